@@ -1,0 +1,1 @@
+"""Target profiles: one folder a target, installed as `leafedge.targets`."""

@@ -1,0 +1,3 @@
+from leafedge.cli.main import main
+
+main(prog_name="leafedge")

@@ -1,0 +1,1 @@
+"""The stored things: manifests, runs, bundles and results."""

@@ -1,0 +1,82 @@
+"""Versioned JSON documents, read into and written from dataclasses."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from leafedge.errors import InputError
+from leafedge.formats.files import write_atomically
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class DocumentFormat(Generic[T]):
+    kind: str
+    version: int
+    schema: type[T]
+    features: frozenset[str] = frozenset()  # what this release can meet in `requires`
+
+    def dumps(self, value: T) -> bytes:
+        header = {"format": f"leafedge.{self.kind}", "format_version": self.version, "requires": []}
+        body = msgspec.to_builtins(value, enc_hook=_path_to_text)
+        return json.dumps(header | body, indent=1, allow_nan=False).encode() + b"\n"
+
+    def loads(self, data: bytes, origin: object) -> T:
+        try:
+            document = json.loads(data)
+            self._check_header(document, origin)
+            return msgspec.convert(document, self.schema, dec_hook=_text_to_path)
+        except (ValueError, TypeError, msgspec.ValidationError) as error:
+            raise InputError(
+                f"{origin} is damaged ({error}). Copy it again, or make it anew."
+            ) from error
+
+    def write(self, value: T, path: Path) -> None:
+        write_atomically(path, self.dumps(value))
+
+    def read(self, path: Path) -> T:
+        try:
+            return self.loads(path.read_bytes(), path)
+        except OSError as error:
+            raise InputError(f"cannot read the {self.kind} {path}: {error.strerror}") from error
+
+    def is_format_of(self, path: Path) -> bool:
+        """Whether the file starts as a document of this kind does."""
+        try:
+            with path.open("rb") as file:
+                return f'"leafedge.{self.kind}"'.encode() in file.read(200)
+        except OSError:
+            return False
+
+    def _check_header(self, document: Any, origin: object) -> None:
+        if not isinstance(document, dict) or document.get("format") != f"leafedge.{self.kind}":
+            raise InputError(f"{origin} is not a leafedge {self.kind}")
+        version = document.get("format_version")
+        if not isinstance(version, int):
+            raise ValueError("it has no format_version")
+        if version > self.version:
+            raise InputError(
+                f"{origin} has {self.kind} format version {version}, and this leafedge reads up to "
+                f"version {self.version}. Upgrade leafedge."
+            )
+        if missing := sorted(set(document.get("requires", [])) - self.features):
+            raise InputError(
+                f"{origin} requires {', '.join(missing)}, which this leafedge lacks. "
+                "Upgrade leafedge."
+            )
+
+
+def _path_to_text(value: object) -> str:
+    if isinstance(value, Path):
+        return value.as_posix()
+    raise NotImplementedError(f"cannot store a {type(value).__name__}")
+
+
+def _text_to_path(kind: type, value: Any) -> Path:
+    if kind is Path:
+        return Path(value)
+    raise NotImplementedError(f"cannot read a {kind.__name__}")

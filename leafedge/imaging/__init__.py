@@ -1,0 +1,1 @@
+"""The one decoder and the one resize, shared by training, the export gate and the device."""

@@ -1,0 +1,154 @@
+"""Any picture to upright 8-bit RGB."""
+
+import io
+import os
+import struct
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, UnidentifiedImageError
+
+from leafedge.errors import ImageError, InputError
+from leafedge.machine import available_memory
+from leafedge.optional import MissingExtraError, require
+
+ImageSource = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
+
+IMAGE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".heic", ".heif"}
+)
+_EXIF_ORIENTATION = 0x0112
+_TO_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_ALWAYS_FITS = 64 * 2**20
+
+
+@dataclass(frozen=True)
+class Picture:
+    """Upright RGB pixels, perhaps fewer than the file holds."""
+
+    pixels: Image.Image
+    size: tuple[int, int]  # width and height of the upright original
+    orientation: int = 1  # the EXIF orientation that was undone
+
+
+def decode(source: ImageSource, min_side: int | None = None, color: str = "rgb") -> Picture:
+    """Decode `source`. With `min_side`, a JPEG may shrink by up to 8 while keeping that side."""
+    if color not in ("rgb", "bgr"):
+        raise InputError(f'color must be "rgb" or "bgr", not {color!r}')
+    try:
+        if isinstance(source, np.ndarray):
+            pixels = _from_array(source, color)
+            return Picture(pixels, pixels.size)
+        if isinstance(source, Image.Image):
+            return _upright(source, source.size)
+        image = _open(source if isinstance(source, bytes) else _read(source))
+        full_size = image.size
+        if min_side:
+            image.draft("RGB", (min_side, min_side))
+        _check_memory(image, full_size)
+        return _upright(image, full_size)
+    except (OSError, SyntaxError, ValueError, EOFError, struct.error) as error:
+        raise ImageError(f"damaged image: {error}") from error
+
+
+def _read(path: object) -> bytes:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(
+            f"an image must be a path, bytes, a PIL image or an array, not {type(path).__name__}"
+        )
+    try:
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise ImageError(f"cannot read the file: {error.strerror}") from error
+
+
+def _open(data: bytes) -> Image.Image:
+    if not data:
+        raise ImageError("not an image: the file is empty")
+    # Pillow's pixel limit refuses phone photos that decode well at reduced scale, and lifting it
+    # would lift it for the whole process. Its plugins open a file without that check.
+    stream = io.BytesIO(data)
+    if data.startswith(b"\xff\xd8\xff"):
+        from PIL.JpegImagePlugin import JpegImageFile
+
+        return JpegImageFile(stream)
+    if data[4:8] == b"ftyp" and data[8:12] in (b"heic", b"heix", b"hevc", b"mif1", b"msf1"):
+        try:
+            return require("pillow_heif", "heic").HeifImageFile(stream)
+        except MissingExtraError as error:
+            raise ImageError(f"a HEIC photo, but {error}") from error
+    try:
+        return Image.open(stream, formats=("PNG", "WEBP", "TIFF", "BMP"))
+    except UnidentifiedImageError as error:
+        raise ImageError("not an image: expected JPEG, PNG, WebP, TIFF, BMP or HEIC") from error
+    except Image.DecompressionBombError as error:
+        raise ImageError("too many pixels to decode: shrink it, or save it as JPEG") from error
+
+
+def _check_memory(image: Image.Image, full_size: tuple[int, int]) -> None:
+    needed = image.width * image.height * 8  # Pillow's 4 bytes a pixel, and one copy
+    if image.info.get("progressive"):  # keeps every coefficient, whatever the scale
+        needed += full_size[0] * full_size[1] * 6
+    if needed > _ALWAYS_FITS and needed > (available_memory() or needed):
+        raise ImageError(
+            f"decoding {full_size[0]}x{full_size[1]} pixels needs {needed >> 20} MB, "
+            "more memory than is free: shrink the image"
+        )
+
+
+def _upright(image: Image.Image, stored_size: tuple[int, int]) -> Picture:
+    if 0 in image.size:
+        raise ImageError("not an image: it has no pixels")
+    orientation = _orientation(image)
+    image.load()
+    if image.format == "TIFF":  # Pillow turns these while it loads them
+        return Picture(_to_rgb(image), image.size, orientation)
+    pixels = _to_rgb(image)
+    if orientation != 1:
+        pixels = pixels.transpose(_TO_UPRIGHT[orientation])
+    width, height = stored_size
+    return Picture(pixels, (height, width) if orientation > 4 else stored_size, orientation)
+
+
+def _orientation(image: Image.Image) -> int:
+    try:
+        value = image.getexif().get(_EXIF_ORIENTATION, 1)
+    except (SyntaxError, ValueError, struct.error):  # broken metadata does not spoil the pixels
+        return 1
+    return value if value in _TO_UPRIGHT else 1
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    if image.mode == "F":
+        raise ImageError("floating-point pixels have no known scale: save 8 or 16 bits a channel")
+    if image.mode.startswith("I"):  # 16-bit grey, which convert() would clip to white
+        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+    if image.mode in ("RGBA", "LA", "PA") or "transparency" in image.info:
+        white = Image.new("RGBA", image.size, "white")
+        image = Image.alpha_composite(white, image.convert("RGBA"))
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _from_array(array: np.ndarray, color: str) -> Image.Image:
+    if array.ndim == 3 and array.shape[2] == 1:
+        array = array[..., 0]
+    has_image_shape = array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (3, 4))
+    if array.dtype != np.uint8 or not has_image_shape or array.size == 0:
+        raise ImageError(
+            f"an array must be uint8 of shape (height, width, 3), not {array.dtype} {array.shape}"
+        )
+    if array.ndim == 2:
+        return Image.fromarray(array).convert("RGB")
+    # A camera's fourth channel is padding, not alpha.
+    layout = color.upper() + "X" * (array.shape[2] - 3)
+    height, width = array.shape[:2]
+    return Image.frombytes("RGB", (width, height), np.ascontiguousarray(array).data, "raw", layout)
