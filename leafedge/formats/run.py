@@ -1,0 +1,64 @@
+"""Run: a trained model with all that is needed to export or repeat it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from leafedge.errors import InputError
+from leafedge.formats.documents import DocumentFormat
+from leafedge.formats.model import ModelSpec, Origin
+
+RUN_FILE = "run.json"
+WEIGHTS_FILE = "weights.safetensors"
+FINGERPRINTS_FILE = "fingerprints.bin"
+RUNS_FOLDER = Path("runs")
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """Rebuilds the network that the weights fit."""
+
+    backbone: str
+    backbone_args: dict[str, Any]
+    taps: tuple[str, ...]
+    head: str
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+    backbone_stored: bool = True  # otherwise it is the published one, fetched from the hub
+
+
+@dataclass(frozen=True)
+class ValidationScore:
+    photos: int
+    accuracy: float
+    macro_f1: float
+    ok_share: float
+    ok_accuracy: float | None
+
+
+@dataclass(frozen=True)
+class Run:
+    created: str
+    origin: Origin
+    model: ModelSpec
+    architecture: Architecture
+    recipe: dict[str, Any]
+    seed: int
+    history: tuple[dict[str, float], ...]
+    validation: dict[str, ValidationScore]  # by region
+    versions: dict[str, str]
+
+
+RUN = DocumentFormat("run", 1, Run)
+
+
+def read_run(folder: Path) -> Run:
+    if not (folder / RUN_FILE).is_file():
+        raise InputError(f"{folder} is not a run: it has no {RUN_FILE}. `leafedge train` makes one.")
+    return RUN.read(folder / RUN_FILE)
+
+
+def finished_runs(parent: Path = RUNS_FOLDER) -> list[Path]:
+    """The runs in `parent`, newest first."""
+    folders = [file.parent for file in parent.glob(f"[!.]*/{RUN_FILE}")]
+    return sorted(folders, key=lambda folder: read_run(folder).created, reverse=True)

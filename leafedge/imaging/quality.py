@@ -1,0 +1,35 @@
+"""Whether a photo is worth a diagnosis, judged on the model's input."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+
+@dataclass(frozen=True)
+class Quality:
+    """Measures of luma on the 0 to 255 scale."""
+
+    brightness: float  # mean plus two deviations, so a lit leaf on black is not dark
+    contrast: float  # standard deviation
+    sharpness: float  # RMS of the 4-neighbour Laplacian, over the contrast
+
+
+def measure_quality(pixels: np.ndarray) -> Quality:
+    luma = np.asarray(Image.fromarray(pixels).convert("L"), np.float32)
+    contrast = float(luma.std())
+    edges = luma[:-2, 1:-1] + luma[2:, 1:-1] + luma[1:-1, :-2] + luma[1:-1, 2:]
+    edges -= 4 * luma[1:-1, 1:-1]
+    sharpness = float(np.sqrt(np.square(edges).mean())) / max(contrast, 1)
+    return Quality(float(luma.mean()) + 2 * contrast, contrast, sharpness)
+
+
+def reason_to_retake(pixels: np.ndarray, least: Quality) -> str | None:
+    quality = measure_quality(pixels)
+    if quality.brightness < least.brightness:
+        return "the photo is too dark"
+    if quality.contrast < least.contrast:
+        return "the photo is blank"
+    if quality.sharpness < least.sharpness:
+        return "the photo is blurred"
+    return None
