@@ -1,3 +1,25 @@
-"""Crop-disease models from leaf photos, exported to edge devices and measured there."""
+"""Crop-disease models from leaf photos, exported to edge devices and measured there.
+
+The names in `__all__` are the public Python API. Every submodule is internal.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from leafedge.errors import ImageError, InputError, LeafedgeError
+
+if TYPE_CHECKING:
+    from leafedge.runtime.loader import load
+    from leafedge.runtime.prediction import Prediction
+    from leafedge.runtime.predictor import Predictor
 
 __version__ = "0.1.0"
+__all__ = ["ImageError", "InputError", "LeafedgeError", "Prediction", "Predictor", "load"]
+
+_LAZY = {"load": "loader", "Prediction": "prediction", "Predictor": "predictor"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'leafedge' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"leafedge.runtime.{_LAZY[name]}"), name)

@@ -3,7 +3,10 @@
 import contextlib
 import math
 import os
+import platform
 from pathlib import Path
+
+_SPEED_FEATURES = ("avx2", "avx_vnni", "avx512f", "avx512_vnni", "amx_int8", "asimddp", "i8mm")
 
 
 def usable_cores() -> int:
@@ -42,3 +45,33 @@ def cache_dir(name: str) -> Path:
     folder = Path(os.environ.get("LEAFEDGE_CACHE") or default).absolute() / name
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def describe_machine() -> dict[str, str]:
+    """The hardware and system, without the host's name."""
+    cpu_info: dict[str, str] = {}
+    with contextlib.suppress(OSError):
+        for line in Path("/proc/cpuinfo").read_text().splitlines():
+            key, _, value = line.partition(":")
+            cpu_info.setdefault(key.strip(), value.strip())
+    name = cpu_info.get("model name") or platform.processor() or platform.machine()
+    with contextlib.suppress(OSError):
+        name = Path("/sys/firmware/devicetree/base/model").read_text().strip("\0 \n")
+    flags = (cpu_info.get("flags") or cpu_info.get("Features", "")).split()
+    return {
+        "name": f"{name}, {usable_cores()} cores",
+        "architecture": platform.machine(),
+        "cpu_features": " ".join(flag for flag in _SPEED_FEATURES if flag in flags),
+        "system": f"{platform.system()} {platform.release()}",
+        "python": platform.python_version(),
+    }
+
+
+def package_versions(*names: str) -> dict[str, str]:
+    from importlib import metadata
+
+    versions = {}
+    for name in names:
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    return versions

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -80,3 +81,7 @@ def _text_to_path(kind: type, value: Any) -> Path:
     if kind is Path:
         return Path(value)
     raise NotImplementedError(f"cannot read a {kind.__name__}")
+
+
+def timestamp() -> str:
+    return datetime.now(timezone.utc).isoformat(timespec="milliseconds")

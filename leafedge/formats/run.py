@@ -54,7 +54,9 @@ RUN = DocumentFormat("run", 1, Run)
 
 def read_run(folder: Path) -> Run:
     if not (folder / RUN_FILE).is_file():
-        raise InputError(f"{folder} is not a run: it has no {RUN_FILE}. `leafedge train` makes one.")
+        raise InputError(
+            f"{folder} is not a run: it has no {RUN_FILE}. `leafedge train` makes one."
+        )
     return RUN.read(folder / RUN_FILE)
 
 

@@ -1,0 +1,1 @@
+"""Runs a bundle: engines turn a tensor into tensors, decoders turn those into an answer."""

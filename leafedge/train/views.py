@@ -70,7 +70,9 @@ def _ground(side: int, rng: random.Random) -> Image.Image:
     colours = np.array([(105, 80, 55), (45, 35, 25), (70, 110, 45), (30, 55, 25), (150, 140, 110)])
     cells = rng.randint(4, 24)
     patches = colours[noise.choice(len(colours), (cells, cells), p=noise.dirichlet([1] * 5))]
-    smooth = Image.fromarray(patches.astype(np.uint8)).resize((side, side), Image.Resampling.BICUBIC)
+    smooth = Image.fromarray(patches.astype(np.uint8)).resize(
+        (side, side), Image.Resampling.BICUBIC
+    )
     grain = np.asarray(smooth) + noise.normal(0, 14, (side, side, 1))
     return Image.fromarray(grain.clip(0, 255).astype(np.uint8))
 

@@ -1,0 +1,90 @@
+"""The one loop from a predictor and photos to answers, and from answers to figures."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import Protocol, TypeVar
+
+from leafedge.errors import ImageError
+from leafedge.formats.manifest import Photo
+from leafedge.formats.result import Answer, Estimate
+from leafedge.metrics.classification import accuracy, macro_f1, macro_f1_union
+from leafedge.metrics.intervals import estimate, wilson
+from leafedge.progress import track
+from leafedge.runtime.prediction import Prediction
+from leafedge.runtime.predictor import Predictor
+from leafedge.taxonomy.labels import crop_of
+
+log = logging.getLogger(__name__)
+
+
+class _InRegion(Protocol):
+    @property
+    def region(self) -> str: ...
+
+
+T = TypeVar("T", bound=_InRegion)
+
+
+def predict_photos(
+    predictor: Predictor, photos: Sequence[Photo], what: str
+) -> Iterator[Prediction | None]:
+    """A prediction a photo, or None where the photo cannot be read."""
+    for photo in track(photos, what):
+        try:
+            yield predictor.predict(photo.path)
+        except ImageError as error:
+            log.warning(f"{photo.path}: {error}")
+            yield None
+
+
+def answer_photos(predictor: Predictor, photos: Sequence[Photo], what: str) -> list[Answer]:
+    predictions = predict_photos(predictor, photos, what)
+    return [_answer(*pair) for pair in zip(photos, predictions, strict=True)]
+
+
+def by_region(items: Iterable[T]) -> dict[str, list[T]]:
+    regions: dict[str, list[T]] = {}
+    for item in items:
+        regions.setdefault(item.region, []).append(item)
+    return regions
+
+
+def score(answers: Sequence[Answer]) -> dict[str, Estimate]:
+    """`unsure` and `retake` count by their best guess, and errors as wrong."""
+    answers = sorted(answers, key=lambda answer: answer.id)
+    truth, said = [a.truth for a in answers], [a.label for a in answers]
+    true_crops, said_crops = map(_crops, (truth, said))
+    groups = [answer.group for answer in answers]
+    figures = {
+        "accuracy": estimate(partial(accuracy, truth, said), groups),
+        "macro_f1": estimate(partial(macro_f1, truth, said), groups),
+        "macro_f1_union": estimate(partial(macro_f1_union, truth, said), groups),
+        "crop_macro_f1": estimate(partial(macro_f1, true_crops, said_crops), groups),
+        "crop_macro_f1_union": estimate(partial(macro_f1_union, true_crops, said_crops), groups),
+    }
+    ok = [answer for answer in answers if answer.status == "ok"]
+    figures["ok_share"] = Estimate(
+        len(ok) / len(answers), *wilson(len(ok) / len(answers), len(answers))
+    )
+    if ok:
+        right = partial(accuracy, [a.truth for a in ok], [a.label for a in ok])
+        figures["ok_accuracy"] = estimate(right, [answer.group for answer in ok])
+    return figures
+
+
+def _crops(labels: Sequence[str | None]) -> list[str | None]:
+    return [label and crop_of(label) for label in labels]
+
+
+def _answer(photo: Photo, prediction: Prediction | None) -> Answer:
+    return Answer(
+        id=photo.id,
+        name=photo.path.name,
+        region=photo.region,
+        group=photo.group or photo.id,
+        truth=photo.label or "",
+        label=prediction.label if prediction else None,
+        confidence=round(prediction.confidence, 4) if prediction else 0.0,
+        status=prediction.status if prediction else "error",
+    )

@@ -1,0 +1,94 @@
+"""Bundle: the only contract between export and a device."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from leafedge.errors import InputError
+from leafedge.formats.documents import DocumentFormat
+from leafedge.formats.files import sha256_of
+from leafedge.formats.model import ModelSpec, Origin
+
+BUNDLE_FILE = "bundle.json"
+TEST_PACK_FOLDER = "tests"
+FORMATS = ("onnx", "tensorrt", "openvino", "tflite")
+PRECISIONS = ("fp32", "fp16", "int8")
+Verdict = Literal["passed", "inconclusive", "failed", "numerical agreement only"]
+
+
+@dataclass(frozen=True)
+class RegionGate:
+    """The export against the trained model on one region's validation photos."""
+
+    photos: int
+    trained: float
+    exported: float
+    loss_interval: tuple[float, float]  # paired, 90%
+    confident: int  # answers of which the trained model was sure
+    changed: int  # of those
+    verdict: Verdict
+
+
+@dataclass(frozen=True)
+class Gate:
+    verdict: Verdict
+    metric: str
+    max_drop: float
+    max_probability_gap: float
+    regions: dict[str, RegionGate] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Golden:
+    """A drawn picture and the outputs expected for it, keyed by label or crop."""
+
+    image: str
+    outputs: dict[str, dict[str, float]]
+
+
+@dataclass(frozen=True)
+class Variant:
+    format: str
+    precision: str
+    files: tuple[str, ...]  # the first is the one to open
+    gate: Gate
+    golden: tuple[Golden, ...]
+    checked_with: dict[str, str]  # the runtime and machine behind the gate's figures
+    verified_on_target: bool
+    mixed: bool = False  # INT8 with its sensitive layers left in float
+
+    @property
+    def name(self) -> str:
+        return f"{self.format}-{self.precision}"
+
+
+@dataclass(frozen=True)
+class Bundle:
+    created: str
+    target: str
+    origin: Origin
+    model: ModelSpec
+    variants: tuple[Variant, ...]  # in order of preference
+    sha256: dict[str, str]
+    versions: dict[str, str]
+    run: str | None = None  # the run's folder, from the bundle's
+
+
+BUNDLE = DocumentFormat("bundle", 1, Bundle)
+
+
+def read_bundle(folder: Path) -> Bundle:
+    if not (folder / BUNDLE_FILE).is_file():
+        problem = f"it has no {BUNDLE_FILE}" if folder.exists() else "there is no such folder"
+        raise InputError(f"{folder} is not a bundle: {problem}. `leafedge export` makes one.")
+    return BUNDLE.read(folder / BUNDLE_FILE)
+
+
+def verified_file(folder: Path, bundle: Bundle, name: str) -> Path:
+    """The path of one of the bundle's files, once its checksum is found right."""
+    path = folder / name
+    if Path(name).is_absolute() or ".." in Path(name).parts or not path.is_file():
+        raise InputError(f"{folder} lacks its file {name}. Copy the whole bundle again.")
+    if sha256_of(path) != bundle.sha256.get(name):
+        raise InputError(f"{path} is damaged: its checksum is wrong. Copy the bundle again.")
+    return path

@@ -1,0 +1,1 @@
+"""Figures and their intervals, in numpy alone."""

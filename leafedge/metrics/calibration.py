@@ -1,0 +1,41 @@
+"""Whether confidence means what it says, and where to stop answering."""
+
+import numpy as np
+
+from leafedge.metrics.intervals import wilson
+
+NEVER = 1.01  # a threshold that no confidence reaches
+_LOWEST_THRESHOLD = 0.5
+_ENOUGH_PHOTOS = 30
+
+
+def calibration_error(confidence: np.ndarray, right: np.ndarray, bins: int = 10) -> float:
+    """Expected calibration error over bins of equal width."""
+    which = np.minimum((confidence * bins).astype(int), bins - 1)
+    return float(np.abs(np.bincount(which, confidence - right)).sum() / len(confidence))
+
+
+def confidence_threshold(
+    confidence: np.ndarray, right: np.ndarray, regions: np.ndarray, target: float
+) -> float:
+    """The lowest confidence from which every region's answers are right `target` of the time.
+
+    The photos that choose a threshold flatter it, so accuracy must hold one standard error down.
+    A region too small for that margin is held to the plain figure, and the margin to all together.
+    """
+    members = [regions == region for region in np.unique(regions)]
+    checks = [(member, member.sum() >= _ENOUGH_PHOTOS) for member in members]
+    checks.append((np.ones(len(right), bool), True))
+
+    def holds(answered: np.ndarray, with_margin: bool) -> bool:
+        if not answered.any():
+            return True
+        share = float(right[answered].mean())
+        return (wilson(share, int(answered.sum()), z=1)[0] if with_margin else share) >= target
+
+    steps = np.unique(np.floor(confidence[confidence >= _LOWEST_THRESHOLD] * 1000) / 1000)
+    for threshold in [_LOWEST_THRESHOLD, *steps] if len(steps) else []:
+        sure = confidence >= threshold
+        if all(holds(sure & member, with_margin) for member, with_margin in checks):
+            return float(threshold)
+    return NEVER

@@ -1,0 +1,43 @@
+"""How far a figure from a few hundred photos can be trusted."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from leafedge.formats.result import Estimate
+
+Statistic = Callable[[np.ndarray], np.ndarray]
+_RESAMPLES, _AT_ONCE = 1000, 250
+
+
+def point_value(statistic: Statistic, photos: int) -> float:
+    return float(statistic(np.ones((1, photos)))[0])
+
+
+def bootstrap(statistic: Statistic, groups: Sequence[str], level: float) -> tuple[float, float]:
+    """Percentile interval. Whole groups are resampled: shots of one leaf are not independent."""
+    names, member_of = np.unique(groups, return_inverse=True)
+    rng = np.random.default_rng(0)
+    chances = np.full(len(names), 1 / len(names))
+    values = [
+        statistic(rng.multinomial(len(names), chances, _AT_ONCE)[:, member_of].astype(float))
+        for _ in range(_RESAMPLES // _AT_ONCE)
+    ]
+    low, high = np.quantile(np.concatenate(values), [(1 - level) / 2, (1 + level) / 2])
+    return float(low), float(high)
+
+
+def wilson(share: float, count: int, z: float = 1.959964) -> tuple[float, float]:
+    centre = share + z * z / (2 * count)
+    half = z * math.sqrt(max(0, share * (1 - share)) / count + z * z / (4 * count * count))
+    scale = 1 + z * z / count
+    return max(0.0, (centre - half) / scale), min(1.0, (centre + half) / scale)
+
+
+def estimate(statistic: Statistic, groups: Sequence[str]) -> Estimate:
+    """Never narrower than Wilson's interval, since 20 right of 20 resamples to certainty."""
+    value = point_value(statistic, len(groups))
+    low, high = bootstrap(statistic, groups, 0.95)
+    least_low, least_high = wilson(value, len(groups))
+    return Estimate(value, min(low, least_low, value), max(high, least_high, value))

@@ -1,0 +1,82 @@
+"""Photo to answer: decode, preprocess, one engine, one decoder."""
+
+import threading
+from collections.abc import Iterable
+from itertools import pairwise
+from time import perf_counter
+
+import numpy as np
+
+from leafedge.errors import InputError, LeafedgeError
+from leafedge.formats.model import ModelSpec
+from leafedge.formats.result import STAGES
+from leafedge.imaging.decode import ImageSource, decode
+from leafedge.imaging.quality import reason_to_retake
+from leafedge.runtime.classify import ClassDecoder, Outputs
+from leafedge.runtime.engines import Engine
+from leafedge.runtime.prediction import Prediction
+
+
+class BadOutputError(LeafedgeError):
+    """The model's outputs are not what its description promises."""
+
+
+class Predictor:
+    """A loaded model. Get one from `leafedge.load`."""
+
+    def __init__(self, engine: Engine, model: ModelSpec) -> None:
+        self._engine, self._model = engine, model
+        self._decoder = ClassDecoder(model)
+        self._lock = threading.Lock()  # engines reuse their buffers
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self._model.labels
+
+    @property
+    def runtime(self) -> dict[str, str]:
+        """What runs the model: "runtime", "version", "device" and "compute" precision."""
+        return dict(self._engine.info)
+
+    def predict(
+        self, image: ImageSource, *, crop: str | None = None, color: str = "rgb"
+    ) -> Prediction:
+        """Diagnose a path, bytes, a PIL image or a uint8 array (`color="bgr"` for OpenCV's).
+
+        `crop` restricts the answer to the crop that is known to grow there.
+        """
+        crop = self._decoder.known_crop(crop) if crop else None
+        preprocessing = self._model.preprocessing
+        marks = [perf_counter()]
+        picture = decode(image, preprocessing.short_side, color)
+        marks.append(perf_counter())
+        pixels = preprocessing.apply(picture)
+        retake = reason_to_retake(pixels, self._model.trust.min_quality)
+        marks.append(perf_counter())
+        with self._lock:
+            outputs = self._engine.run(pixels[None])
+        marks.append(perf_counter())
+        check_outputs(outputs, self._model)
+        prediction = self._decoder.decode(outputs, crop, retake)
+        marks.append(perf_counter())
+        for stage, (start, end) in zip(STAGES, pairwise(marks), strict=True):
+            prediction.timings_ms[stage] = (end - start) * 1000
+        return prediction
+
+    def predict_together(
+        self, images: Iterable[ImageSource], *, crop: str | None = None, color: str = "rgb"
+    ) -> Prediction:
+        """One diagnosis for several leaves of the same plant."""
+        if isinstance(images, str | bytes):
+            raise InputError("predict_together takes a list of images")
+        leaves = [self.predict(image, crop=crop, color=color) for image in images]
+        return self._decoder.combine(leaves, self._decoder.known_crop(crop) if crop else None)
+
+
+def check_outputs(outputs: Outputs, model: ModelSpec) -> None:
+    for name, shape in model.outputs.items():
+        found = outputs[name].shape if name in outputs else "missing"
+        if found != shape:
+            raise BadOutputError(f"the model's output {name} is {found}, and should be {shape}")
+        if not np.isfinite(outputs[name]).all():
+            raise BadOutputError(f"the model's output {name} holds NaN or infinity")
