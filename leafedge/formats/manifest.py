@@ -27,6 +27,7 @@ class Photo:
     boxes: tuple[Box, ...] = ()
     split: Split | None = None
     group: str = ""  # photos of one group are never split apart
+    source: str | None = None  # for a patch, the id of the photo that it was cut from
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class LeftOut:
     path: Path
     region: str
     reason: str
+    split: Split | None = None  # where it returns to if its missing file comes back
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,107 @@
+"""Unpacks a zip under names that every file system accepts."""
+
+import hashlib
+import os
+import re
+import shutil
+import tempfile
+import zipfile
+import zlib
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import quote
+
+from leafedge.errors import InputError
+from leafedge.machine import cache_dir
+from leafedge.progress import track
+
+_FORBIDDEN = re.compile(r'[<>:"|?*\x00-\x1f]|[. ]$')
+_DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
+_LONGEST_NAME = 120  # bytes
+_BLOCK = 4096
+
+
+def unpacked(archive: Path) -> Path:
+    """The archive's content, in the cache."""
+    stat = archive.stat()
+    identity = (str(archive.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+    folder = cache_dir("archives") / hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
+    if not folder.exists():
+        with tempfile.TemporaryDirectory(dir=folder.parent) as staging:
+            extract(archive, Path(staging) / "content" / safe_name(archive.stem))
+            try:
+                (Path(staging) / "content").rename(folder)
+            except OSError:
+                if not folder.exists():  # unless another process was quicker
+                    raise
+    return folder / safe_name(archive.stem)
+
+
+def extract(archive: Path, destination: Path, wanted: str = "") -> None:
+    """Write the members that match the pattern `wanted`, after checking all of them."""
+    destination.mkdir(parents=True, exist_ok=True)
+    try:
+        with zipfile.ZipFile(archive) as opened:
+            members = [each for each in opened.infolist() if re.search(wanted, each.filename)]
+            _check(archive, members, destination)
+            taken: set[str] = set()
+            for member in track(members, f"Unpacking {archive.name}", unit="file"):
+                name = _member_name(member)
+                if not name.endswith("/"):
+                    target = destination / _unused(name, taken)
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    # zipfile stops at the declared size, so the check above cannot be cheated.
+                    with opened.open(member) as source, target.open("wb") as file:
+                        shutil.copyfileobj(source, file)
+    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+        raise InputError(f"{archive} is damaged ({error}). Download or copy it again.") from error
+    except RuntimeError as error:  # a password, or a compression method that Python lacks
+        raise InputError(f"cannot unpack {archive} ({error}). Unpack it yourself.") from error
+
+
+def safe_name(name: str) -> str:
+    """Escaped as in a URL, which is how the readers match names anyway."""
+    name = _FORBIDDEN.sub(lambda match: f"%{ord(match[0]):02X}", name)
+    if _DEVICES.match(name):
+        name = f"%{ord(name[0]):02X}{name[1:]}"
+    if len(os.fsencode(name)) <= _LONGEST_NAME:
+        return name
+    # The hash is of the stem, so that a photo and its label file still share theirs.
+    stem, suffix = Path(name).stem, quote(Path(name).suffix)[:8]
+    start = os.fsencode(stem)[:80].decode(errors="ignore")
+    return f"{start}~{hashlib.sha256(os.fsencode(stem)).hexdigest()[:8]}{suffix}"
+
+
+def _member_name(member: zipfile.ZipInfo) -> str:
+    name = member.filename
+    if not member.flag_bits & 0x800:  # macOS writes UTF-8 without saying so
+        with suppress(UnicodeError):
+            name = name.encode("cp437").decode()
+    return name.replace("\\", "/")
+
+
+def _check(archive: Path, members: list[zipfile.ZipInfo], destination: Path) -> None:
+    for name in map(_member_name, members):
+        if re.match(r"/|[A-Za-z]:/", name) or ".." in name.split("/"):
+            raise InputError(
+                f"{archive} holds the path {name}, which leaves its folder, so it is not "
+                "unpacked. Get the dataset from a source that you trust."
+            )
+    needed = sum(member.file_size + _BLOCK for member in members)
+    free = shutil.disk_usage(destination).free
+    if needed > free:
+        raise InputError(
+            f"{archive} unpacks to {needed >> 20} MB, and the disk has {free >> 20} MB free. "
+            "Make room, or set LEAFEDGE_CACHE to a folder on a larger disk."
+        )
+
+
+def _unused(name: str, taken: set[str]) -> Path:
+    """Names that differ only in case are one file on Windows and macOS."""
+    path = first = Path(*(safe_name(part) for part in name.split("/") if part not in ("", ".")))
+    count = 1
+    while str(path).lower() in taken:
+        count += 1
+        path = first.with_name(f"{first.stem}~{count}{first.suffix}")
+    taken.add(str(path).lower())
+    return path

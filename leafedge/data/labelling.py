@@ -1,0 +1,116 @@
+"""Maps a dataset's labels onto the taxonomy: the user's file first, then the catalogue."""
+
+import logging
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from leafedge.data.readers.text import read_text
+from leafedge.errors import InputError
+from leafedge.taxonomy.catalogue import DROP, DROP_PHOTO, Entry, recognise
+from leafedge.taxonomy.labels import HEALTHY, UNNAMED_CROP, crop_of, disease_of
+from leafedge.taxonomy.names import snake_case, spelling, words
+from leafedge.taxonomy.resolve import resolve_labels, suggestions
+from leafedge.taxonomy.tree import known_labels
+
+log = logging.getLogger(__name__)
+_EXAMPLE = "Each line is `old name: crop/disease` or `old name: drop`."
+
+
+class Renames:
+    """A user's mapping file. A key is a label as the dataset or as leafedge spells it."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+        self._rules = _read_rules(path) if path else {}
+        self._unused = {key: name for key, (name, _) in self._rules.items()}
+
+    def apply(self, raw: str, label: str) -> str | None:
+        """The new label, if the file has one. A target without a crop keeps the label's crop."""
+        for key in map(spelling, (raw, raw.rpartition("/")[2], label)):
+            if key in self._rules:
+                self._unused.pop(key, None)
+                target = self._rules[key][1]
+                if target.lower() in (DROP, DROP_PHOTO):
+                    return target.lower()
+                keeps_crop = "/" not in target and "/" in label
+                return resolve_labels([target], crop_of(label) if keeps_crop else None)[target]
+        return None
+
+    def warn_of_unused(self) -> None:
+        if self._unused:
+            names = ", ".join(self._unused.values())
+            log.warning("%s: no label is called %s", self._path, names)
+
+
+@dataclass(frozen=True)
+class Labelling:
+    mapping: dict[str, str]  # raw label -> label, DROP or DROP_PHOTO
+    entry: Entry | None  # the public dataset that was recognised
+    own: frozenset[str]  # labels that neither the taxonomy nor the user's file gave
+
+
+def map_labels(
+    raw_labels: Collection[str], names: list[str], crop: str | None, renames: Renames
+) -> Labelling:
+    """`names` are the dataset's folder's name first, then any others that may give it away."""
+    entry, published = recognise(raw_labels, names)
+    resolved = resolve_labels(raw_labels, crop, names[0])
+    mapping, own, known = {}, set(), set(known_labels())
+    for raw in sorted(raw_labels):
+        label = published.get(raw, resolved[raw])
+        renamed = renames.apply(raw, label)
+        mapping[raw] = renamed or label
+        if not renamed and raw not in published and label not in known:
+            own.add(label)
+    return Labelling(mapping, entry, frozenset(own))
+
+
+def warn_of_own_classes(region: str, labels: Collection[str]) -> None:
+    if any(crop_of(label) == UNNAMED_CROP for label in labels):
+        log.warning(
+            "%s: some labels name no crop, so theirs is `%s`. Name it with --crop.",
+            region,
+            UNNAMED_CROP,
+        )
+    described = []
+    for label in sorted(labels):
+        if disease_of(label) != HEALTHY:
+            near = suggestions(label)
+            described.append(f"{label} (nearest: {', '.join(near)})" if near else label)
+    if described:
+        log.warning(
+            "%s: kept as classes of your own: %s. A --labels file can rename or merge them.",
+            region,
+            "; ".join(described),
+        )
+
+
+def _read_rules(path: Path) -> dict[str, tuple[str, str]]:
+    """By the spelling of each old name: that name and its target."""
+    try:
+        # Nodes, not values: they keep line numbers, repeated keys, and `no` or `01` as text.
+        document = yaml.compose(read_text(path), yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        fault = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
+        raise InputError(f"{path} is not valid YAML: {fault}. {_EXAMPLE}") from error
+    if not isinstance(document, yaml.MappingNode):
+        raise InputError(f"{path} maps no labels. {_EXAMPLE}")
+    rules: dict[str, tuple[str, str]] = {}
+    for key, value in document.value:
+        where = f"{path}, line {key.start_mark.line + 1}"
+        name, target = key.value, value.value
+        if not isinstance(name, str) or not isinstance(target, str):
+            raise InputError(f"{where}: expected one name on each side. {_EXAMPLE}")
+        if (
+            target in ("null", "")
+            or target.count("/") > 1
+            or not all(map(words, target.split("/")))
+        ):
+            raise InputError(f"{where}: {name} needs a new label. {_EXAMPLE}")
+        earlier = rules.setdefault(spelling(name), (name, target.strip()))[1]
+        if snake_case(earlier) != snake_case(target):
+            raise InputError(f"{where}: {name} is already mapped to {earlier}. Keep one line.")
+    return rules

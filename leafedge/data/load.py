@@ -1,0 +1,133 @@
+"""Datasets to a manifest, for training or for testing."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from leafedge.data.dataset import Dataset, Sample
+from leafedge.data.options import DataOptions
+from leafedge.data.partition import group_test_photos, partition
+from leafedge.data.patches import cut_patches
+from leafedge.data.sources import read_datasets
+from leafedge.errors import InputError
+from leafedge.formats.manifest import LeftOut, Manifest, Photo
+
+__all__ = ["DataOptions", "load_manifest", "load_test_photos"]
+log = logging.getLogger(__name__)
+_DEFAULTS = DataOptions()
+
+
+def load_manifest(specs: Sequence[str], options: DataOptions = _DEFAULTS) -> Manifest:
+    """Read, pool and split. Each spec is `path` or `name=path`."""
+    return with_patches_cut(split_datasets(read_datasets(specs, options), options))
+
+
+def load_test_photos(
+    specs: Sequence[str], options: DataOptions = _DEFAULTS
+) -> tuple[Manifest, dict[str, str]]:
+    """Each region's test split, or every photo where there is none; and which it was."""
+    datasets = read_datasets(specs, options)
+    task = _select_task(datasets, options.task)
+    photos, chosen = [], {}
+    for dataset in datasets:
+        splits = {sample.split for sample in dataset.samples}
+        kind = "stored" if dataset.stored_task else "official"
+        if "test" in splits:
+            wanted, chosen[dataset.name] = splits & {"test"}, f"the {kind} test split"
+        elif "val" in splits and not dataset.stored_task:
+            wanted = splits & {"val"}
+            chosen[dataset.name] = "the official validation split (no test split)"
+        else:
+            wanted, chosen[dataset.name] = splits, "every photo (no test split)"
+        tested = {
+            (each.scan.id, each.label, each.boxes): each
+            for each in dataset.samples
+            if each.split in wanted
+        }
+        samples = [replace(each, split="test") for each in tested.values()]
+        photos += [
+            each.photo(group)
+            for each, group in zip(samples, group_test_photos(samples), strict=True)
+        ]
+    return with_patches_cut(_manifest(datasets, task, photos, [])), chosen
+
+
+def split_datasets(
+    datasets: list[Dataset], options: DataOptions, earlier: Sequence[Photo] = ()
+) -> Manifest:
+    """The manifest of whole photos. For `patches`, they still have to be cut."""
+    task = _select_task(datasets, options.task)
+    photos, left_out = partition(datasets, options, earlier)
+    for region, count in Counter(each.region for each in left_out).items():
+        log.warning(
+            "%s: %d photos are left out as copies of others. `leafedge data audit` shows them.",
+            region,
+            count,
+        )
+    manifest = _manifest(datasets, task, photos, left_out)
+    _warn_of_limits(manifest)
+    return manifest
+
+
+def with_patches_cut(manifest: Manifest) -> Manifest:
+    if manifest.task != "patches":
+        return manifest
+    return replace(manifest, photos=tuple(cut_patches(manifest.photos)))
+
+
+def _manifest(
+    datasets: list[Dataset], task: str, photos: list[Photo], left_out: list[LeftOut]
+) -> Manifest:
+    stored = [each for dataset in datasets for each in dataset.left_out]
+    synthetic = tuple(dataset.name for dataset in datasets if dataset.synthetic)
+    return Manifest(tuple(photos), task, (*stored, *left_out), synthetic)
+
+
+def _select_task(datasets: list[Dataset], task: str) -> str:
+    """Keep the samples that the task can use. Manifests of patches need no --task."""
+    if task == "classify" and all(each.stored_task == "patches" for each in datasets):
+        task = "patches"
+    for dataset in datasets:
+        usable = [each for each in dataset.samples if _suits(each, task)]
+        if not usable and task == "classify":
+            raise InputError(
+                f"{dataset.origin} has boxes, not a label for each photo. Use --task patches to "
+                "classify what is in the boxes."
+            )
+        if not any(each.boxes or each.source for each in usable) and task != "classify":
+            raise InputError(f"{dataset.origin} has no boxes, which --task {task} needs.")
+        if unused := len(dataset.samples) - len(usable):
+            lacking = "label" if task == "classify" else "boxes"
+            log.warning("%s: %d photos have no %s and are not used", dataset.name, unused, lacking)
+        for sample in usable:
+            if task != "classify" and not sample.source:
+                sample.label = None
+        dataset.samples = usable
+    return task
+
+
+def _suits(sample: Sample, task: str) -> bool:
+    if task == "classify":
+        return sample.label is not None
+    return sample.boxes is not None if task == "detect" else bool(sample.boxes or sample.source)
+
+
+def _warn_of_limits(manifest: Manifest) -> None:
+    for region in manifest.regions:
+        labels: dict[str, set[str | None]] = {}
+        for photo in (each for each in manifest.photos if each.region == region):
+            for label in [photo.label] if photo.label else [box.label for box in photo.boxes]:
+                labels.setdefault(label, set()).add(photo.split)
+        if untested := sorted(label for label, splits in labels.items() if "test" not in splits):
+            log.warning(
+                "%s: too few independent photos, or none in the test split, to test %s",
+                region,
+                ", ".join(untested),
+            )
+    if len(manifest.regions) == 1:
+        log.warning(
+            "All photos are from one region, %s. A figure from them does not predict a new farm: "
+            "test on photos from another place too.",
+            manifest.regions[0],
+        )

@@ -1,0 +1,36 @@
+"""The choices that decide how datasets are read and split."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from leafedge.errors import InputError
+from leafedge.taxonomy.names import words
+
+TASKS = ("classify", "patches", "detect")
+SCHEMES = ("70/15/15", "80/20")
+VISITS = ("day", "folder")
+FOLDS = 5
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    task: str = "classify"
+    seed: int = 42
+    crop: str | None = None  # for labels that name none
+    labels: Path | None = None  # a file that renames, merges or drops labels
+    group_by: str | None = None  # hold out whole visits: "day" or "folder"
+    scheme: str | None = None  # None means "70/15/15"
+    fold: int = 0  # under "80/20", the fold that is validation
+
+    def __post_init__(self) -> None:
+        for name, value, allowed in (
+            ("task", self.task, TASKS),
+            ("scheme", self.scheme or SCHEMES[0], SCHEMES),
+            ("group_by", self.group_by or VISITS[0], VISITS),
+            ("fold", self.fold, range(FOLDS)),
+        ):
+            if value not in allowed:
+                choices = ", ".join(map(str, allowed))
+                raise InputError(f"{name} must be one of {choices}, not {value!r}")
+        if self.crop is not None and not words(self.crop):
+            raise InputError(f"--crop needs a crop's name, such as coffee, not {self.crop!r}")

@@ -1,0 +1,60 @@
+"""Class folders: `[wrapper/][split/][crop/]class/[images/]photo`, in any order of the folders."""
+
+import posixpath
+from collections.abc import Collection
+from functools import cache
+
+from leafedge.data.readers.tree import Record, Tree, split_named, split_of_path
+from leafedge.taxonomy.catalogue import is_catalogued
+from leafedge.taxonomy.names import spelling
+from leafedge.taxonomy.tree import known_crop, names_a_class
+
+_CONTAINERS = frozenset({"images", "image", "imgs", "img", "jpegimages", "photos", "pictures"})
+
+
+def read(tree: Tree) -> list[Record]:
+    """Photos outside any class folder get no label."""
+    folders = {
+        folder: meaningful_parts(folder) for folder in set(map(posixpath.dirname, tree.images))
+    }
+    classes = _class_paths(set(folders.values()))
+    if not any(classes.values()) and is_class_name(tree.root.name):  # one class's own folder
+        return [Record(name, tree.root.name, split=split_of_path(name)) for name in tree.images]
+    parents = {path[:-1] for path in classes.values() if path}
+    records = []
+    for name in tree.images:
+        parts = folders[posixpath.dirname(name)]
+        path = classes[parts]
+        # A parent that all classes share is only a wrapper, unless it names a crop.
+        has_parent = len(path) > 1 and (len(parents) > 1 or known_crop(path[-2]))
+        label = "/".join(path[-2:] if has_parent else path[-1:]) or None
+        visit = [part for part in parts if part not in path[-1:] and not known_crop(part)]
+        records.append(Record(name, label, split=split_of_path(name), visit="/".join(visit)))
+    return records
+
+
+def meaningful_parts(folder: str) -> tuple[str, ...]:
+    """Without splits, `images`, and the repeats that unpacking an archive leaves."""
+    parts: list[str] = []
+    for part in filter(None, folder.split("/")):
+        if not split_named(part) and spelling(part) not in _CONTAINERS and parts[-1:] != [part]:
+            parts.append(part)
+    return tuple(parts)
+
+
+@cache
+def is_class_name(name: str) -> bool:
+    return names_a_class(name) or is_catalogued(name)
+
+
+def _class_paths(paths: Collection[tuple[str, ...]]) -> dict[tuple[str, ...], tuple[str, ...]]:
+    """Each folder's path down to its class, which is not the last part in `rust/plot 3`."""
+    level = deepest = max(map(len, paths), default=0)
+    for depth in range(deepest, 0, -1):
+        names = {path[depth - 1] for path in paths if len(path) >= depth}
+        if len(names) > 1 and any(map(is_class_name, names)):
+            level = depth
+            break
+    cut = {path: path[:level] for path in paths}
+    above = {path[:depth] for path in cut.values() for depth in range(len(path))}
+    return {path: () if kept in above else kept for path, kept in cut.items()}

@@ -1,0 +1,142 @@
+"""One folder to a dataset: read its records, map their labels, decode and place the boxes."""
+
+import logging
+import posixpath
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from leafedge.data.dataset import Dataset, Note, Sample
+from leafedge.data.labelling import Renames, map_labels, warn_of_own_classes
+from leafedge.data.placing import place_boxes
+from leafedge.data.readers.detect import read_records
+from leafedge.data.readers.folders import meaningful_parts
+from leafedge.data.readers.leaf_maps import add_leaf_groups
+from leafedge.data.readers.tree import Record, Tree
+from leafedge.data.scan import scan_photos
+from leafedge.errors import InputError
+from leafedge.taxonomy.catalogue import DROP, DROP_PHOTO, Entry
+
+log = logging.getLogger(__name__)
+DRAWN_MARKER = "DRAWN_LEAVES.txt"
+
+
+def read_dataset(
+    tree: Tree, region: str, origin: Path, crop: str | None, renames: Renames
+) -> Dataset:
+    format_name, records = read_records(tree)
+    add_leaf_groups(tree, records)
+    records = _annotated(tree, records)
+    names = [tree.root.name, region, *{record.name.partition("/")[0] for record in records}]
+    labelling = map_labels(_raw_labels(records), names, crop, renames)
+    records = _in_subset(tree, records, labelling.entry)
+    dataset = Dataset(
+        region,
+        format_name,
+        origin,
+        mapping={raw: labelling.mapping[raw] for raw in sorted(_raw_labels(records))},
+        skipped=tree.skipped,
+        box_faults=tree.box_faults,
+        synthetic=any(Path(name).name == DRAWN_MARKER for name in tree.ending(".txt")),
+    )
+    scans, broken = scan_photos(tree.root / record.name for record in records)
+    for record in records:
+        path = tree.root / record.name
+        if path in broken:
+            tree.skip(record.name, broken[path])
+            continue
+        boxes = None if record.boxes is None else place_boxes(tree, record, scans[path])
+        if record.boxes and not boxes and not record.label:  # it must not pass as background
+            tree.skip(record.name, "none of its boxes is usable")
+            continue
+        sample = Sample(
+            path,
+            record.name,
+            region,
+            scans[path],
+            record.label,
+            boxes,
+            record.split,
+            record.group,
+            _visit(record),
+        )
+        add_sample(dataset, sample, bool(labelling.entry and labelling.entry.needs_boxes))
+    dataset.skipped = list(dict.fromkeys(dataset.skipped))
+    _report(dataset)
+    warn_of_own_classes(region, labelling.own & set(dataset.mapping.values()))
+    return dataset
+
+
+def add_sample(dataset: Dataset, sample: Sample, needs_boxes: bool = False) -> None:
+    """Add a sample that still has raw labels, or list why the mapping drops it."""
+    mapping = dataset.mapping
+    dropped = [box.label for box in sample.boxes or () if mapping[box.label] == DROP_PHOTO]
+    if sample.label and mapping[sample.label] in (DROP, DROP_PHOTO):
+        dropped.append(sample.label)
+    if dropped:
+        dataset.skipped.append(Note(sample.name, f"photos labelled {dropped[0]} are dropped"))
+        return
+    sample.label = sample.label and mapping[sample.label]
+    if sample.boxes:
+        boxes = (replace(box, label=mapping[box.label]) for box in sample.boxes)
+        sample.boxes = tuple(box for box in boxes if box.label != DROP)
+    if needs_boxes and not sample.boxes:
+        dataset.skipped.append(Note(sample.name, "it has no box of the classes that are kept"))
+    else:
+        dataset.samples.append(sample)
+
+
+def _annotated(tree: Tree, records: list[Record]) -> list[Record]:
+    already_skipped = {note.path for note in tree.skipped}
+    kept = []
+    for record in records:
+        if record.name in already_skipped:
+            continue
+        if record.label or record.boxes is not None:
+            kept.append(record)
+        else:
+            tree.skip(record.name, "no class folder or annotation gives it a label")
+    return kept
+
+
+def _raw_labels(records: list[Record]) -> set[str]:
+    labels = {box.label for record in records for box in record.boxes or () if box.label.strip()}
+    return labels | {record.label for record in records if record.label}
+
+
+def _in_subset(tree: Tree, records: list[Record], entry: Entry | None) -> list[Record]:
+    """Some downloads hold the same photos several ways, or parts that the papers leave out."""
+    if not entry or not entry.subset:
+        return records
+    inside = {each.name for each in records if re.search(entry.subset, each.name, re.IGNORECASE)}
+    for record in records:
+        if inside and record.name not in inside:
+            tree.skip(record.name, f"outside the part of {entry.title} that is read")
+    return [record for record in records if record.name in inside] or records
+
+
+def _visit(record: Record) -> str:
+    if record.visit is not None:
+        return record.visit
+    parts = meaningful_parts(posixpath.dirname(record.name))
+    return "/".join(part for part in parts if part != record.label)
+
+
+def _report(dataset: Dataset) -> None:
+    if not dataset.samples:
+        faults = [*dataset.box_faults, *dataset.skipped]
+        first = f" ({faults[0].path}: {faults[0].reason})" if faults else ""
+        raise InputError(
+            f"{dataset.origin} holds no usable labelled photo{first}. Give it a folder for each "
+            "class, or CSV, VOC, YOLO, COCO or LabelMe annotations."
+        )
+    for what, notes in (("skipped files", dataset.skipped), ("box faults", dataset.box_faults)):
+        if notes:
+            log.warning(
+                "%s: %s: %d, such as %s: %s. `leafedge data inspect --json` lists them all.",
+                dataset.name,
+                what,
+                len(notes),
+                notes[0].path,
+                notes[0].reason,
+            )

@@ -1,0 +1,140 @@
+"""Decodes each photo once and keeps what identifies it in a cache."""
+
+import hashlib
+import sqlite3
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from datetime import datetime, timezone
+from pathlib import Path
+
+import msgspec
+from PIL import Image
+
+from leafedge.errors import ImageError
+from leafedge.imaging.decode import decode
+from leafedge.machine import cache_dir, usable_cores
+from leafedge.progress import track
+
+THUMBNAIL_SIDE = 32
+_BATCH = 256
+_EXIF_IFD, _DATE_TIME_ORIGINAL = 0x8769, 0x9003
+
+
+class Scan(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    id: str  # SHA-256 of the file
+    pixels: bytes  # hash of the upright RGB pixels
+    size: tuple[int, int]  # upright
+    orientation: int
+    taken: float | None  # EXIF capture time, in seconds on the camera's clock
+    thumbnail: bytes  # grey, THUMBNAIL_SIDE squared
+
+
+def scan_photos(paths: Iterable[Path]) -> tuple[dict[Path, Scan], dict[Path, str]]:
+    """The photos that decode, and the reason for each one that does not."""
+    scans: dict[Path, Scan] = {}
+    broken: dict[Path, str] = {}
+    keys: dict[Path, bytes] = {}
+    with closing(_Cache(cache_dir("scans") / "scans-1.sqlite")) as cache:
+        for path in paths:
+            try:
+                key = _key(path)
+            except OSError as error:
+                broken[path] = f"cannot read the file: {error.strerror}"
+                continue
+            if scan := cache.get(key):
+                scans[path] = scan
+            else:
+                keys[path] = key
+        for path, result in track(_scan_all(list(keys)), "Reading photos", len(keys)):
+            if isinstance(result, Scan):
+                scans[path] = result
+                cache.put(keys[path], result)
+            else:  # not cached: more memory or an extra may mend it
+                broken[path] = result
+    return scans, broken
+
+
+def _key(path: Path) -> bytes:
+    # Unlike the modification time, the change time cannot be set back by a copying tool.
+    stat = path.stat()
+    identity = (str(path), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+    return hashlib.sha256(repr(identity).encode()).digest()
+
+
+def _scan_all(paths: list[Path]) -> Iterator[tuple[Path, Scan | str]]:
+    with ThreadPoolExecutor(min(usable_cores(), 8)) as pool:
+        for start in range(0, len(paths), _BATCH):
+            batch = paths[start : start + _BATCH]
+            yield from zip(batch, pool.map(_scan, batch), strict=True)
+
+
+def _scan(path: Path) -> Scan | str:
+    try:
+        data = path.read_bytes()
+        picture = decode(data)
+    except OSError as error:
+        return f"cannot read the file: {error.strerror}"
+    except ImageError as error:
+        return str(error)
+    image = picture.pixels
+    pixels = hashlib.sha256(repr(image.size).encode())
+    for top in range(0, image.height, 256):  # in strips, to spare a second copy of a large photo
+        pixels.update(image.crop((0, top, image.width, min(top + 256, image.height))).tobytes())
+    thumbnail = image.convert("L").resize((THUMBNAIL_SIDE,) * 2, Image.Resampling.BILINEAR)
+    return Scan(
+        hashlib.sha256(data).hexdigest(),
+        pixels.digest()[:16],
+        picture.size,
+        picture.orientation,
+        _capture_time(image),
+        thumbnail.tobytes(),
+    )
+
+
+def _capture_time(image: Image.Image) -> float | None:
+    try:
+        text = image.getexif().get_ifd(_EXIF_IFD)[_DATE_TIME_ORIGINAL]
+        moment = datetime.strptime(text[:19], "%Y:%m:%d %H:%M:%S")
+    except Exception:  # absent, or broken in any of the ways that cameras break it
+        return None
+    return moment.replace(tzinfo=timezone.utc).timestamp()
+
+
+class _Cache:
+    """A cache that is locked, full or torn costs time, never an answer."""
+
+    def __init__(self, path: Path) -> None:
+        self._pending: list[tuple[bytes, bytes]] = []
+        try:
+            self._database = self._open(path)
+        except sqlite3.Error as error:
+            if not isinstance(error, sqlite3.OperationalError):  # damaged, so start anew next time
+                path.unlink(missing_ok=True)
+            self._database = self._open(":memory:")
+
+    @staticmethod
+    def _open(path: Path | str) -> sqlite3.Connection:
+        database = sqlite3.connect(path, timeout=30)
+        database.execute("CREATE TABLE IF NOT EXISTS scans (key BLOB PRIMARY KEY, scan BLOB)")
+        return database
+
+    def get(self, key: bytes) -> Scan | None:
+        with suppress(sqlite3.Error, msgspec.MsgspecError):
+            row = self._database.execute("SELECT scan FROM scans WHERE key = ?", (key,)).fetchone()
+            return msgspec.msgpack.decode(row[0], type=Scan) if row else None
+        return None
+
+    def put(self, key: bytes, scan: Scan) -> None:
+        self._pending.append((key, msgspec.msgpack.encode(scan)))
+        if len(self._pending) >= 4 * _BATCH:
+            self._flush()
+
+    def close(self) -> None:
+        self._flush()
+        self._database.close()
+
+    def _flush(self) -> None:
+        with suppress(sqlite3.Error), self._database:
+            self._database.executemany("REPLACE INTO scans VALUES (?, ?)", self._pending)
+        self._pending.clear()

@@ -1,0 +1,117 @@
+"""DATA arguments to datasets: a folder, a zip, an annotation file, a manifest or a test pack."""
+
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from leafedge.data.archives import unpacked
+from leafedge.data.dataset import Dataset, Sample
+from leafedge.data.labelling import Renames
+from leafedge.data.options import DataOptions
+from leafedge.data.readers.tree import Tree
+from leafedge.data.reading import add_sample, read_dataset
+from leafedge.data.scan import scan_photos
+from leafedge.errors import InputError
+from leafedge.formats.manifest import MANIFEST, MANIFEST_FILE, Manifest
+
+_TABLES = (".csv", ".tsv")
+_ANNOTATIONS = (*_TABLES, ".json", ".yaml", ".yml", ".xml")
+
+
+def read_datasets(specs: Sequence[str], options: DataOptions) -> list[Dataset]:
+    """One dataset for each region."""
+    if isinstance(specs, str) or not specs:
+        raise InputError("give a list of one or more datasets, each a path or name=path")
+    renames = Renames(Path(options.labels) if options.labels else None)
+    datasets: dict[str, Dataset] = {}
+    for spec in specs:
+        for dataset in _read(*parse_spec(str(spec)), options, renames):
+            first = datasets.setdefault(dataset.name, dataset)
+            if first is not dataset:
+                raise InputError(
+                    f"{first.origin} and {dataset.origin} are both the region {dataset.name}. "
+                    f"Name them apart, as in other={dataset.origin}"
+                )
+    renames.warn_of_unused()
+    return list(datasets.values())
+
+
+def parse_spec(spec: str) -> tuple[str | None, Path]:
+    """`name=path` or `path`. A path that exists may hold an equals sign."""
+    name, equals, rest = spec.partition("=")
+    is_named = equals and name and "/" not in name and not Path(spec).exists()
+    text = rest if is_named else spec
+    path = Path(text).expanduser()
+    if not text or not path.exists():
+        raise InputError(f"{text or spec} does not exist. Give a dataset folder, zip or manifest.")
+    return (name if is_named else None), path
+
+
+def _read(name: str | None, origin: Path, options: DataOptions, renames: Renames) -> list[Dataset]:
+    path = origin.resolve()
+    # A link's own name is the one that the user chose.
+    given = path if origin.name in ("", "..") else origin
+    region = name or (given.name if path.is_dir() else given.stem)
+    if path.is_file() and (path.suffix.lower() == ".zip" or zipfile.is_zipfile(path)):
+        path = unpacked(path)
+        path = next((each.parent for each in path.glob("*/.leafedge")), path)  # a zipped pack
+    if MANIFEST.is_format_of(path / MANIFEST_FILE if path.is_dir() else path):
+        return _from_manifest(Manifest.load(path), name, origin, renames)
+    if path.is_dir():
+        return [read_dataset(Tree.walk(path), region, origin, options.crop, renames)]
+    if path.suffix.lower() not in _ANNOTATIONS[:-1]:
+        raise InputError(
+            f"{origin} is not a dataset. Give a folder, a zip, a manifest, or a CSV, JSON or YAML "
+            "file beside its photos. Other archives must be unpacked first."
+        )
+    root = path.parent.parent if path.parent.name.lower() == "annotations" else path.parent
+    tree, chosen = Tree.walk(root), path.relative_to(root).as_posix()
+    others = set(tree.ending(*_ANNOTATIONS)) - {chosen}
+    tree = Tree(root, [each for each in tree.names if each not in others])
+    return [read_dataset(tree, name or root.name, origin, options.crop, renames)]
+
+
+def _from_manifest(
+    manifest: Manifest, name: str | None, origin: Path, renames: Renames
+) -> list[Dataset]:
+    if not manifest.photos:
+        raise InputError(f"{origin} lists no photos. Make it anew with `leafedge data split`.")
+    if name and len(manifest.regions) > 1:
+        raise InputError(f"{origin} holds several regions, which keep their names. Omit {name}=")
+    scans, broken = scan_photos(photo.path for photo in manifest.photos)
+    for photo in manifest.photos:
+        if photo.path in broken or scans[photo.path].id != photo.id:
+            raise InputError(
+                f"{origin} lists {photo.path}: {broken.get(photo.path, 'the file has changed')}. "
+                "Put the photo back, or run `leafedge data split DATA --extend` on the manifest."
+            )
+    datasets = {
+        region: Dataset(
+            name or region,
+            "manifest",
+            origin,
+            left_out=[each for each in manifest.left_out if each.region == region],
+            stored_task=manifest.task,
+            synthetic=region in manifest.synthetic_regions,
+        )
+        for region in manifest.regions
+    }
+    for photo in manifest.photos:
+        dataset = datasets[photo.region]
+        for label in filter(None, (photo.label, *(box.label for box in photo.boxes))):
+            if label not in dataset.mapping:
+                dataset.mapping[label] = renames.apply(label, label) or label
+        is_boxed = photo.boxes or (manifest.task != "classify" and not photo.source)
+        sample = Sample(
+            photo.path,
+            photo.path.name,
+            dataset.name,
+            scans[photo.path],
+            photo.label,
+            photo.boxes if is_boxed else None,
+            photo.split,
+            photo.group,
+            source=photo.source,
+        )
+        add_sample(dataset, sample)
+    return list(datasets.values())
