@@ -21,6 +21,10 @@ _LONGEST_NAME = 120  # bytes
 _BLOCK = 4096
 
 
+class DamagedArchiveError(InputError):
+    """Not a zip, or not a whole one."""
+
+
 def unpacked(archive: Path) -> Path:
     """The archive's content, in the cache."""
     stat = archive.stat()
@@ -54,7 +58,9 @@ def extract(archive: Path, destination: Path, wanted: str = "") -> None:
                     with opened.open(member) as source, target.open("wb") as file:
                         shutil.copyfileobj(source, file)
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:
-        raise InputError(f"{archive} is damaged ({error}). Download or copy it again.") from error
+        raise DamagedArchiveError(
+            f"{archive} is damaged ({error}). Download or copy it again."
+        ) from error
     except RuntimeError as error:  # a password, or a compression method that Python lacks
         raise InputError(f"cannot unpack {archive} ({error}). Unpack it yourself.") from error
 

@@ -52,8 +52,12 @@ def sharing(keys: Iterable[Hashable | None]) -> Sets:
 
 def copies(samples: Sequence[Sample]) -> Sets:
     """Photos that look the same, or are named as augmented from one photo."""
-    links = [(link.first, link.second) for link in find_copies([each.scan for each in samples])]
-    return [each for each in merged(len(samples), [*links, *augmented(samples)]) if len(each) > 1]
+    sets = merged(len(samples), [*look_alikes(samples), *augmented(samples)])
+    return [members for members in sets if len(members) > 1]
+
+
+def look_alikes(samples: Sequence[Sample]) -> list[tuple[int, int]]:
+    return find_copies([sample.scan for sample in samples])
 
 
 def augmented(samples: Sequence[Sample]) -> Sets:

@@ -10,13 +10,15 @@ from leafedge.formats.manifest import MANIFEST_FILE, Manifest
 from leafedge.imaging.decode import IMAGE_SUFFIXES
 from leafedge.progress import track
 
+PACK = "test pack"
+
 
 def write_pack(manifest: Manifest, destination: Path) -> Manifest:
     """Photos are named after their content, which suits Windows and exFAT sticks."""
     tested = manifest.in_split("test")
     if not tested:
         raise InputError("there are no test photos to pack. Add more photos, or a test folder.")
-    with staged_folder(destination, "test pack") as folder:
+    with staged_folder(destination, PACK) as folder:
         (folder / "photos").mkdir()
         photos = []
         for photo in track(tested, "Packing"):

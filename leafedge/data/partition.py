@@ -1,7 +1,7 @@
 """Gives every photo its group and split, and keeps copies from crossing splits."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from leafedge.data import groups
@@ -21,7 +21,7 @@ def partition(
 
     Photos that are in `earlier` keep their split from there.
     """
-    kept_splits = {(photo.region, photo.id): photo.split for photo in earlier}
+    kept_splits = {photo.id: photo.split for photo in earlier}
     visits_found = [_hold_out_visits(each, options.group_by) for each in datasets]
     if options.group_by and not any(visits_found):
         raise InputError(
@@ -56,9 +56,7 @@ def group_test_photos(samples: list[Sample]) -> list[str]:
 
 
 class _Pool:
-    def __init__(
-        self, copy_sets: dict[int, int], kept_splits: dict[tuple[str, str], Split | None]
-    ) -> None:
+    def __init__(self, copy_sets: dict[int, int], kept_splits: dict[str, Split | None]) -> None:
         self._copy_sets = copy_sets
         self._kept_splits = kept_splits
         self.samples: list[Sample] = []
@@ -66,7 +64,7 @@ class _Pool:
         self.group_of: dict[int, tuple[object, ...]] = {}
 
     def split_region(self, dataset: Dataset, options: DataOptions) -> None:
-        samples = self._without_repeats(dataset.samples)
+        samples = dataset.samples
         is_stored = dataset.stored_task is not None and any(each.split for each in samples)
         parts = {} if is_stored else _open_official_splits(samples, options)
         if not is_stored:
@@ -75,15 +73,18 @@ class _Pool:
             if options.scheme == "80/20" and sample.split != "test":
                 sample.split = None
             sample.split = self._kept_split(sample) or sample.split
-        samples = self.without_leaks(samples)
+        ours = {*parts, "train", "val"} if options.scheme == "80/20" else {*parts, "train"}
+        if self._kept_splits:
+            self._join_earlier(samples, groups.sharing(map(self._copy_set, samples)), ours)
+        samples = self.without_leaks(self._without_repeats(samples))
         sets = [*groups.sharing(map(self.copy_key, samples)), *groups.given(samples)]
         if options.group_by:
             sets += groups.visits(samples, options.group_by)
         bursts = [] if is_stored else groups.bursts(samples)
         if self._kept_splits:
             # The sure ties first, so that a mere neighbour cannot draw a photo from its group.
-            self._join_earlier(samples, groups.merged(len(samples), sets))
-            self._join_earlier(samples, groups.merged(len(samples), sets, bursts))
+            self._join_earlier(samples, groups.merged(len(samples), sets), ours)
+            self._join_earlier(samples, groups.merged(len(samples), sets, bursts), ours)
         sets, bursts = _within_splits(samples, sets), _within_splits(samples, bursts)
         names = _group_names(samples, groups.merged(len(samples), sets, bursts))
         self._deal(samples, names, parts or {"train": 1.0}, options.seed)
@@ -94,28 +95,30 @@ class _Pool:
         self.samples += samples
 
     def copy_key(self, sample: Sample) -> tuple[int, Split | None] | None:
-        number = self._copy_sets.get(id(sample))
+        number = self._copy_set(sample)
         return None if number is None else (number, sample.split)
 
     def without_leaks(self, samples: list[Sample]) -> list[Sample]:
         """Of copies in several splits, keep those in the highest, or in the earlier manifest's."""
         gone = set()
-        for members in groups.sharing(self._copy_sets.get(id(each)) for each in samples):
+        for members in groups.sharing(map(self._copy_set, samples)):
             copies = [samples[at] for at in members]
             earlier = [each for each in copies if self._kept_split(each)]
             best = max(earlier or copies, key=lambda each: (RANK[each.split], each.scan.id))
-            earlier_splits = {each.split for each in earlier}
             for sample in copies:
-                if earlier and sample.split is None and len(earlier_splits) == 1:
-                    sample.split = best.split
-                if sample.split != best.split and not self._kept_split(sample):
+                # A new photo that is a copy of earlier ones in two splits fits in neither.
+                fits = all(RANK[each.split] == RANK[sample.split] for each in earlier or [best])
+                if not fits and not self._kept_split(sample):
                     gone.add(id(sample))
                     reason = f"a copy of the {best.split} photo {best.region}/{best.name}"
                     self.left_out.append(sample.left_out(reason))
         return [each for each in samples if id(each) not in gone]
 
+    def _copy_set(self, sample: Sample) -> int | None:
+        return self._copy_sets.get(id(sample))
+
     def _kept_split(self, sample: Sample) -> Split | None:
-        return self._kept_splits.get((sample.region, sample.scan.id))
+        return self._kept_splits.get(sample.scan.id)
 
     def _without_repeats(self, samples: list[Sample]) -> list[Sample]:
         """The same file twice with the same annotation would count twice."""
@@ -128,10 +131,13 @@ class _Pool:
                 self.left_out.append(sample.left_out(f"the same file as {kept.name}"))
         return list(first.values())
 
-    def _join_earlier(self, samples: list[Sample], sets: groups.Sets) -> None:
-        """A new photo goes where the rest of its group already is."""
+    def _join_earlier(
+        self, samples: list[Sample], sets: groups.Sets, allowed: Collection[str]
+    ) -> None:
+        """A new photo goes where the rest of its group is, but never into an official split."""
         for members in sets:
-            splits = filter(None, (self._kept_split(samples[at]) for at in members))
+            kept = (self._kept_split(samples[at]) for at in members)
+            splits = [split for split in kept if split in allowed]
             split = max(splits, key=RANK.__getitem__, default=None)
             for at in members:
                 samples[at].split = samples[at].split or split

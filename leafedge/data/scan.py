@@ -18,6 +18,7 @@ from leafedge.progress import track
 
 THUMBNAIL_SIDE = 32
 _BATCH = 256
+_ENOUGH_SIDE = 4096  # only JPEGs of about 70 MP and more shrink, so that they fit in memory
 _EXIF_IFD, _DATE_TIME_ORIGINAL = 0x8769, 0x9003
 
 
@@ -72,7 +73,7 @@ def _scan_all(paths: list[Path]) -> Iterator[tuple[Path, Scan | str]]:
 def _scan(path: Path) -> Scan | str:
     try:
         data = path.read_bytes()
-        picture = decode(data)
+        picture = decode(data, _ENOUGH_SIDE)
     except OSError as error:
         return f"cannot read the file: {error.strerror}"
     except ImageError as error:

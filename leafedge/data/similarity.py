@@ -7,7 +7,6 @@ both. The index proposes pairs; the signed transform, at finer detail, confirms 
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -22,29 +21,20 @@ _LEAST_CONTRAST = 2.0  # grey levels; below it a thumbnail is noise
 _ROWS = 256
 
 
-@dataclass(frozen=True)
-class Link:
-    """Two copies, by their positions in the list that was searched."""
-
-    first: int
-    second: int
-    exact: bool
-
-
-def find_copies(scans: Sequence[Scan]) -> list[Link]:
-    """Enough links to connect each set of copies; a large set does not get every pair."""
+def find_copies(scans: Sequence[Scan]) -> list[tuple[int, int]]:
+    """Pairs of positions: enough to connect each set of copies, not every pair of a large one."""
     links = []
     distinct: dict[bytes, int] = {}
     for position, scan in enumerate(scans):
         first = distinct.setdefault(scan.pixels, position)
         if first != position:
-            links.append(Link(first, position, exact=True))
+            links.append((first, position))
     # Sorted by content, so that the order of the files decides nothing.
     positions = [at for _, at in sorted(distinct.items()) if not is_blank(scans[at])]
     thumbnails = thumbnails_of([scans[at] for at in positions])
     for row, candidates in _candidates(thumbnails):
         for match in candidates[_confirmed(thumbnails[row], thumbnails[candidates])]:
-            links.append(Link(positions[match], positions[row], exact=False))
+            links.append((positions[match], positions[row]))
     return links
 
 

@@ -2,6 +2,7 @@
 
 import zipfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from leafedge.data.archives import unpacked
@@ -10,12 +11,11 @@ from leafedge.data.labelling import Renames
 from leafedge.data.options import DataOptions
 from leafedge.data.readers.tree import Tree
 from leafedge.data.reading import add_sample, read_dataset
-from leafedge.data.scan import scan_photos
+from leafedge.data.scan import Scan, scan_photos
 from leafedge.errors import InputError
-from leafedge.formats.manifest import MANIFEST, MANIFEST_FILE, Manifest
+from leafedge.formats.manifest import MANIFEST, MANIFEST_FILE, Manifest, Photo
 
-_TABLES = (".csv", ".tsv")
-_ANNOTATIONS = (*_TABLES, ".json", ".yaml", ".yml", ".xml")
+_ANNOTATIONS = (".csv", ".tsv", ".json", ".yaml", ".yml")
 
 
 def read_datasets(specs: Sequence[str], options: DataOptions) -> list[Dataset]:
@@ -47,6 +47,31 @@ def parse_spec(spec: str) -> tuple[str | None, Path]:
     return (name if is_named else None), path
 
 
+def refuse_writing_into(specs: Sequence[str], destination: Path) -> None:
+    for _, path in map(parse_spec, specs):
+        is_dataset = path.is_dir() and not MANIFEST.is_format_of(path / MANIFEST_FILE)
+        if is_dataset and destination.resolve().is_relative_to(path.resolve()):
+            raise InputError(
+                f"{destination} is inside the dataset {path}, which leafedge never writes to. "
+                "Choose an --out elsewhere."
+            )
+
+
+def stored_sample(photo: Photo, scan: Scan, task: str) -> Sample:
+    is_boxed = photo.boxes or (task != "classify" and not photo.source)
+    return Sample(
+        photo.path,
+        "/".join(photo.path.parts[-2:]),
+        photo.region,
+        scan,
+        photo.label,
+        photo.boxes if is_boxed else None,
+        photo.split,
+        photo.group,
+        source=photo.source,
+    )
+
+
 def _read(name: str | None, origin: Path, options: DataOptions, renames: Renames) -> list[Dataset]:
     path = origin.resolve()
     # A link's own name is the one that the user chose.
@@ -54,19 +79,21 @@ def _read(name: str | None, origin: Path, options: DataOptions, renames: Renames
     region = name or (given.name if path.is_dir() else given.stem)
     if path.is_file() and (path.suffix.lower() == ".zip" or zipfile.is_zipfile(path)):
         path = unpacked(path)
-        path = next((each.parent for each in path.glob("*/.leafedge")), path)  # a zipped pack
+        entries = [each for each in path.iterdir() if each.name != "__MACOSX"]
+        if len(entries) == 1 and MANIFEST.is_format_of(entries[0] / MANIFEST_FILE):
+            path = entries[0]  # a zipped test pack
     if MANIFEST.is_format_of(path / MANIFEST_FILE if path.is_dir() else path):
         return _from_manifest(Manifest.load(path), name, origin, renames)
     if path.is_dir():
         return [read_dataset(Tree.walk(path), region, origin, options.crop, renames)]
-    if path.suffix.lower() not in _ANNOTATIONS[:-1]:
+    if path.suffix.lower() not in _ANNOTATIONS:
         raise InputError(
             f"{origin} is not a dataset. Give a folder, a zip, a manifest, or a CSV, JSON or YAML "
             "file beside its photos. Other archives must be unpacked first."
         )
     root = path.parent.parent if path.parent.name.lower() == "annotations" else path.parent
     tree, chosen = Tree.walk(root), path.relative_to(root).as_posix()
-    others = set(tree.ending(*_ANNOTATIONS)) - {chosen}
+    others = set(tree.ending(".xml", *_ANNOTATIONS)) - {chosen}
     tree = Tree(root, [each for each in tree.names if each not in others])
     return [read_dataset(tree, name or root.name, origin, options.crop, renames)]
 
@@ -101,17 +128,6 @@ def _from_manifest(
         for label in filter(None, (photo.label, *(box.label for box in photo.boxes))):
             if label not in dataset.mapping:
                 dataset.mapping[label] = renames.apply(label, label) or label
-        is_boxed = photo.boxes or (manifest.task != "classify" and not photo.source)
-        sample = Sample(
-            photo.path,
-            photo.path.name,
-            dataset.name,
-            scans[photo.path],
-            photo.label,
-            photo.boxes if is_boxed else None,
-            photo.split,
-            photo.group,
-            source=photo.source,
-        )
-        add_sample(dataset, sample)
+        sample = stored_sample(photo, scans[photo.path], manifest.task)
+        add_sample(dataset, replace(sample, region=dataset.name))
     return list(datasets.values())

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from leafedge.data.dataset import RANK
 from leafedge.data.readers import coco, folders, labelme, pdr2018, table, voc, yolo
 from leafedge.data.readers.tree import Record, Tree
 from leafedge.taxonomy.names import spelling
@@ -21,7 +22,9 @@ def read_records(tree: Tree) -> tuple[str, list[Record]]:
     """The format's name, and a record for every image."""
     in_folders = folders.read(tree)
     for name, read in _ANNOTATED.items():
-        annotated = {record.name: record for record in read(tree)}
+        # A photo that several files list takes the highest of their splits.
+        records = sorted(read(tree), key=lambda each: (RANK[each.split], each.split is not None))
+        annotated = {record.name: record for record in records}
         if not annotated:
             continue
         has_labels = any(record.label for record in annotated.values())

@@ -35,6 +35,8 @@ _TITLE_ROWS = 20
 def read(tree: Tree) -> list[Record]:
     records: dict[str, Record] = {}
     for name in tree.ending(".csv", ".tsv"):
+        if "samplesubmission" in spelling(name):  # Kaggle fills it with made-up labels
+            continue
         for line, row in _rows(tree, name):
             where = f"{tree.root / name}, line {line}"
             found = tree.find_image(row["file"], name, row.get("label", ""))

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+from leafedge.data.archives import safe_name
 from leafedge.data.dataset import Note
 from leafedge.data.readers.text import read_text
 from leafedge.formats.manifest import MANIFEST, MANIFEST_FILE, Split
@@ -130,6 +131,7 @@ class Tree:
         stem, suffix = posixpath.splitext(file)
         return (
             self._by_name.get(file)
+            or self._by_name.get(_parts(safe_name(posixpath.basename(reference)))[-1])
             or self._by_stem.get(stem if suffix in IMAGE_SUFFIXES else file)
             or []
         )
@@ -196,7 +198,7 @@ def _is_namesake(found: str, wanted: list[str], split: Split | None) -> bool:
 
 
 def _is_our_output(entry: os.DirEntry[str]) -> bool:
-    """A test pack, run or bundle that was written inside the dataset is no part of it."""
+    """A test pack or run that was written inside the dataset is no part of it."""
     return entry.name == ".leafedge" and (
         MANIFEST.is_format_of(Path(entry.path).with_name(MANIFEST_FILE))
     )

@@ -1,0 +1,158 @@
+"""`leafedge data`"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from leafedge.cli.data_options import data_options, reading_options
+from leafedge.data.fetch import fetch as fetch_dataset
+from leafedge.data.options import DataOptions
+from leafedge.data.outputs import manifest_path, pack_test_sets, write_split
+from leafedge.data.summary import Summary, inspect_datasets, summarise_split
+from leafedge.formats.manifest import MANIFEST_FILE, Manifest
+from leafedge.report.audit import write_audit
+
+_MOST_NOTES = 10
+_PATH = click.Path(path_type=Path)
+_data = click.argument("data", nargs=-1, required=True)
+_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+@click.group("data")
+def command() -> None:
+    """Inspect, audit, split, pack or fetch datasets.
+
+    DATA is a folder, a zip, a manifest or a test pack. NAME=DATA names its region.
+    """
+
+
+@command.command()
+@_data
+@reading_options
+@_json
+def inspect(data: tuple[str, ...], options: DataOptions, as_json: bool) -> None:
+    """Show what is read, and what each label becomes."""
+    summaries = inspect_datasets(data, options)
+    if as_json:
+        click.echo(json.dumps({"datasets": [asdict(each) for each in summaries]}))
+        return
+    for summary in summaries:
+        _echo(_headline(summary))
+        rows: list[Sequence[object]] = [("label", summary.counted, "read from")]
+        for label in sorted({*summary.classes, *summary.mapping.values()}):
+            raw = ", ".join(raw for raw, each in summary.mapping.items() if each == label)
+            rows.append((label, summary.classes.get(label, 0), raw))
+        _echo_table(rows)
+        for what, notes in (("skipped", summary.skipped), ("in", summary.box_faults)):
+            for note in notes[:_MOST_NOTES]:
+                _echo(f"  {what} {note.path}: {note.reason}")
+            if len(notes) > _MOST_NOTES:
+                _echo(f"  and {len(notes) - _MOST_NOTES} more, which --json lists")
+
+
+@command.command()
+@_data
+@reading_options
+@click.option("--out", type=_PATH, default="audit.html", show_default=True, help="The HTML page.")
+@_json
+def audit(data: tuple[str, ...], options: DataOptions, out: Path, as_json: bool) -> None:
+    """Find copies, leaks, conflicting labels and broken files."""
+    result = write_audit(data, options, out)
+    if as_json:
+        click.echo(json.dumps(asdict(result) | {"page": str(out)}))
+        return
+    for each in result.datasets:
+        _echo(_headline(each))
+        if boxes := each.box_statistics:
+            _echo(f"  {boxes.per_photo:g} boxes a photo; median area {boxes.area_percent[1]:g}%")
+    rows = [
+        (
+            each.first,
+            "itself" if each.first == each.second else each.second,
+            each.exact,
+            each.with_near,
+        )
+        for each in result.overlap
+    ]
+    if rows:
+        _echo("")
+        _echo_table([("overlap of", "and", "same pixels", "with near copies"), *rows])
+    _echo("")
+    for finding in result.findings or ["No leaks, conflicting labels or broken files were found."]:
+        _echo(finding)
+    _echo(f"The details, with the pairs side by side: {out}")
+
+
+@command.command()
+@_data
+@data_options
+@click.option("--extend", type=_PATH, help="A manifest whose assignments are all kept.")
+@click.option("--out", type=_PATH, help=f"Default: the manifest extended, or {MANIFEST_FILE}.")
+@_json
+def split(
+    data: tuple[str, ...],
+    options: DataOptions,
+    extend: Path | None,
+    out: Path | None,
+    as_json: bool,
+) -> None:
+    """Write the split as a manifest, which every command takes as DATA."""
+    out = manifest_path(out or extend or Path(MANIFEST_FILE))
+    _echo_split(write_split(data, options, out, extend), out, as_json)
+
+
+@command.command()
+@_data
+@data_options
+@click.option("--out", type=_PATH, default="test-pack", show_default=True, help="The folder.")
+@_json
+def pack(data: tuple[str, ...], options: DataOptions, out: Path, as_json: bool) -> None:
+    """Write the regional test sets as one portable folder."""
+    _echo_split(pack_test_sets(data, options, out), out, as_json)
+
+
+@command.command()
+@click.argument("name")
+@click.option("--out", type=_PATH, help="The folder. Default: NAME.")
+def fetch(name: str, out: Path | None) -> None:
+    """Download plantdoc, plantvillage or ibean, or say where another dataset is."""
+    out = out or Path(name.lower())
+    _echo(fetch_dataset(name, out))
+    _echo(f"Wrote {out}")
+
+
+def _headline(summary: Summary) -> str:
+    splits = ", ".join(f"{split} {count}" for split, count in summary.splits.items())
+    drawn = ", drawn leaves" if summary.synthetic else ""
+    boxes = f", {summary.boxes} boxes" if summary.boxes else ""
+    return (
+        f"{summary.name} ({summary.format}{drawn}): {summary.images} images{boxes}, "
+        f"{len(summary.classes)} classes, {len(summary.skipped)} skipped; {splits or 'no splits'}"
+    )
+
+
+def _echo_split(manifest: Manifest, out: Path, as_json: bool) -> None:
+    regions = summarise_split(manifest)
+    if as_json:
+        datasets = [asdict(each) for each in regions]
+        click.echo(json.dumps({"path": str(out), "task": manifest.task, "datasets": datasets}))
+        return
+    rows = [(each.name, *each.splits.values(), each.groups, len(each.left_out)) for each in regions]
+    _echo_table([("region", "train", "val", "test", "groups", "left out"), *rows])
+    _echo(f"Wrote {out}")
+
+
+def _echo_table(rows: Sequence[Sequence[object]]) -> None:
+    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
+    sides = [">" if isinstance(cell, int) else "<" for cell in rows[-1]]
+    for row in rows:
+        cells = zip(row, sides, widths, strict=True)
+        _echo("".join(f"  {cell:{side}{width}}" for cell, side, width in cells).rstrip())
+
+
+def _echo(line: str) -> None:
+    """File names can hold terminal escapes, or bytes that are not text."""
+    click.echo("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line))
