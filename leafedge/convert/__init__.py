@@ -1,0 +1,1 @@
+"""A run to a bundle: conversion, quantisation and the gate."""

@@ -21,9 +21,9 @@ class RegionGate:
     """The export against the trained model on one region's validation photos."""
 
     photos: int
-    trained: float
-    exported: float
-    loss_interval: tuple[float, float]  # paired, 90%
+    trained: float | None  # None without labelled photos
+    exported: float | None
+    loss_interval: tuple[float, float] | None  # paired, 90%
     confident: int  # answers of which the trained model was sure
     changed: int  # of those
     verdict: Verdict

@@ -2,6 +2,8 @@
 
 import logging
 import os
+from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 from leafedge.errors import InputError, LeafedgeError
@@ -14,21 +16,28 @@ log = logging.getLogger(__name__)
 
 
 def load(
-    bundle: str | os.PathLike[str], *, precision: str | None = None, threads: int | None = None
+    bundle: str | os.PathLike[str],
+    *,
+    precision: str | None = None,
+    threads: int | None = None,
+    min_score: float | None = None,
 ) -> Predictor:
     """Load a bundle's folder or zip.
 
-    Without `precision`, the first variant that passes its self-test here is used.
+    Without `precision`, the first variant that passes its self-test here is used. `min_score`
+    can raise the confidence that `ok` needs, and never lowers it.
     """
     if threads is not None and threads < 1:
         raise InputError(f"threads must be at least 1, not {threads}")
     folder = bundle_folder(Path(bundle))
     description = read_bundle(folder)
+    if min_score is not None:
+        description = _with_min_score(description, min_score)
     variants = [v for v in description.variants if precision in (None, v.precision)]
     if not variants:
         held = ", ".join(variant.precision for variant in description.variants)
         raise InputError(f"{bundle} holds no {precision} model. It has: {held}")
-    for variant, fallback in zip(variants, variants[1:], strict=False):
+    for variant, fallback in pairwise(variants):
         try:
             return load_variant(folder, description, variant, threads)
         except InputError:
@@ -48,6 +57,16 @@ def load_variant(folder: Path, bundle: Bundle, variant: Variant, threads: int | 
     except LeafedgeError as error:
         raise LeafedgeError(f"{variant.name} in {folder} fails its self-test: {error}") from error
     return Predictor(engine, bundle.model)
+
+
+def _with_min_score(bundle: Bundle, score: float) -> Bundle:
+    trust = bundle.model.trust
+    trust = replace(
+        trust,
+        min_confidence=max(score, trust.min_confidence),
+        min_confidence_known_crop=max(score, trust.min_confidence_known_crop),
+    )
+    return replace(bundle, model=replace(bundle.model, trust=trust))
 
 
 def bundle_folder(path: Path) -> Path:

@@ -7,7 +7,7 @@ from time import perf_counter
 
 import numpy as np
 
-from leafedge.errors import InputError, LeafedgeError
+from leafedge.errors import LeafedgeError
 from leafedge.formats.model import ModelSpec
 from leafedge.formats.result import STAGES
 from leafedge.imaging.decode import ImageSource, decode
@@ -63,14 +63,9 @@ class Predictor:
             prediction.timings_ms[stage] = (end - start) * 1000
         return prediction
 
-    def predict_together(
-        self, images: Iterable[ImageSource], *, crop: str | None = None, color: str = "rgb"
-    ) -> Prediction:
-        """One diagnosis for several leaves of the same plant."""
-        if isinstance(images, str | bytes):
-            raise InputError("predict_together takes a list of images")
-        leaves = [self.predict(image, crop=crop, color=color) for image in images]
-        return self._decoder.combine(leaves, self._decoder.known_crop(crop) if crop else None)
+    def combine(self, leaves: Iterable[Prediction], *, crop: str | None = None) -> Prediction:
+        """One diagnosis from the predictions for several leaves of a plant."""
+        return self._decoder.combine(list(leaves), self._decoder.known_crop(crop) if crop else None)
 
 
 def check_outputs(outputs: Outputs, model: ModelSpec) -> None:

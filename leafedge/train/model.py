@@ -35,9 +35,12 @@ class Encoder(nn.Module):
         self.register_buffer("mean", 255 * torch.tensor(mean).view(1, 3, 1, 1), persistent=False)
         self.register_buffer("scale", 1 / (255 * torch.tensor(std).view(1, 3, 1, 1)), False)
 
-    def forward(self, image: Tensor) -> Tensor:
+    def normalise(self, image: Tensor) -> Tensor:
         # Cast before the permute: TensorRT cannot transpose uint8.
-        pixels = (image.float().permute(0, 3, 1, 2) - self.mean) * self.scale
+        return (image.float().permute(0, 3, 1, 2) - self.mean) * self.scale
+
+    def forward(self, image: Tensor) -> Tensor:
+        pixels = self.normalise(image)
         if not self.taps:
             return self.backbone(pixels)
         blocks = sorted({block for _, block in self.taps})

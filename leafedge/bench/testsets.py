@@ -1,0 +1,61 @@
+"""Finds the test photos for a bundle, and leaves out those that it learned from."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from leafedge.data.fingerprints import find_seen
+from leafedge.data.load import DataOptions, load_test_photos
+from leafedge.formats.bundle import TEST_PACK_FOLDER, Bundle, verified_file
+from leafedge.formats.manifest import MANIFEST_FILE, Manifest, Photo
+from leafedge.formats.run import FINGERPRINTS_FILE, RUN_FILE, read_run
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class TestSets:
+    photos: list[Photo] = field(default_factory=list)
+    selection: dict[str, str] = field(default_factory=dict)  # by region
+    seen: Counter[str] = field(default_factory=Counter)  # left out, by region
+    synthetic: tuple[str, ...] = ()
+
+
+def find_test_sets(
+    folder: Path, bundle: Bundle, data: Sequence[str], options: DataOptions
+) -> TestSets:
+    if data:
+        manifest, selection = load_test_photos(data, replace(options, task=bundle.model.task))
+    elif stored := _stored_manifest(folder, bundle):
+        manifest, selection = stored[0], dict.fromkeys(stored[0].regions, stored[1])
+    else:
+        log.warning("no test photos were found, so this measures latency only. --data names some.")
+        return TestSets()
+    photos = manifest.in_split("test")
+    seen = find_seen(verified_file(folder, bundle, FINGERPRINTS_FILE).read_bytes(), photos)
+    sets = TestSets(
+        [photo for photo in photos if photo.id not in seen],
+        selection,
+        Counter(photo.region for photo in photos if photo.id in seen),
+        manifest.synthetic_regions,
+    )
+    for region, count in Counter(photo.region for photo in photos).items():
+        left_out = f", less {sets.seen[region]} that the model learned from" * (region in sets.seen)
+        log.info(f"{region}: scoring {selection[region]}, {count} photos{left_out}")
+    return sets
+
+
+def _stored_manifest(folder: Path, bundle: Bundle) -> tuple[Manifest, str] | None:
+    if (folder / TEST_PACK_FOLDER / MANIFEST_FILE).is_file():
+        return Manifest.load(folder / TEST_PACK_FOLDER), "the bundle's test pack"
+    if bundle.run is None or not (folder / bundle.run / RUN_FILE).is_file():
+        return None
+    run = folder / bundle.run
+    if read_run(run).origin.run_id != bundle.origin.run_id or not (run / MANIFEST_FILE).is_file():
+        return None
+    manifest = Manifest.load(run)
+    if not any(photo.path.is_file() for photo in manifest.in_split("test")):
+        return None
+    return manifest, "the run's test split"

@@ -1,0 +1,78 @@
+"""The trained model's answers, and the check of an exported model against them."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from leafedge.convert.gate import FP32_GAP, Pair, describe_failure, judge, too_many_changes
+from leafedge.data.drawn import check_pictures
+from leafedge.errors import ExportError, InputError
+from leafedge.evaluate import predict_photos
+from leafedge.formats.bundle import Gate
+from leafedge.formats.manifest import Photo
+from leafedge.formats.model import ModelSpec
+from leafedge.runtime.engines import Engine
+from leafedge.runtime.prediction import Prediction
+from leafedge.runtime.predictor import Predictor
+
+_FP16_GAP = 0.03  # without photos, when probabilities are all there is to compare
+_SURE = 0.9  # confident, for a model whose own threshold is out of reach
+
+
+class Reference:
+    def __init__(self, engine: Engine, model: ModelSpec, photos: Sequence[Photo]) -> None:
+        self._model, self._photos = model, photos
+        self._predictor = Predictor(engine, model)
+        self._answers = list(
+            map(_readable, predict_photos(self._predictor, photos, "trained model"))
+        )
+
+    def check(self, engine: Engine, precision: str, max_drop: float) -> Gate:
+        """Raises ExportError unless the export may ship."""
+        predictor = Predictor(engine, self._model)
+        if self._photos:
+            gate = judge(self._pairs(predictor, precision), max_drop)
+        else:
+            both = [(self._predictor.predict(p), predictor.predict(p)) for p in check_pictures()]
+            gap = max(_gap(*pair) for pair in both)
+            gate = Gate("numerical agreement only", "macro_f1", max_drop, gap)
+        if gate.verdict == "failed":
+            raise ExportError(describe_failure(gate))
+        limit = FP32_GAP if precision == "fp32" else 1.0 if self._photos else _FP16_GAP
+        if gate.max_probability_gap > limit:
+            raise ExportError(
+                f"its probabilities differ from the trained model's by up to "
+                f"{gate.max_probability_gap:.4f}, and {limit} is allowed"
+            )
+        return gate
+
+    def _pairs(self, predictor: Predictor, precision: str) -> list[Pair]:
+        threshold = min(self._model.trust.min_confidence, _SURE)
+        sure = [answer.confidence >= threshold for answer in self._answers]
+        confident = Counter(
+            p.region for p, is_sure in zip(self._photos, sure, strict=True) if is_sure
+        )
+        changed: Counter[str] = Counter()
+        exports = map(_readable, predict_photos(predictor, self._photos, f"checking {precision}"))
+        pairs = []
+        for photo, trained, is_sure, exported in zip(
+            self._photos, self._answers, sure, exports, strict=True
+        ):
+            truth = photo.label if photo.split == "val" else None
+            group, gap = photo.group or photo.id, _gap(trained, exported)
+            pairs.append(
+                Pair(photo.region, group, truth, trained.label, exported.label, is_sure, gap)
+            )
+            changed[photo.region] += is_sure and trained.label != exported.label
+            if too_many_changes(changed[photo.region], confident[photo.region]):
+                break  # it has failed, whatever the other photos say
+        return pairs
+
+
+def _gap(trained: Prediction, exported: Prediction) -> float:
+    return max(abs(p - exported.probabilities[label]) for label, p in trained.probabilities.items())
+
+
+def _readable(prediction: Prediction | None) -> Prediction:
+    if prediction is None:
+        raise InputError("a photo of the run cannot be read. Restore it, or remove the file.")
+    return prediction

@@ -1,0 +1,41 @@
+"""Target profiles, read from the folders of `leafedge.targets`."""
+
+import platform
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+
+import msgspec
+import yaml
+
+from leafedge.errors import InputError
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    description: str
+    format: str
+    precisions: tuple[str, ...]
+    fallback: str | None = None
+    timed_on: tuple[str, ...] = ()
+    heavy_above_gmacs: float | None = None
+
+    @property
+    def is_like_this_machine(self) -> bool:
+        return platform.machine() in self.timed_on
+
+
+def targets_folder() -> Path:
+    return Path(str(resources.files("leafedge.targets")))
+
+
+def target_names() -> list[str]:
+    return sorted(profile.parent.name for profile in targets_folder().glob("*/target.yaml"))
+
+
+def read_target(name: str) -> Target:
+    if name not in target_names():
+        raise InputError(f"there is no target {name}. Choose from: {', '.join(target_names())}")
+    profile = yaml.safe_load((targets_folder() / name / "target.yaml").read_text())
+    return msgspec.convert(profile | {"name": name}, Target)

@@ -1,0 +1,106 @@
+"""Photos and a recipe to a run."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from leafedge.data.load import DataOptions, load_manifest
+from leafedge.data.sources import refuse_writing_into
+from leafedge.errors import InputError
+from leafedge.formats.files import check_replaceable
+from leafedge.formats.manifest import Manifest, Photo
+from leafedge.formats.model import ModelSpec
+from leafedge.formats.run import RUNS_FOLDER
+from leafedge.train.build import build_classifier
+from leafedge.train.cache import digest, weights_digest
+from leafedge.train.checkpoint import Checkpoint
+from leafedge.train.features import PLAIN, photo_features
+from leafedge.train.model import Classifier
+from leafedge.train.probe import balanced_weights, fit_head
+from leafedge.train.processes import joined_processes
+from leafedge.train.recipes import Recipe
+from leafedge.train.runs import finish_run
+from leafedge.train.tuning import Tuning, label_objective, label_targets
+
+log = logging.getLogger(__name__)
+
+
+def train_from_data(
+    data: Sequence[str], recipe: Recipe, options: DataOptions, out: Path | None = None
+) -> Path | None:
+    if options.task == "detect":
+        raise InputError("detectors cannot be trained yet. --task patches classifies the boxes.")
+    if out:
+        refuse_writing_into(data, out)
+        check_replaceable(out, "run")
+    manifest = load_manifest(data, replace(options, scheme=options.scheme or recipe.scheme))
+    return train_classifier(manifest, recipe, out, options.seed)
+
+
+def train_classifier(
+    manifest: Manifest, recipe: Recipe, out: Path | None = None, seed: int = 42
+) -> Path | None:
+    """Returns the run's folder; under torchrun, only in the first process."""
+    train = [photo for photo in manifest.in_split("train") if photo.label]
+    labels = sorted({photo.label for photo in train if photo.label})
+    val = validation_photos(manifest, labels)
+    with joined_processes() as processes:
+        model, spec, architecture = build_classifier(recipe, labels, seed)
+        job = job_digest(model, recipe, manifest, seed)
+        out = out or default_run_folder(recipe, job)
+        checkpoint = Checkpoint.beside(out, job)
+        log.info(
+            f"training {recipe.name} on {len(train)} photos in {len(labels)} classes, "
+            f"on {processes.device.type}"
+        )
+        history = []
+        if recipe.method == "tune":
+            objective = label_objective(model, spec, train, recipe)
+            history = Tuning(objective, spec, train, val, recipe, seed, processes).run(checkpoint)
+    if not processes.is_first:
+        return None
+    if recipe.method == "probe":
+        fit_on_features(model.to(processes.device), spec, train, recipe)
+    finish_run(model, spec, architecture, recipe, manifest, seed, history, out)
+    checkpoint.remove()
+    return out
+
+
+def fit_on_features(
+    model: Classifier, spec: ModelSpec, photos: Sequence[Photo], recipe: Recipe
+) -> None:
+    views = [
+        photo_features(model.encoder, spec.preprocessing, photos, view)
+        for view in (PLAIN, *recipe.views)
+    ]
+    targets = label_targets(photos, spec.labels).to(views[0].device)
+    weights = balanced_weights([photo.label for photo in photos]).to(targets.device)
+    repeated = targets.repeat(len(views)), weights.repeat(len(views))
+    fit_head(model.head, torch.cat(views), *repeated, recipe.penalty)
+    model.head.remember_classes(views[0], targets)
+
+
+def validation_photos(manifest: Manifest, labels: Sequence[str]) -> list[Photo]:
+    if len(labels) < 2:
+        found = f"only {labels[0]}" if labels else "no labelled training photos"
+        raise InputError(f"a classifier needs two classes or more, and the data has {found}")
+    photos = [photo for photo in manifest.in_split("val") if photo.label in labels]
+    if not photos:
+        raise InputError(
+            "there are too few distinct photos to set some aside for validation. "
+            "`leafedge data inspect` shows the splits; add photos."
+        )
+    return photos
+
+
+def job_digest(model: torch.nn.Module, recipe: Recipe, manifest: Manifest, seed: int) -> str:
+    photos = [(photo.id, photo.region, photo.label, photo.split) for photo in manifest.photos]
+    return digest(weights_digest(model), recipe, photos, seed)
+
+
+def default_run_folder(recipe: Recipe, job: str) -> Path:
+    """The same training always gets the same folder, and another never replaces it."""
+    return RUNS_FOLDER / f"{recipe.name}-{job[:8]}"

@@ -1,0 +1,71 @@
+"""A small student, taught by a run."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+
+from leafedge.data.options import DataOptions
+from leafedge.data.sources import refuse_writing_into
+from leafedge.errors import InputError
+from leafedge.formats.files import check_replaceable
+from leafedge.train.build import build_classifier
+from leafedge.train.cache import digest
+from leafedge.train.checkpoint import Checkpoint
+from leafedge.train.classifier import default_run_folder, job_digest, validation_photos
+from leafedge.train.features import photo_features
+from leafedge.train.objectives import TeacherObjective
+from leafedge.train.photos import run_photos
+from leafedge.train.processes import joined_processes
+from leafedge.train.recipes import Recipe
+from leafedge.train.runs import finish_run, load_run
+from leafedge.train.tuning import Tuning, label_objective
+
+log = logging.getLogger(__name__)
+
+
+def distill_run(
+    source: Path, data: Sequence[str], recipe: Recipe, options: DataOptions, out: Path | None = None
+) -> Path | None:
+    """Photos without a label learn from the teacher alone. Returns as `train_classifier` does."""
+    if out:
+        refuse_writing_into(data, out)
+        check_replaceable(out, "run")
+        if out.resolve() == source.resolve():
+            raise InputError(f"--out {out} would replace the teacher. Choose another.")
+    run, teacher = load_run(source)
+    manifest, seed = run_photos(source, data, options), options.seed
+    labels, train = run.model.labels, manifest.in_split("train")
+    if unknown := sorted({photo.label for photo in train if photo.label} - set(labels)):
+        raise InputError(
+            f"the teacher does not know {', '.join(unknown)}. "
+            "Train it on them first, or give those photos loose in one folder, unlabelled."
+        )
+    if untaught := sorted(set(labels) - {photo.label for photo in train}):
+        raise InputError(
+            f"no labelled photo of {', '.join(untaught[:3])} was found. "
+            "Give the teacher's datasets as DATA."
+        )
+    val = validation_photos(manifest, labels)
+    with joined_processes() as processes:
+        student, spec, architecture = build_classifier(recipe, labels, seed)
+        job = digest(job_digest(student, recipe, manifest, seed), run.origin.run_id)
+        out = out or default_run_folder(recipe, job)
+        checkpoint = Checkpoint.beside(out, job)
+        unlabelled = sum(photo.label is None for photo in train)
+        log.info(f"distilling on {len(train)} photos, {unlabelled} of them unlabelled")
+
+        teacher.to(processes.device)
+        features = photo_features(teacher.encoder, run.model.preprocessing, train)
+        softness = run.model.trust.temperature * TeacherObjective.TEMPERATURE
+        with torch.no_grad():
+            scores = teacher.head.log_probabilities(teacher.head(features), softness)
+        labelled = label_objective(student, spec, train, recipe)
+        objective = TeacherObjective(labelled, scores, teacher.head.standardise(features))
+        history = Tuning(objective, spec, train, val, recipe, seed, processes).run(checkpoint)
+    if not processes.is_first:
+        return None
+    finish_run(student, spec, architecture, recipe, manifest, seed, history, out, teacher=source)
+    checkpoint.remove()
+    return out

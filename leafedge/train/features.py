@@ -1,0 +1,101 @@
+"""A frozen encoder's features, computed once for each photo and view."""
+
+import hashlib
+import inspect
+import logging
+import random
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from leafedge.errors import ImageError, InputError
+from leafedge.formats.manifest import Photo
+from leafedge.imaging.decode import Picture, decode
+from leafedge.imaging.preprocess import Preprocessing
+from leafedge.machine import usable_cores
+from leafedge.progress import track
+from leafedge.train import views
+from leafedge.train.cache import ArrayCache, digest, weights_digest
+from leafedge.train.model import Classifier, Encoder
+
+log = logging.getLogger(__name__)
+
+PLAIN = "plain"
+_VIEW_CODE = digest(inspect.getsource(views))
+
+
+def photo_features(
+    encoder: Encoder, preprocessing: Preprocessing, photos: Sequence[Photo], view: str = PLAIN
+) -> Tensor:
+    """A row a photo, on the encoder's device."""
+    device = encoder.mean.device
+    cache = _cache_of(encoder)
+    keys = [(photo.id, preprocessing, _view_key(photo, view)) for photo in photos]
+    rows = [cache.get(*key) for key in keys]
+    missing = [index for index, row in enumerate(rows) if row is None]
+    log.info(f"{view} view: {len(rows) - len(missing)} photos cached, {len(missing)} to compute")
+
+    size = 64 if device.type == "cuda" else 4
+    batches = [missing[start : start + size] for start in range(0, len(missing), size)]
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        for batch in track(batches, f"features, {view} view", unit="batch"):
+            pixels = pool.map(lambda index: _render(photos[index], preprocessing, view), batch)
+            with torch.no_grad():
+                computed = encoder(torch.from_numpy(np.stack(list(pixels))).to(device))
+            for index, row in zip(batch, computed.cpu().numpy(), strict=True):
+                rows[index] = row
+                cache.put(row, *keys[index])
+    return torch.from_numpy(np.array(rows)).to(device)
+
+
+class TorchEngine:
+    """The trained model as one more engine. It remembers the features of the inputs it has seen."""
+
+    def __init__(self, model: Classifier) -> None:
+        self._model = model.eval()
+        self._device = model.encoder.mean.device
+        self._cache = _cache_of(model.encoder)
+        self.info = {
+            "runtime": "PyTorch",
+            "version": torch.__version__,
+            "device": self._device.type,
+            "compute": "f32",
+        }
+
+    @torch.no_grad()
+    def run(self, image: np.ndarray) -> dict[str, np.ndarray]:
+        key = image.shape, hashlib.sha256(image.tobytes()).hexdigest()
+        features = self._cache.get(*key)
+        if features is None:
+            features = self._model.encoder(torch.tensor(image, device=self._device)).cpu().numpy()
+            self._cache.put(features, *key)
+        outputs = self._model.head(torch.from_numpy(features).view(1, -1).to(self._device))
+        return {name: value.cpu().numpy() for name, value in outputs.items()}
+
+
+def open_photo(photo: Photo, min_side: int) -> Picture:
+    try:
+        return decode(photo.path, min_side)
+    except ImageError as error:
+        raise InputError(f"{photo.path}: {error}. Restore it, or split the data again.") from error
+
+
+def _cache_of(encoder: Encoder) -> ArrayCache:
+    identity = weights_digest(encoder), encoder.taps, encoder.mean.device.type
+    return ArrayCache("features", np.float32, *identity)
+
+
+def _view_key(photo: Photo, view: str) -> object:
+    if view == PLAIN:
+        return view
+    return view, _VIEW_CODE, (photo.label, photo.boxes) if view == "boxed_leaf" else None
+
+
+def _render(photo: Photo, preprocessing: Preprocessing, view: str) -> np.ndarray:
+    if view == PLAIN:
+        return preprocessing.apply(open_photo(photo, preprocessing.short_side))
+    picture = open_photo(photo, 2 * preprocessing.short_side)
+    return preprocessing.load(views.VIEWS[view](picture, photo, random.Random(photo.id + view)))

@@ -1,0 +1,135 @@
+"""Turns a trained classifier into a run on disk, and back."""
+
+import logging
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
+
+from leafedge import __version__
+from leafedge.data.fingerprints import pack_fingerprints
+from leafedge.errors import InputError
+from leafedge.formats.documents import timestamp
+from leafedge.formats.files import staged_folder
+from leafedge.formats.manifest import MANIFEST_FILE, Manifest
+from leafedge.formats.model import ModelSpec, Origin
+from leafedge.formats.run import (
+    FINGERPRINTS_FILE,
+    RUN,
+    RUN_FILE,
+    WEIGHTS_FILE,
+    Architecture,
+    Run,
+    read_run,
+)
+from leafedge.machine import package_versions
+from leafedge.train.backbones import PRETRAINED, RANDOM, create_backbone, pretrained_config
+from leafedge.train.cache import digest, weights_digest
+from leafedge.train.features import TorchEngine
+from leafedge.train.model import Classifier, Encoder
+from leafedge.train.recipes import Recipe
+from leafedge.train.trust import calibrate, validation_scores
+
+log = logging.getLogger(__name__)
+
+
+def finish_run(
+    model: Classifier,
+    spec: ModelSpec,
+    architecture: Architecture,
+    recipe: Recipe,
+    manifest: Manifest,
+    seed: int,
+    history: list[dict[str, float]],
+    out: Path,
+    teacher: Path | None = None,
+) -> Run:
+    """Calibrate on the validation photos and write the run."""
+    engine = TorchEngine(model)
+    photos = [photo for photo in manifest.in_split("val") if photo.label in spec.labels]
+    trust = calibrate(engine, spec, photos, recipe.target_accuracy)
+    spec = replace(spec, task=manifest.task, trust=trust)
+    validation = validation_scores(engine, spec, photos)
+    model.cpu()
+    # A local weights file is recorded by name: its folder is private to the user.
+    settings = asdict(replace(recipe, weights=Path(recipe.weights).name))
+    run = Run(
+        created=timestamp(),
+        origin=_origin(model, spec, recipe, manifest, teacher),
+        model=spec,
+        architecture=architecture,
+        recipe=settings,
+        seed=seed,
+        history=tuple(history),
+        validation=validation,
+        versions={"leafedge": __version__} | package_versions("torch", "timm", "numpy", "pillow"),
+    )
+    with staged_folder(out, "run") as folder:
+        save_weights(model.state_dict(), folder / WEIGHTS_FILE)
+        manifest.save(folder / MANIFEST_FILE)
+        (folder / FINGERPRINTS_FILE).write_bytes(
+            pack_fingerprints(manifest.in_split("train", "val"))
+        )
+        RUN.write(run, folder / RUN_FILE)
+    return run
+
+
+def save_weights(state: dict[str, torch.Tensor], path: Path) -> None:
+    # Copies, because safetensors refuses tensors that share memory.
+    save_file({key: value.contiguous().clone() for key, value in state.items()}, path)
+    path.chmod(0o644)
+
+
+def load_run(folder: Path) -> tuple[Run, Classifier]:
+    run = read_run(folder)
+    shape = run.architecture
+    weights = RANDOM if shape.backbone_stored else PRETRAINED
+    size = run.model.preprocessing.width
+    backbone = create_backbone(shape.backbone, size, weights, shape.backbone_args)
+    encoder = Encoder(backbone, shape.mean, shape.std, shape.taps)
+    model = Classifier(encoder, run.model.labels, shape.head)
+    try:
+        published = {} if shape.backbone_stored else encoder.state_dict(prefix="encoder.")
+        model.load_state_dict(published | load_file(folder / WEIGHTS_FILE))
+    except (OSError, RuntimeError, SafetensorError) as error:
+        raise InputError(
+            f"{folder / WEIGHTS_FILE} is missing, damaged or of another model. Copy the run again."
+        ) from error
+    return run, model.eval()
+
+
+def count_gmacs(model: Classifier, size: int) -> float:
+    counter = FlopCounterMode(display=False)
+    with counter, sdpa_kernel(SDPBackend.MATH):  # the fused CPU attention goes uncounted
+        model(torch.zeros(1, size, size, 3, dtype=torch.uint8))
+    return counter.get_total_flops() / 2e9
+
+
+def _origin(
+    model: Classifier, spec: ModelSpec, recipe: Recipe, manifest: Manifest, teacher: Path | None
+) -> Origin:
+    size = spec.preprocessing.width
+    licences = read_run(teacher).origin.licences if teacher else {}
+    if recipe.weights == PRETRAINED:
+        licence = pretrained_config(recipe.model).license
+        licences[f"{recipe.model} weights"] = licence or "not stated by timm"
+    elif recipe.weights != RANDOM:
+        licences[Path(recipe.weights).name] = "the user's own file"
+    short_name = "dinov2-s" if "small_patch14_dinov2" in recipe.model else recipe.model
+    hierarchy = " hilead" if recipe.head == "hilead" else ""
+    return Origin(
+        run_id=digest(weights_digest(model), spec)[:16],
+        name=f"{recipe.name} {short_name} {size}px{hierarchy}",
+        backbone=recipe.model,
+        recipe=recipe.name,
+        parameters=sum(parameter.numel() for parameter in model.parameters()),
+        gmacs=round(count_gmacs(model, size), 3),
+        licences=licences,
+        regions=tuple(dict.fromkeys(photo.region for photo in manifest.in_split("train"))),
+        synthetic=bool(manifest.synthetic_regions),
+        random_weights=recipe.weights == RANDOM,
+    )

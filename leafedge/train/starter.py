@@ -1,0 +1,32 @@
+"""The model that ships in the package: a `field` run without its published backbone or photos."""
+
+import shutil
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from leafedge.errors import InputError
+from leafedge.formats.run import FINGERPRINTS_FILE, RUN, RUN_FILE, WEIGHTS_FILE
+from leafedge.train.backbones import PRETRAINED
+from leafedge.train.runs import load_run, save_weights
+
+STARTER_FOLDER = Path(__file__).with_name("starter_model")
+
+
+def write_starter(source: Path, destination: Path = STARTER_FOLDER) -> None:
+    run, model = load_run(source)
+    if run.recipe["method"] != "probe" or run.recipe["weights"] != PRETRAINED:
+        raise InputError(f"{source} changed its backbone, so its head alone is of no use")
+    destination.mkdir(exist_ok=True)
+    save_weights(model.head.state_dict(prefix="head."), destination / WEIGHTS_FILE)
+    shutil.copyfile(source / FINGERPRINTS_FILE, destination / FINGERPRINTS_FILE)
+    starter = replace(
+        run,
+        origin=replace(run.origin, name=f"starter ({run.origin.name})"),
+        architecture=replace(run.architecture, backbone_stored=False),
+    )
+    RUN.write(starter, destination / RUN_FILE)
+
+
+if __name__ == "__main__":
+    write_starter(Path(sys.argv[1]))
