@@ -1,11 +1,12 @@
 """`data split` and `data pack`: a split that is written down, and can be extended later."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from leafedge.data.dataset import Dataset
+from leafedge.data.dataset import Dataset, Sample
 from leafedge.data.load import split_datasets, with_patches_cut
 from leafedge.data.options import DataOptions
 from leafedge.data.pack import PACK, write_pack
@@ -86,18 +87,30 @@ def _extended(earlier: Manifest, datasets: list[Dataset], options: DataOptions) 
 
 
 def _keep_left_out(earlier: Manifest, datasets: list[Dataset]) -> list[LeftOut]:
-    """Copies that were left out are not new photos."""
+    """Neither a copy that was left out nor an earlier file under a second name is a new photo."""
     copies = [each for each in earlier.left_out if not each.split]
     gone = {(each.region, each.id) for each in copies}
-    twins = {(each.region, each.id, each.path.name, each.label) for each in earlier.photos}
+    labels = defaultdict(set)
+    for photo in earlier.photos:
+        labels[photo.region, photo.id, photo.path.name].add(photo.label)
+
+    def is_earlier(sample: Sample) -> bool:
+        found = labels.get((sample.region, sample.scan.id, sample.path.name), set())
+        return sample.label in found or None in found
+
     for dataset in datasets:
-        dataset.samples = [
-            each
-            for each in dataset.samples
-            if (each.region, each.scan.id) not in gone
-            or twins
-            & {(each.region, each.scan.id, each.path.name, label) for label in (each.label, None)}
-        ]
+        held = {each.scan.id: each for each in dataset.samples if is_earlier(each)}
+        assigned = {each.id for each in earlier.photos if each.region == dataset.name}
+        kept = []
+        for sample in dataset.samples:
+            photo_id = sample.scan.id
+            was_left_out = (sample.region, photo_id) in gone
+            if photo_id in held and not is_earlier(sample):
+                if not was_left_out:
+                    copies.append(sample.left_out(f"the same file as {held[photo_id].name}"))
+            elif photo_id in assigned or not was_left_out:
+                kept.append(sample)
+        dataset.samples = kept
     return copies
 
 

@@ -148,7 +148,9 @@ class _Pool:
     ) -> None:
         splits = list(parts)
         photos = [each.photo(name) for each, name in zip(samples, names, strict=True)]
-        placed = [(each, splits.index(each.split)) for each in photos if each.split in parts]
+        # Where validation is no part of its own, it is a fold of train.
+        positions = {"val": 0} | {split: at for at, split in enumerate(splits)}
+        placed = [(each, positions[each.split]) for each in photos if each.split in positions]
         waiting = [at for at, each in enumerate(photos) if each.split is None]
         dealt = stratify([photos[at] for at in waiting], list(parts.values()), seed, placed)
         for at, part in zip(waiting, dealt, strict=True):

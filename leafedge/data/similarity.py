@@ -15,7 +15,7 @@ from leafedge.progress import track
 
 _INDEX_FREQUENCIES, _INDEX_THRESHOLD = 12, 0.93
 _CONFIRM_FREQUENCIES, _CONFIRM_THRESHOLD = 20, 0.90
-_FLATTENED_THRESHOLD = 0.80
+_STEEPEST, _SLOPE_THRESHOLD = 4, 0.7
 _MOST_CANDIDATES = 32  # for each photo, so that thousands of look-alikes stay cheap
 _LEAST_CONTRAST = 2.0  # grey levels; below it a thumbnail is noise
 _ROWS = 256
@@ -88,9 +88,15 @@ def _confirmed(thumbnail: np.ndarray, others: np.ndarray) -> np.ndarray:
     alike = _unit(theirs) @ _unit(ours).T > _CONFIRM_THRESHOLD
     if alike.any():
         # One strong edge, such as a photo agency's banner, can carry the first test alone.
-        ours, theirs = (np.sign(each) * np.sqrt(np.abs(each)) for each in (ours, theirs))
-        alike &= _unit(theirs) @ _unit(ours).T > _FLATTENED_THRESHOLD
+        alike &= _slopes(others) @ _slopes(eight_ways(thumbnail)).T > _SLOPE_THRESHOLD
     return alike.any(axis=1)
+
+
+def _slopes(thumbnails: np.ndarray) -> np.ndarray:
+    """Steps between neighbouring pixels, capped so that every part of the photo has a say."""
+    grey = thumbnails.astype(np.float32)
+    steps = np.hstack([np.diff(grey, axis=axis).reshape(len(grey), -1) for axis in (1, 2)])
+    return _unit(steps.clip(-_STEEPEST, _STEEPEST))
 
 
 def _unit(transforms: np.ndarray) -> np.ndarray:

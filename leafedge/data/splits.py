@@ -26,7 +26,7 @@ def stratify(
     """For each photo, the position of its part in `shares`. `placed` photos count as dealt.
 
     This is iterative stratification over groups: those with the rarest class go first, each to
-    the part that most lacks its classes. A class with few groups fills the earlier parts first.
+    the part that most lacks that class. A class with few groups fills the earlier parts first.
     """
     keys = [photo.group or photo.id for photo in photos]
     groups: dict[str, Counter[str]] = defaultdict(Counter)
@@ -50,11 +50,11 @@ def stratify(
         oversize = size if size > min(shares) * totals[stratum] else 0
         return totals[stratum], -oversize, hashlib.sha256(f"{seed}:{key}".encode()).digest()
 
-    def lack(part: int, counts: Mapping[str, int]) -> tuple[float, float]:
+    def lack(part: int, counts: Mapping[str, int]) -> tuple[float, ...]:
         missing = {each: shares[part] - held[part][each] / totals[each] for each in counts}
         overall = missing.pop(_ALL_PHOTOS)
         by_class = sum(share * counts[each] / totals[each] for each, share in missing.items())
-        return round(by_class, 12), round(overall, 12)
+        return tuple(round(each, 12) for each in (missing[rarest(counts)], by_class, overall))
 
     parts = {}
     for key in sorted(groups, key=turn):

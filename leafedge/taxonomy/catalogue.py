@@ -58,7 +58,7 @@ def catalogue() -> dict[str, Entry]:
 
 
 def is_catalogued(name: str) -> bool:
-    """Whether some public dataset spells a label so."""
+    """Whether some public dataset spells a class so."""
     return spelling(name) in _spellings()
 
 
@@ -93,4 +93,6 @@ def recognise(
 @cache
 def _spellings() -> frozenset[str]:
     label_sets = [each for entry in catalogue().values() for each in entry.label_sets]
-    return frozenset(spelling(raw) for label_set in label_sets for raw in label_set.labels)
+    return frozenset(
+        spelling(raw) for each in label_sets for raw, label in each.labels.items() if "/" in label
+    )

@@ -166,7 +166,9 @@ class Tree:
             fits = [fit(name) for name in found]
             best = max(fits)
             found = [name for name, each in zip(found, fits, strict=True) if each == best]
-        if len(found) == 1 and not _is_namesake(found[0], wanted, split):
+        # The only image of that name may be a namesake in another split's folder.
+        home = split_of_path("/".join(wanted)) or split_of_path(annotation)
+        if len(found) == 1 and (not home or split_of_path(found[0]) in (None, home)):
             return found[0]
         problem = f"could be {found[0]} or {found[1]}" if len(found) > 1 else "is missing"
         self.skip(annotation, f"its image {reference} {problem}")
@@ -189,12 +191,6 @@ def split_of_annotation(name: str) -> Split | None:
     """From a file name such as `instances_val2017.json`, or else from its folders."""
     splits = set(filter(None, map(split_named, words(Path(name).stem))))
     return splits.pop() if len(splits) == 1 else split_of_path(name)
-
-
-def _is_namesake(found: str, wanted: list[str], split: Split | None) -> bool:
-    """Whether the only image of that name is in another split than the reference spells out."""
-    spelled = split_of_path("/".join(wanted))
-    return spelled is not None and split_of_path(found) not in (None, split)
 
 
 def _is_our_output(entry: os.DirEntry[str]) -> bool:
