@@ -52,7 +52,7 @@ def write_drawn_dataset(folder: Path, style: str, per_class: int) -> Path:
 
 @cache
 def check_pictures() -> list[Image.Image]:
-    """Non-square inputs for comparing models when there are no photos. The first is the golden one."""
+    """Non-square inputs to compare models on. The first is the golden one."""
     labels = sorted(LABELS, key=lambda label: label != "bean/rust")
     return [draw_leaf(label, style, -1, (200, 150)) for label in labels for style in STYLES[::-1]]
 

@@ -79,7 +79,7 @@ def fit_on_features(
     targets = label_targets(photos, spec.labels).to(views[0].device)
     weights = balanced_weights([photo.label for photo in photos]).to(targets.device)
     repeated = targets.repeat(len(views)), weights.repeat(len(views))
-    fit_head(model.head, torch.cat(views), *repeated, recipe.penalty)
+    fit_head(model.head, torch.cat(views), *repeated, recipe.penalty, recipe.shrinkage)
     model.head.remember_classes(views[0], targets)
 
 

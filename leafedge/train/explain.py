@@ -43,7 +43,7 @@ def write_explanation(folder: Path, image: Path, out: Path) -> Prediction:
     sheet = Image.new("RGB", (3 * _PANEL, _PANEL + _CAPTION), "white")
     for column, panel in enumerate([photo, coloured, Image.blend(photo, coloured, 0.5)]):
         sheet.paste(panel, (column * _PANEL, _CAPTION))
-    caption = f"{prediction.label}, {prediction.confidence:.0%}, {prediction.status}. Yellow counted most."
+    caption = f"{prediction.label}, {prediction.confidence:.0%}, {prediction.status}"
     ImageDraw.Draw(sheet).text((6, 5), caption, "black", ImageFont.load_default(17))
     notes, encoded = PngImagePlugin.PngInfo(), io.BytesIO()
     notes.add_text("Software", _SIGNATURE)

@@ -20,7 +20,7 @@ _LARGE_FILE = 300_000  # bytes; smaller photos decode as fast as a cached copy r
 
 
 class Photos(Dataset):
-    """Yields (uint8 HWC pixels, index) for a key of (index, seed); a seed of None is no augmenting."""
+    """A key of (index, seed) gives (uint8 HWC pixels, index). Without a seed, no augmenting."""
 
     def __init__(
         self, photos: Sequence[Photo], preprocessing: Preprocessing, recipe: Recipe

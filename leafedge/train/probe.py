@@ -5,8 +5,11 @@ from collections.abc import Hashable, Sequence
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from leafedge.train.heads import Head
+
+_STEPS = 60
 
 
 def balanced_weights(keys: Sequence[Hashable]) -> Tensor:
@@ -16,25 +19,59 @@ def balanced_weights(keys: Sequence[Hashable]) -> Tensor:
 
 
 def fit_head(
-    head: Head, features: Tensor, targets: Tensor, weights: Tensor, penalty: float, steps: int = 100
+    head: Head,
+    features: Tensor,
+    targets: Tensor,
+    weights: Tensor,
+    penalty: float,
+    shrinkage: float | None,
 ) -> None:
-    """Weighted logistic regression with an L2 penalty. It is convex, so no seed matters."""
+    """Weighted logistic regression with an L2 penalty. It is convex, so no seed matters.
+
+    With `shrinkage`, the features are first whitened within classes. The penalty then falls hardest
+    on what varies within a class (background, pose, light). The whitening is folded into the head.
+    """
     spread = features.std(0, correction=0)
     head.centre.copy_(features.mean(0))
     head.scale.copy_(1 / (spread + 0.01 * spread.mean() + 1e-6))
-    standard = head.standardise(features)
-    shares = weights / weights.sum()
+    inputs, shares = head.standardise(features), weights / weights.sum()
+    if shrinkage is None:
+        _minimise(head, inputs, targets, shares, penalty)
+        return
+    whitening = _within_class_whitening(inputs, targets, shares, shrinkage)
+    _minimise(head, inputs @ whitening.T, targets, shares, penalty)
+    with torch.no_grad():
+        for matrix in _matrices(head):
+            matrix.copy_(matrix @ whitening)
+
+
+def _within_class_whitening(
+    inputs: Tensor, targets: Tensor, shares: Tensor, shrinkage: float
+) -> Tensor:
+    members = functional.one_hot(targets) * shares[:, None]
+    means = members.T @ inputs / members.sum(0).clamp(min=1e-12)[:, None]
+    deviations = (inputs - means[targets]) * shares.sqrt()[:, None]
+    identity = torch.eye(inputs.shape[1], device=inputs.device)
+    factor = torch.linalg.cholesky(deviations.T @ deviations + shrinkage * identity)
+    return torch.linalg.solve_triangular(factor, identity, upper=False)
+
+
+def _minimise(head: Head, inputs: Tensor, targets: Tensor, shares: Tensor, penalty: float) -> None:
     for parameter in head.parameters():
         torch.nn.init.zeros_(parameter)
     optimiser = torch.optim.LBFGS(
-        head.parameters(), max_iter=steps, history_size=10, line_search_fn="strong_wolfe"
+        head.parameters(), max_iter=_STEPS, history_size=10, line_search_fn="strong_wolfe"
     )
 
     def objective() -> Tensor:
         optimiser.zero_grad()
-        size = sum(matrix.square().sum() for matrix in head.parameters() if matrix.ndim > 1)
-        loss = head.losses(head.logits(standard), targets) @ shares + penalty / 2 * size
+        size = sum(matrix.square().sum() for matrix in _matrices(head))
+        loss = head.losses(head.logits(inputs), targets) @ shares + penalty / 2 * size
         loss.backward()
         return loss
 
     optimiser.step(objective)
+
+
+def _matrices(head: Head) -> list[Tensor]:
+    return [parameter for parameter in head.parameters() if parameter.ndim > 1]

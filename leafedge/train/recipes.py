@@ -42,6 +42,7 @@ class Recipe:
     # probe: a head on the cached features of a frozen backbone
     views: tuple[Literal["zoomed", "boxed_leaf", "in_foliage"], ...] = ()
     penalty: Amount = 0.03
+    shrinkage: Annotated[float, Meta(ge=0.001)] | None = 0.5  # of the whitening; None turns it off
 
     # tune: gradient descent through the backbone
     epochs: Positive = 100
@@ -89,7 +90,8 @@ _FIELD = Recipe(
     name="field",
     method="probe",
     model=DINOV2_S,
-    taps=("class:-1", "mean:-1"),
+    taps=("class:-1", "mean:-1", "class:-2"),
+    views=("zoomed",),
     decoding="joint",
     size=224,
     crop_share=1.0,
