@@ -33,8 +33,8 @@ class Renames:
             if key in self._rules:
                 self._unused.pop(key, None)
                 target = self._rules[key][1]
-                if target.lower() in (DROP, DROP_PHOTO):
-                    return target.lower()
+                if (plain := " ".join(words(target))) in (DROP, DROP_PHOTO):
+                    return plain
                 keeps_crop = "/" not in target and "/" in label
                 return resolve_labels([target], crop_of(label) if keeps_crop else None)[target]
         return None

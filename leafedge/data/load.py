@@ -57,6 +57,8 @@ def split_datasets(
     datasets: list[Dataset], options: DataOptions, earlier: Sequence[Photo] = ()
 ) -> Manifest:
     """The manifest of whole photos. For `patches`, they still have to be cut."""
+    if options.fold and options.scheme != "80/20":
+        raise InputError("--fold needs --scheme 80/20, the one that has folds")
     task = _select_task(datasets, options.task)
     photos, left_out = partition(datasets, options, earlier)
     for region, count in Counter(each.region for each in left_out).items():

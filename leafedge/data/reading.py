@@ -40,15 +40,18 @@ def read_dataset(
         synthetic=any(Path(name).name == DRAWN_MARKER for name in tree.ending(".txt")),
     )
     scans, broken = scan_photos(tree.root / record.name for record in records)
+    unparsed = {note.path for note in tree.box_faults}
     for record in records:
         path = tree.root / record.name
         if path in broken:
             tree.skip(record.name, broken[path])
             continue
         boxes = None if record.boxes is None else place_boxes(tree, record, scans[path])
-        if record.boxes and not boxes and not record.label:  # it must not pass as background
-            tree.skip(record.name, "none of its boxes is usable")
-            continue
+        if not boxes and (record.boxes or record.name in unparsed):
+            boxes = None  # it must not pass as background
+            if not record.label:
+                tree.skip(record.name, "none of its boxes is usable")
+                continue
         sample = Sample(
             path,
             record.name,

@@ -84,6 +84,16 @@ def test_broken_boxes_are_listed(tmp_path):
     assert {note.path for note in dataset.skipped} == {"b.jpg", "cut.xml", "unannotated.jpg"}
 
 
+def test_a_photo_whose_boxes_are_unreadable_is_not_background(tmp_path):
+    rows = "a.jpg,rust,n/a,1,9,9\nb.jpg,,,,,\nc.jpg,rust,1,1,9,9"
+    photos(tmp_path, "a.jpg", "b.jpg", "c.jpg")
+    write(tmp_path / "boxes.csv", "filename,class,xmin,ymin,xmax,ymax\n" + rows)
+    assert {name: len(each) for name, each in boxes(read(tmp_path)).items()} == {
+        "b.jpg": 0,
+        "c.jpg": 1,
+    }
+
+
 def test_voc_image_sets_and_stale_file_names(tmp_path):
     for stem in "abc":
         save(tmp_path / f"JPEGImages/{stem}.jpg")

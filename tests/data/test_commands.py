@@ -51,6 +51,7 @@ def test_split_then_pack(tmp_path):
         ("inspect nowhere", "nowhere does not exist"),
         ("inspect empty", "no usable labelled photo"),
         ("inspect d/rust/a.jpg", "is not a dataset"),
+        ("split d --fold 2", "needs --scheme 80/20"),
         ("split d --task detect", "has no boxes"),
         ("split d --extend mine.txt", "mine.txt"),
         ("split d --out mine.txt", "is not a manifest"),

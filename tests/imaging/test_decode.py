@@ -55,7 +55,10 @@ def test_exif_orientation(format_name, orientation):
     exif = Image.Exif()
     exif[0x0112] = orientation
     data = encoded(NOISE, format_name, exif=exif)
-    expected = ImageOps.exif_transpose(Image.open(io.BytesIO(data)))
+    stored = np.asarray(Image.open(io.BytesIO(encoded(NOISE, format_name))))
+    # The EXIF standard: an optional mirror, then quarter turns anticlockwise.
+    mirrored = stored[:, ::-1] if orientation in (2, 4, 5, 7) else stored
+    expected = np.rot90(mirrored, {3: 2, 4: 2, 5: 1, 6: 3, 7: 3, 8: 1}.get(orientation, 0))
     picture = decode(data)
     assert picture.size == ((24, 40) if orientation > 4 else (40, 24))
     assert picture.orientation == orientation

@@ -25,7 +25,10 @@ def read(tree: Tree) -> list[Record]:
 
 
 def _records(tree: Tree, name: str, document: dict[str, Any]) -> list[Record]:
-    categories = {str(each["id"]): str(each["name"]) for each in document["categories"]}
+    categories = {
+        str(each["id"]): str("" if each["name"] is None else each["name"])
+        for each in document["categories"]
+    }
     annotations = defaultdict(list)
     for annotation in document["annotations"]:
         annotations[str(annotation["image_id"])].append(annotation)

@@ -4,6 +4,7 @@ import codecs
 import csv
 import io
 import math
+import unicodedata
 from pathlib import Path
 
 from leafedge.errors import InputError
@@ -52,7 +53,7 @@ def read_rows(path: Path) -> list[tuple[int, list[str]]]:
 
 def number(value: object) -> float:
     """Raises ValueError for anything but a finite number, with a decimal point or comma."""
-    result = float(str(value).replace(",", "."))
+    result = float(unicodedata.normalize("NFKC", str(value)).replace(",", "."))
     if not math.isfinite(result):
         raise ValueError(f"{value} is not a finite number")
     return result

@@ -116,7 +116,7 @@ def _images_in(tree: Tree, place: str) -> list[str]:
         ]
         return [image for image in found if image]
     folder = "/".join(part for part in place.split("/") if part not in ("", ".", ".."))
-    return [image for image in tree.images if f"/{folder}/" in f"/{image}"]
+    return [image for image in tree.images if f"/{folder}/".lower() in f"/{image}".lower()]
 
 
 def _boxes(tree: Tree, image: str, file: str, names: dict[str, str]) -> list[RawBox]:
