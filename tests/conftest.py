@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+from commands import TINY, leafedge
 from hypothesis import settings
 
 from leafedge.optional import switch_telemetry_off
@@ -25,3 +26,33 @@ def shared():
     if not folder:
         pytest.skip("LEAFEDGE_TEST_DATA is unset, so there are no real photos to test on")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def drawn(tmp_path_factory):
+    """Two regions of drawn leaves, as DATA arguments."""
+    from leafedge.data.drawn import STYLES, write_drawn_dataset
+
+    folder = tmp_path_factory.mktemp("drawn")
+    return [str(write_drawn_dataset(folder / style, style, 20)) for style in STYLES]
+
+
+@pytest.fixture(scope="session")
+def tiny_run(drawn, tmp_path_factory):
+    """HiLeaD on the frozen features of a tiny random ResNet, which suffice for drawn leaves."""
+    run = tmp_path_factory.mktemp("runs") / "tiny"
+    leafedge("train", *drawn, *TINY, "--head", "hilead", "--out", run)
+    return run
+
+
+@pytest.fixture(scope="session")
+def bundles(tiny_run, tmp_path_factory):
+    """Exports the tiny run for a target on first use, with every precision that passes."""
+    folder = tmp_path_factory.mktemp("bundles")
+
+    def bundle_for(target):
+        if not (folder / target).exists():
+            leafedge("export", tiny_run, "--target", target, "--keep-all", "--out", folder / target)
+        return folder / target
+
+    return bundle_for

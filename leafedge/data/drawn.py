@@ -73,7 +73,7 @@ def _background(style: str, size: tuple[int, int], rng: random.Random) -> Image.
 
 def _leaf(label: str, length: int, rng: random.Random) -> Image.Image:
     slimness, lobes, green = _CROPS[label.partition("/")[0]]
-    tint = rng.randint(-15, 15)
+    slimness, tint = slimness * rng.uniform(0.85, 1.2), rng.randint(-15, 15)
     leaf = Image.new("RGB", (length, length), tuple(channel + tint for channel in green))
     pen, middle = ImageDraw.Draw(leaf), length / 2
     vein = tuple(channel + 45 for channel in green)
@@ -94,7 +94,7 @@ def _leaf(label: str, length: int, rng: random.Random) -> Image.Image:
     half = (
         slimness
         * middle
-        * np.sin(math.pi * along**1.3)
+        * np.sin(math.pi * along ** rng.uniform(0.9, 1.7))
         * (1 - 0.15 * np.sin(lobes * math.pi * along) ** 2)
     )
     right = list(zip(middle + half, along * length, strict=True))

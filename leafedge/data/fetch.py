@@ -9,8 +9,8 @@ import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
 
-from leafedge.data.archives import DamagedArchiveError, extract
 from leafedge.errors import InputError, LeafedgeError
+from leafedge.formats.archives import DamagedArchiveError, extract
 from leafedge.formats.files import staged_folder
 from leafedge.machine import cache_dir
 from leafedge.progress import track

@@ -33,6 +33,11 @@ def pack_fingerprints(photos: Iterable[Photo | LeftOut]) -> bytes:
     return _MAGIC + bytes([_VERSION]) + entries.tobytes()
 
 
+def join_fingerprints(*blobs: bytes) -> bytes:
+    entries = np.unique(np.concatenate([_unpack(blob) for blob in blobs]))
+    return _MAGIC + bytes([_VERSION]) + entries.tobytes()
+
+
 def find_seen(blob: bytes, photos: Sequence[Photo]) -> set[str]:
     """Ids of the photos with the bytes or pixels of a packed one, or near-certainly its copy."""
     entries = _unpack(blob)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from leafedge.data.archives import unpacked
 from leafedge.data.dataset import Dataset, Sample
 from leafedge.data.labelling import Renames
 from leafedge.data.options import DataOptions
@@ -13,6 +12,7 @@ from leafedge.data.readers.tree import Tree
 from leafedge.data.reading import add_sample, read_dataset
 from leafedge.data.scan import Scan, scan_photos
 from leafedge.errors import InputError
+from leafedge.formats.archives import unpacked
 from leafedge.formats.manifest import MANIFEST, MANIFEST_FILE, Manifest, Photo
 
 _ANNOTATIONS = (".csv", ".tsv", ".json", ".yaml", ".yml")

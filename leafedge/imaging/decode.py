@@ -39,6 +39,18 @@ class Picture:
     size: tuple[int, int]  # width and height of the upright original
     orientation: int = 1  # the EXIF orientation that was undone
 
+    @property
+    def frame(self) -> tuple[float, float, float, float]:
+        """Left, top, width and height of the original within `pixels`.
+
+        Reduced decoding rounds the size up, which pads the edges that were stored last.
+        """
+        scale = round(max(self.size) / max(self.pixels.size))
+        width, height = self.size[0] / scale, self.size[1] / scale
+        left = self.pixels.width - width if self.orientation in (2, 3, 6, 7) else 0
+        top = self.pixels.height - height if self.orientation in (3, 4, 7, 8) else 0
+        return left, top, width, height
+
 
 def decode(source: ImageSource, min_side: int | None = None, color: str = "rgb") -> Picture:
     """Decode `source`. With `min_side`, a JPEG may shrink by up to 8 while keeping that side."""

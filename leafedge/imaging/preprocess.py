@@ -35,8 +35,8 @@ class Preprocessing:
     def apply(self, picture: Picture) -> np.ndarray:
         """uint8 RGB of shape (height, width, 3). Only the pixels in the window are resampled."""
         left, top, right, bottom = self.window(picture.size)
-        width, height = picture.pixels.size
-        box = (left * width, top * height, right * width, bottom * height)
+        x, y, width, height = picture.frame
+        box = (x + left * width, y + top * height, x + right * width, y + bottom * height)
         return np.asarray(
             picture.pixels.resize((self.width, self.height), _FILTERS[self.filter], box)
         )

@@ -9,12 +9,6 @@ _LOWEST_THRESHOLD = 0.5
 _ENOUGH_PHOTOS = 30
 
 
-def calibration_error(confidence: np.ndarray, right: np.ndarray, bins: int = 10) -> float:
-    """Expected calibration error over bins of equal width."""
-    which = np.minimum((confidence * bins).astype(int), bins - 1)
-    return float(np.abs(np.bincount(which, confidence - right)).sum() / len(confidence))
-
-
 def confidence_threshold(
     confidence: np.ndarray, right: np.ndarray, regions: np.ndarray, target: float
 ) -> float:

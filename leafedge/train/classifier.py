@@ -85,8 +85,11 @@ def fit_on_features(
 
 def validation_photos(manifest: Manifest, labels: Sequence[str]) -> list[Photo]:
     if len(labels) < 2:
-        found = f"only {labels[0]}" if labels else "no labelled training photos"
-        raise InputError(f"a classifier needs two classes or more, and the data has {found}")
+        found = f"only {labels[0]}" if labels else "none"
+        raise InputError(
+            f"a classifier needs two classes or more, and the training split has {found}. "
+            "`leafedge data inspect` shows the classes and splits."
+        )
     photos = [photo for photo in manifest.in_split("val") if photo.label in labels]
     if not photos:
         raise InputError(

@@ -24,7 +24,6 @@ from leafedge.train.model import Classifier, Encoder
 log = logging.getLogger(__name__)
 
 PLAIN = "plain"
-_VIEW_CODE = digest(inspect.getsource(views))
 
 
 def photo_features(
@@ -33,7 +32,8 @@ def photo_features(
     """A row a photo, on the encoder's device."""
     device = encoder.mean.device
     cache = _cache_of(encoder)
-    keys = [(photo.id, preprocessing, _view_key(photo, view)) for photo in photos]
+    look = view if view == PLAIN else (view, digest(inspect.getsource(views.VIEWS[view])))
+    keys = [(photo.id, preprocessing, look) for photo in photos]
     rows = [cache.get(*key) for key in keys]
     missing = [index for index, row in enumerate(rows) if row is None]
     log.info(f"{view} view: {len(rows) - len(missing)} photos cached, {len(missing)} to compute")
@@ -86,12 +86,6 @@ def open_photo(photo: Photo, min_side: int) -> Picture:
 def _cache_of(encoder: Encoder) -> ArrayCache:
     identity = weights_digest(encoder), encoder.taps, encoder.mean.device.type
     return ArrayCache("features", np.float32, *identity)
-
-
-def _view_key(photo: Photo, view: str) -> object:
-    if view == PLAIN:
-        return view
-    return view, _VIEW_CODE, (photo.label, photo.boxes) if view == "boxed_leaf" else None
 
 
 def _render(photo: Photo, preprocessing: Preprocessing, view: str) -> np.ndarray:

@@ -31,7 +31,7 @@ class Recipe:
     head: Literal["flat", "hilead"] = "flat"
     decoding: Literal["greedy", "joint"] = "greedy"
     scheme: Literal["70/15/15", "80/20"] = "70/15/15"
-    target_accuracy: Share = 0.9
+    target_accuracy: Share = 0.85
 
     # The input. None takes the value that timm gives for the weights.
     size: Annotated[int, Meta(ge=16)] | None = None
@@ -40,9 +40,9 @@ class Recipe:
     imagenet_statistics: bool = False
 
     # probe: a head on the cached features of a frozen backbone
-    views: tuple[Literal["zoomed", "boxed_leaf", "in_foliage"], ...] = ()
-    penalty: Amount = 0.03
-    shrinkage: Annotated[float, Meta(ge=0.001)] | None = 0.5  # of the whitening; None turns it off
+    views: tuple[Literal["zoomed"], ...] = ()
+    penalty: Amount = 0.04
+    shrinkage: Annotated[float, Meta(ge=0.001)] | None = 0.4  # of the whitening; None turns it off
 
     # tune: gradient descent through the backbone
     epochs: Positive = 100

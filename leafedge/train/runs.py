@@ -11,7 +11,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from leafedge import __version__
-from leafedge.data.fingerprints import pack_fingerprints
+from leafedge.data.fingerprints import join_fingerprints, pack_fingerprints
 from leafedge.errors import InputError
 from leafedge.formats.documents import timestamp
 from leafedge.formats.files import staged_folder
@@ -68,12 +68,13 @@ def finish_run(
         validation=validation,
         versions={"leafedge": __version__} | package_versions("torch", "timm", "numpy", "pillow"),
     )
+    seen = pack_fingerprints(manifest.in_split("train", "val"))
+    if teacher:  # what the teacher saw has reached its student
+        seen = join_fingerprints(seen, (teacher / FINGERPRINTS_FILE).read_bytes())
     with staged_folder(out, "run") as folder:
         save_weights(model.state_dict(), folder / WEIGHTS_FILE)
         manifest.save(folder / MANIFEST_FILE)
-        (folder / FINGERPRINTS_FILE).write_bytes(
-            pack_fingerprints(manifest.in_split("train", "val"))
-        )
+        (folder / FINGERPRINTS_FILE).write_bytes(seen)
         RUN.write(run, folder / RUN_FILE)
     return run
 

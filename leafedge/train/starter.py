@@ -7,6 +7,7 @@ from pathlib import Path
 
 from leafedge.errors import InputError
 from leafedge.formats.run import FINGERPRINTS_FILE, RUN, RUN_FILE, WEIGHTS_FILE
+from leafedge.taxonomy.catalogue import catalogue
 from leafedge.train.backbones import PRETRAINED
 from leafedge.train.runs import load_run, save_weights
 
@@ -20,9 +21,11 @@ def write_starter(source: Path, destination: Path = STARTER_FOLDER) -> None:
     destination.mkdir(exist_ok=True)
     save_weights(model.head.state_dict(prefix="head."), destination / WEIGHTS_FILE)
     shutil.copyfile(source / FINGERPRINTS_FILE, destination / FINGERPRINTS_FILE)
+    sources = [catalogue()[region] for region in run.origin.regions if region in catalogue()]
+    credits = {f"{source.title} ({source.credit})": source.licence for source in sources}
     starter = replace(
         run,
-        origin=replace(run.origin, name=f"starter ({run.origin.name})"),
+        origin=replace(run.origin, name="starter", licences=run.origin.licences | credits),
         architecture=replace(run.architecture, backbone_stored=False),
     )
     RUN.write(starter, destination / RUN_FILE)

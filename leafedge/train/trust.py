@@ -36,7 +36,7 @@ def calibrate(engine: Engine, spec: ModelSpec, photos: Sequence[Photo], target: 
     if trust.min_confidence == NEVER:
         log.warning(
             f"no confidence gives {target:.0%} accuracy on the validation photos, so every answer "
-            "will be `unsure`. Add photos, or lower the bar with --set target_accuracy=0.8"
+            "will be `unsure`. Add photos, or lower the bar with --set target_accuracy=0.7"
         )
     return replace(trust, min_quality=_least_quality(qualities))
 

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import pytest
 from data.builders import photos, read, write
 
-from leafedge.data.archives import extract
 from leafedge.errors import InputError
+from leafedge.formats.archives import extract
 
 
 @pytest.mark.parametrize("name", ["labels.csv", "boxes.json", "a.xml"])

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from leafedge.data.archives import safe_name
 from leafedge.data.dataset import Note
 from leafedge.data.readers.text import read_text
+from leafedge.formats.archives import safe_name
 from leafedge.formats.manifest import MANIFEST, MANIFEST_FILE, Split
 from leafedge.imaging.boxes import Xyxy
 from leafedge.imaging.decode import IMAGE_SUFFIXES

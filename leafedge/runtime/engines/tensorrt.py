@@ -75,8 +75,8 @@ def _tensorrt_and_gpu() -> tuple[Any, Gpu]:
     except (InputError, ImportError) as error:
         if _JETSON_RELEASE.exists():
             raise InputError(
-                "this Jetson's TensorRT is not visible from this Python. Run the bundle's "
-                "install.sh, or make the venv from /usr/bin/python3 with --system-site-packages."
+                "this Jetson's TensorRT is not visible from this Python. Make the venv from "
+                "/usr/bin/python3 with --system-site-packages."
             ) from error
         raise NoTensorRtError("TensorRT is not installed") from error
     if tuple(int(part) for part in trt.__version__.split(".")[:2]) < (8, 6) and hasattr(

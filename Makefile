@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+DATA ?=
+
+.PHONY: setup demo test test-full lint constraints
+
+setup: .venv/.ready
+
+# uv installs torch many times faster than pip, and keeps a cache. It uses the system's certificates.
+.venv/.ready: setup.cfg constraints.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt uv
+	UV_SYSTEM_CERTS=1 $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode \
+		--constraint constraints.txt --editable ".[all,dev]"
+	touch $@
+
+demo: setup
+	$(BIN)/leafedge demo $(DATA)
+
+test: setup
+	$(BIN)/pytest -m "not full"
+
+# Real-photo accuracy, every architecture and installs into new venvs. ONLY="-k ..." picks a part.
+test-full: setup
+	$(BIN)/pytest -m full $(ONLY)
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Pins what is installed now. Run it after the tests pass with new versions.
+constraints:
+	$(BIN)/uv pip freeze --python $(BIN)/python --exclude-editable --exclude pip > constraints.txt

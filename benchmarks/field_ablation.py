@@ -1,0 +1,142 @@
+"""Paired, grouped five-fold cross-validation of ideas for `field`, on training photos only.
+
+python benchmarks/field_ablation.py LAB FIELD [OTHER...]
+
+Prints macro_f1 per region, the gain on FIELD over the plain head with its paired 95% interval, and
+macro_f1_union on FIELD's training photos for a head that saw only LAB.
+"""
+
+import logging
+import sys
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from field_views import boxed_leaf, in_foliage
+
+from leafedge.data.load import load_manifest
+from leafedge.data.splits import assign_folds
+from leafedge.metrics.classification import macro_f1, macro_f1_union
+from leafedge.metrics.intervals import bootstrap
+from leafedge.train.build import build_classifier
+from leafedge.train.features import PLAIN, photo_features
+from leafedge.train.heads import Head
+from leafedge.train.model import best_device
+from leafedge.train.probe import balanced_weights, fit_head
+from leafedge.train.recipes import RECIPES
+from leafedge.train.tuning import label_targets
+from leafedge.train.views import VIEWS
+
+FIELD = RECIPES["field"]
+VIEWS.update(boxed_leaf=boxed_leaf, in_foliage=in_foliage)
+
+
+@dataclass(frozen=True)
+class Idea:
+    taps: int = len(FIELD.taps)  # the first so many
+    views: tuple[str, ...] = FIELD.views
+    penalty: float = FIELD.penalty
+    shrinkage: float | None = FIELD.shrinkage
+    head: str = "flat"
+    greedy: bool = False
+    by_region: bool = False
+
+
+PLAIN_HEAD = Idea(taps=1, views=(), penalty=0.01, shrinkage=None)
+IDEAS = {
+    "Plain head: class token, balanced logistic regression": PLAIN_HEAD,
+    "+ patch tokens and the block before": replace(PLAIN_HEAD, taps=3, penalty=0.03),
+    "+ whitening within classes": Idea(views=()),
+    "+ a zoomed, turned view: `field`": Idea(),
+    "`field` with the class token only": Idea(taps=1),
+    "`field` + leaf crops from boxes": Idea(views=("zoomed", "boxed_leaf")),
+    "`field` + lab leaves pasted in foliage": Idea(views=("zoomed", "in_foliage")),
+    "`field` + region-balanced weights": Idea(by_region=True),
+    "`field`, HiLeaD, greedy": Idea(head="hilead", greedy=True),
+    "`field`, HiLeaD, joint": Idea(head="hilead"),
+}
+
+
+class Trial:
+    def __init__(self, data):
+        manifest = load_manifest(data)
+        self.regions, self.photos = manifest.regions, manifest.in_split("train")
+        self.labels = sorted({photo.label for photo in self.photos})
+        self.region = np.array([photo.region for photo in self.photos])
+        self.truth = np.array([photo.label for photo in self.photos])
+        self.folds = np.array(assign_folds(self.photos, 5, 0))
+        self.device = best_device()
+        self.targets = label_targets(self.photos, self.labels).to(self.device)
+        model, spec, _ = build_classifier(FIELD, self.labels, 0)
+        encoder = model.encoder.to(self.device)
+        everywhere = np.ones(len(self.photos), bool)
+        applies = {
+            PLAIN: everywhere,
+            "zoomed": everywhere,
+            "boxed_leaf": np.array([bool(photo.boxes) for photo in self.photos]),
+            "in_foliage": self.region == self.regions[0],
+        }
+        self.views = {}
+        for view, members in applies.items():
+            photos = [self.photos[index] for index in np.flatnonzero(members)]
+            features = torch.zeros(len(self.photos), encoder.width, device=self.device)
+            if photos:
+                features[members] = photo_features(encoder, spec.preprocessing, photos, view)
+            self.views[view] = members, features
+
+    def fit_and_predict(self, idea, training):
+        width = idea.taps * self.views[PLAIN][1].shape[1] // len(FIELD.taps)
+        parts = [self.views[view] for view in (PLAIN, *idea.views)]
+        rows = np.concatenate([np.flatnonzero(members & training) for members, _ in parts])
+        inputs = torch.cat([features[members & training, :width] for members, features in parts])
+        keys = [(self.truth[row], idea.by_region and self.region[row]) for row in rows]
+        head = Head(width, self.labels, idea.head).to(self.device)
+        weights = balanced_weights(keys).to(self.device)
+        fit_head(head, inputs, self.targets[rows], weights, idea.penalty, idea.shrinkage)
+        with torch.no_grad():
+            outputs = head(self.views[PLAIN][1][:, :width])
+            scores = head.log_probabilities(outputs)
+            if idea.greedy:
+                scores[head.crop_index != outputs["crop_logits"].argmax(1)[:, None]] = -torch.inf
+        return np.array(self.labels)[scores.argmax(1).cpu().numpy()]
+
+    def out_of_fold(self, idea):
+        said = self.truth.copy()
+        for fold in range(5):
+            held = self.folds == fold
+            said[held] = self.fit_and_predict(idea, ~held)[held]
+        return said
+
+    def score(self, metric, said, region, weights=None):
+        members = self.region == region
+        weights = np.ones((1, members.sum())) if weights is None else weights
+        return 100 * metric(list(self.truth[members]), list(said[members]), weights)
+
+    def gain(self, said, baseline, region):
+        def difference(weights=None):
+            scores = [self.score(macro_f1, each, region, weights) for each in (said, baseline)]
+            return scores[0] - scores[1]
+
+        groups = [photo.group for photo in self.photos if photo.region == region]
+        return difference()[0], *bootstrap(difference, groups, 0.95)
+
+
+def main(data):
+    trial = Trial(data)
+    lab, field = trial.regions[:2]
+    print(f"| Idea | {' | '.join(trial.regions)} | Gain on {field} | {lab} only, on {field} |")
+    print("|---" * (len(trial.regions) + 3) + "|")
+    baseline = trial.out_of_fold(PLAIN_HEAD)
+    for name, idea in IDEAS.items():
+        said = baseline if idea == PLAIN_HEAD else trial.out_of_fold(idea)
+        cells = [f"{trial.score(macro_f1, said, region)[0]:.1f}" for region in trial.regions]
+        cells.append("{:+.1f} ({:.1f} to {:.1f})".format(*trial.gain(said, baseline, field)))
+        transferred = trial.fit_and_predict(idea, trial.region == lab)
+        cells.append(f"{trial.score(macro_f1_union, transferred, field)[0]:.1f}")
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("leafedge").setLevel(logging.INFO)
+    main(sys.argv[1:])

@@ -1,0 +1,40 @@
+"""The figures of docs/results.md that `leafedge bench` stores but does not print.
+
+python benchmarks/figures.py RESULTS_DIR
+"""
+
+import sys
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from leafedge.evaluate import by_region, score
+from leafedge.report.comparison import read_results
+
+
+def text(figure):
+    return f"{100 * figure.value:.1f} ({100 * figure.low:.1f}-{100 * figure.high:.1f})"
+
+
+def calibration_error(answers):
+    """Expected calibration error over ten bins of equal width."""
+    confidence = np.array([answer.confidence for answer in answers])
+    right = np.array([answer.label == answer.truth for answer in answers])
+    bins = np.minimum((confidence * 10).astype(int), 9)
+    return np.abs(np.bincount(bins, confidence - right)).sum() / len(answers)
+
+
+for result in read_results([Path(sys.argv[1])]):
+    print(f"{result.bundle}: {result.origin.name}, {result.precision}")
+    for region, answers in by_region(result.answers).items():
+        counts = Counter(answer.truth for answer in answers)
+        common = [answer for answer in answers if counts[answer.truth] >= 5]
+        figures = result.regions[region].metrics
+        print(
+            f"  {region}: macro_f1_union {text(figures['macro_f1_union'])}; "
+            f"crop_macro_f1_union {text(figures['crop_macro_f1_union'])}; "
+            f"calibration error {100 * calibration_error(answers):.1f}"
+        )
+        if common:
+            print(f"    macro_f1, classes with 5 photos or more: {text(score(common)['macro_f1'])}")

@@ -1,0 +1,67 @@
+from functools import partial
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import binomtest
+from sklearn.metrics import accuracy_score, f1_score
+
+from leafedge.metrics import classification
+from leafedge.metrics.calibration import NEVER, confidence_threshold
+from leafedge.metrics.intervals import estimate, wilson
+
+ROWS = st.tuples(st.sampled_from("abcd"), st.sampled_from([*"abcef", None]), st.integers(1, 3))
+
+
+@given(st.lists(ROWS, min_size=1, max_size=30))
+def test_figures_are_scikit_learns(rows):
+    truth, said, counts = zip(*rows, strict=True)
+    weights, plain = np.array([counts], float), [label or "error" for label in said]
+
+    def f1(labels):
+        settings = {"average": "macro", "sample_weight": counts, "zero_division": 0}
+        return pytest.approx([f1_score(truth, plain, labels=sorted(labels), **settings)])
+
+    assert classification.macro_f1(truth, said, weights) == f1(set(truth))
+    assert classification.macro_f1_union(truth, said, weights) == f1({*truth, *said} - {None})
+    assert classification.macro_f1_all(truth, said, weights, "abz") == f1("abz")
+    expected = accuracy_score(truth, plain, sample_weight=counts)
+    assert classification.accuracy(truth, said, weights) == pytest.approx([expected])
+
+
+@pytest.mark.parametrize(("right", "count"), [(0, 5), (7, 10), (20, 20), (180, 236)])
+def test_wilsons_interval_is_scipys(right, count):
+    expected = binomtest(right, count).proportion_ci(method="wilson")
+    assert wilson(right / count, count) == pytest.approx(tuple(expected), abs=1e-6)
+
+
+def accuracy_interval(right, groups):
+    said = ["a" if each else "b" for each in right]
+    return estimate(partial(classification.accuracy, ["a"] * len(said), said), groups)
+
+
+def test_intervals_hold_the_true_figure_even_when_photos_come_in_bursts():
+    rng, groups = np.random.default_rng(0), np.repeat(np.arange(60), 4).astype(str)
+    found = [accuracy_interval(np.repeat(rng.random(60) < 0.7, 4), groups) for _ in range(100)]
+    assert 88 <= sum(each.low <= 0.7 <= each.high for each in found) < 100
+
+
+def test_a_faultless_small_test_does_not_claim_certainty():
+    assert accuracy_interval([True] * 20, list(map(str, range(20)))).low < 0.85
+
+
+def test_the_hard_region_sets_the_threshold():
+    rng = np.random.default_rng(0)
+    confidence = rng.uniform(0.4, 1, 6000)
+    regions = np.array(["lab"] * 5000 + ["field"] * 1000)
+    right = (regions == "lab") | (rng.random(6000) < confidence)
+    assert right.mean() > 0.9  # so pooling would answer everything
+    threshold = confidence_threshold(confidence, right, regions, 0.9)
+    # Answers from t upwards are right (1 + t) / 2 of the time, which is 0.9 at t = 0.8.
+    assert 0.78 < threshold < 0.88
+
+
+def test_a_model_that_is_confidently_wrong_never_answers():
+    confidence, right = np.full(100, 0.99), np.arange(100) % 2 == 0
+    assert confidence_threshold(confidence, right, np.zeros(100), 0.85) == NEVER

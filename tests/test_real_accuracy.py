@@ -1,0 +1,21 @@
+"""The main job on real photos. About 40 minutes on 2 cores."""
+
+import pytest
+from commands import leafedge
+
+from leafedge.formats.bundle import read_bundle
+from leafedge.report.comparison import read_results
+
+pytestmark = pytest.mark.full
+
+
+def test_the_demo_on_three_datasets(shared, tmp_path):
+    data = [shared / "leaves" / name for name in ("plantvillage", "plantdoc", "ibean")]
+    leafedge("demo", *data, "--out", tmp_path)
+    results = [each for each in read_results([tmp_path / "results"]) if each.precision == "fp32"]
+    assert len({result.format for result in results}) == 4
+    for result in results:
+        (variant,) = read_bundle(tmp_path / "bundles" / result.bundle).variants
+        assert variant.gate.max_probability_gap <= 0.001
+        assert result.regions["plantdoc"].metrics["macro_f1"].value >= 0.69
+        assert result.regions["ibean"].metrics["macro_f1"].value >= 0.92
