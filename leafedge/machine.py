@@ -59,7 +59,7 @@ def describe_machine() -> dict[str, str]:
         name = Path("/sys/firmware/devicetree/base/model").read_text().strip("\0 \n")
     flags = (cpu_info.get("flags") or cpu_info.get("Features", "")).split()
     return {
-        "name": f"{name}, {usable_cores()} cores",
+        "name": f"{name}, {usable_cores()}-core",
         "architecture": platform.machine(),
         "cpu_features": " ".join(flag for flag in _SPEED_FEATURES if flag in flags),
         "system": f"{platform.system()} {platform.release()}",

@@ -39,9 +39,17 @@ def drawn(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tiny_run(drawn, tmp_path_factory):
-    """HiLeaD on the frozen features of a tiny random ResNet, which suffice for drawn leaves."""
+    """A tiny ResNet with HiLeaD, trained from random weights."""
     run = tmp_path_factory.mktemp("runs") / "tiny"
-    leafedge("train", *drawn, *TINY, "--head", "hilead", "--out", run)
+    settings = [
+        "head_epochs=0",
+        "backbone_lr=0.004",
+        "head_lr=0.004",
+        "batch_size=12",
+        "min_crop_area=0.8",
+    ]
+    recipe = ["--recipe", "finetune", "--head", "hilead", *(f"--set={each}" for each in settings)]
+    leafedge("train", *drawn, *TINY, *recipe, "--out", run)
     return run
 
 

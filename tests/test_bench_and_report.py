@@ -11,6 +11,7 @@ from PIL import Image
 from sklearn.metrics import f1_score
 
 from leafedge.data.drawn import draw_leaf
+from leafedge.evaluate import score
 from leafedge.formats.manifest import Manifest
 from leafedge.formats.result import RESULT, STAGES
 from leafedge.report.comparison import compare, pareto_front, read_results
@@ -30,16 +31,7 @@ def test_the_runs_test_split_is_scored_per_region(result, tiny_run):
     tested = Manifest.load(tiny_run).in_split("test")
     assert {answer.id for answer in result.answers} == {photo.id for photo in tested}
     for name, region in result.regions.items():
-        truth, said = zip(
-            *[(a.truth, a.label) for a in result.answers if a.region == name], strict=True
-        )
-        crops = [[label.split("/")[0] for label in labels] for labels in (truth, said)]
-        assert region.metrics["macro_f1"].value == pytest.approx(
-            f1_score(truth, said, average="macro")
-        )
-        assert region.metrics["crop_macro_f1"].value == pytest.approx(
-            f1_score(*crops, average="macro")
-        )
+        assert region.metrics == score([a for a in result.answers if a.region == name])
         assert region.synthetic
     assert tuple(result.latency.samples_ms) == STAGES
     assert "ran on ONNX Runtime, not TensorRT" in result.flags
@@ -73,9 +65,25 @@ def test_without_photos_only_latency_is_reported(bundles, tmp_path):
     assert "no accuracy to show" in (tmp_path / "report.html").read_text()
 
 
+def with_mistakes(result):
+    wrong = [replace(answer, label="tomato/healthy") for answer in result.answers[::3]]
+    return replace(result, answers=(*wrong, *result.answers[1::3], *result.answers[2::3]))
+
+
+def test_crop_and_disease_figures_are_scikit_learns(result):
+    answers = with_mistakes(result).answers
+    truth, said = [a.truth for a in answers], [a.label for a in answers]
+    crops = [[label.split("/")[0] for label in labels] for labels in (truth, said)]
+    figures = score(answers)
+    assert figures["macro_f1"].value == pytest.approx(f1_score(truth, said, average="macro"))
+    assert figures["crop_macro_f1"].value == pytest.approx(f1_score(*crops, average="macro"))
+    ok = [answer.label == answer.truth for answer in answers if answer.status == "ok"]
+    assert figures["ok_accuracy"].value == pytest.approx(sum(ok) / len(ok))
+
+
 def test_results_are_compared_on_the_photos_that_they_share(result):
+    result = with_mistakes(result)
     right = tuple(answer for answer in result.answers if answer.label == answer.truth)
-    assert len(right) < len(result.answers)
     (comparison,) = compare([result, replace(result, answers=right)])
     assert sum(comparison.unshared.values()) == len(result.answers) - len(right)
     assert {s["accuracy"].value for entry in comparison.entries for s in entry.scores.values()} == {
@@ -119,11 +127,12 @@ def test_the_report_never_replaces_another_file(result, tmp_path):
 
 def test_the_demo_runs_all_four_formats_and_names_its_report(tmp_path):
     vit = ["--model", "test_vit", "--weights", "none", "--size", "64"]
+    vit += ["--set", "model_args={dynamic_img_size: false}"]
     report = Path(
         leafedge("demo", *vit, "--out", tmp_path).stdout.splitlines()[-1].removeprefix("Report: ")
     )
     results = read_results([tmp_path / "results"])
-    assert {r.format for r in results if r.precision == "fp32"} == {
+    assert {r.model_format for r in results if r.precision == "fp32"} == {
         "onnx",
         "openvino",
         "tflite",

@@ -59,7 +59,11 @@ def test_the_hard_region_sets_the_threshold():
     assert right.mean() > 0.9  # so pooling would answer everything
     threshold = confidence_threshold(confidence, right, regions, 0.9)
     # Answers from t upwards are right (1 + t) / 2 of the time, which is 0.9 at t = 0.8.
-    assert 0.78 < threshold < 0.88
+    assert 0.74 < threshold < 0.86
+
+
+def test_three_lucky_photos_vouch_for_nothing():
+    assert confidence_threshold(np.full(3, 0.9), np.ones(3, bool), np.zeros(3), 0.85) == NEVER
 
 
 def test_a_model_that_is_confidently_wrong_never_answers():

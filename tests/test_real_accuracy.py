@@ -13,7 +13,7 @@ def test_the_demo_on_three_datasets(shared, tmp_path):
     data = [shared / "leaves" / name for name in ("plantvillage", "plantdoc", "ibean")]
     leafedge("demo", *data, "--out", tmp_path)
     results = [each for each in read_results([tmp_path / "results"]) if each.precision == "fp32"]
-    assert len({result.format for result in results}) == 4
+    assert len({result.model_format for result in results}) == 4
     for result in results:
         (variant,) = read_bundle(tmp_path / "bundles" / result.bundle).variants
         assert variant.gate.max_probability_gap <= 0.001

@@ -78,7 +78,7 @@ def measure(
         target=bundle.target,
         task=bundle.model.task,
         origin=bundle.origin,
-        format=variant.format,
+        model_format=variant.format,
         precision=variant.precision,
         gate=variant.gate.verdict,
         model_bytes=sum((folder / name).stat().st_size for name in variant.files),

@@ -56,7 +56,7 @@ class Result:
     target: str
     task: str
     origin: Origin
-    format: str
+    model_format: str
     precision: str
     gate: str
     model_bytes: int

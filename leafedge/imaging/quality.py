@@ -5,6 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
+# The Laplacian's mean square from 8-bit rounding alone, which would pass for detail in a dull blur.
+_ROUNDING_NOISE = 2.5
+
 
 @dataclass(frozen=True)
 class Quality:
@@ -20,7 +23,7 @@ def measure_quality(pixels: np.ndarray) -> Quality:
     contrast = float(luma.std())
     edges = luma[:-2, 1:-1] + luma[2:, 1:-1] + luma[1:-1, :-2] + luma[1:-1, 2:]
     edges -= 4 * luma[1:-1, 1:-1]
-    sharpness = float(np.sqrt(np.square(edges).mean())) / max(contrast, 1)
+    sharpness = max(0, float(np.square(edges).mean()) - _ROUNDING_NOISE) ** 0.5 / max(contrast, 1)
     return Quality(float(luma.mean()) + 2 * contrast, contrast, sharpness)
 
 

@@ -6,7 +6,6 @@ from leafedge.metrics.intervals import wilson
 
 NEVER = 1.01  # a threshold that no confidence reaches
 _LOWEST_THRESHOLD = 0.5
-_ENOUGH_PHOTOS = 30
 
 
 def confidence_threshold(
@@ -14,11 +13,10 @@ def confidence_threshold(
 ) -> float:
     """The lowest confidence from which every region's answers are right `target` of the time.
 
-    The photos that choose a threshold flatter it, so accuracy must hold one standard error down.
-    A region too small for that margin is held to the plain figure, and the margin to all together.
+    All answers together must also reach it one standard error down, so that a handful of lucky
+    photos cannot vouch for a threshold.
     """
-    members = [regions == region for region in np.unique(regions)]
-    checks = [(member, member.sum() >= _ENOUGH_PHOTOS) for member in members]
+    checks = [(regions == region, False) for region in np.unique(regions)]
     checks.append((np.ones(len(right), bool), True))
 
     def holds(answered: np.ndarray, with_margin: bool) -> bool:

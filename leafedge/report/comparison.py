@@ -21,7 +21,7 @@ class Entry:
     @property
     def name(self) -> str:
         result = self.result
-        return f"{result.origin.name}, {result.target}, {result.format} {result.precision}"
+        return f"{result.origin.name}, {result.target}, {result.model_format} {result.precision}"
 
     @property
     def device(self) -> str:

@@ -47,7 +47,7 @@ def result_summary(result: Result) -> str:
     percentiles = ", ".join(f"p{p} {latency_ms(result, p):.1f}" for p in (50, 90, 99))
     stages = ", ".join(f"{stage} {latency_ms(result, 50, [stage]):.1f}" for stage in STAGES)
     lines = [
-        f"{result.bundle}: {_title(result.origin)}, {result.format} {result.precision}",
+        f"{result.bundle}: {_title(result.origin)}, {result.model_format} {result.precision}",
         f"  {result.engine['runtime']} on {result.device['name']}",
         f"  latency in ms: {percentiles} ({stages})",
         *(f"  note: {flag}" for flag in result.flags),

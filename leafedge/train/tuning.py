@@ -120,7 +120,9 @@ class Tuning:
             processes,
             processes.device,
         )
-        self.objective, self.model = objective.to(self.device), objective.model
+        # The pixels arrive channels last, and convolutions are fastest when the weights match.
+        self.objective = objective.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.model = objective.model
         self.train = Photos(train, spec.preprocessing, recipe)
         self.val = Photos(val, spec.preprocessing, recipe)
         self.val_targets = label_targets(val, spec.labels).to(self.device)

@@ -31,6 +31,7 @@ def test_fp32_answers_as_the_trained_model_does(bundles, tiny_run, target):
     for photo in Manifest.load(tiny_run).in_split("val"):
         expected, found = trained.predict(photo.path), exported.predict(photo.path)
         assert found.probabilities == pytest.approx(expected.probabilities, abs=0.001)
+        assert (found.status, found.reason) == (expected.status, expected.reason)
     bundle = read_bundle(bundles(target))
     assert bundle.model.decoder.startswith("hilead") and bundle.model.outputs["crop_logits"] == (
         1,

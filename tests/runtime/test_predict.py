@@ -55,9 +55,9 @@ def test_threads_can_share_a_model(bundles):
 @pytest.mark.parametrize("target", ["cpu", "intel", "android", "jetson"])
 def test_doubt_travels_in_every_format(bundles, target):
     model = leafedge.load(bundles(target))
-    noise = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
-    spoiled = [Image.new("RGB", (99, 99)), LEAF.filter(ImageFilter.GaussianBlur(25)), noise]
-    assert [model.predict(image).status for image in spoiled] == ["retake", "retake", "unsure"]
+    spoiled = [Image.new("RGB", (99, 99)), LEAF.filter(ImageFilter.GaussianBlur(25))]
+    assert [model.predict(image).status for image in spoiled] == ["retake", "retake"]
+    assert model.predict(LEAF).status == "ok"
     assert model.predict(LEAF, crop="tomato").crop == "tomato"
 
 

@@ -34,7 +34,7 @@ def test_weights_that_cannot_be_downloaded_are_an_error(monkeypatch):
         raise OSError("no network")
 
     monkeypatch.setattr(backbones, "hf_hub_download", offline)
-    with pytest.raises(InputError, match="no network.*--weights FILE"):
+    with pytest.raises(InputError, match=r"no network.*--weights FILE"):
         create_backbone(DINOV2_S, 224, "pretrained", {})
 
 

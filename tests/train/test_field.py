@@ -17,14 +17,21 @@ from leafedge.train.explain import grad_cam
 from leafedge.train.recipes import RECIPES
 
 
-def test_the_run_learns_and_says_what_it_is(tiny_run):
-    run = read_run(tiny_run)
+@pytest.fixture(scope="module")
+def field_run(drawn, tmp_path_factory):
+    run = tmp_path_factory.mktemp("field") / "run"
+    leafedge("train", *drawn, *TINY, "--out", run)
+    return run
+
+
+def test_the_run_learns_and_says_what_it_is(field_run):
+    run = read_run(field_run)
     assert min(score.accuracy for score in run.validation.values()) > 0.5  # chance is 1 in 6
     assert run.origin.synthetic and run.origin.random_weights
     assert run.model.tree["bean"] == ("angular_leaf_spot", "healthy", "rust")
 
 
-def test_adding_a_region_computes_features_for_its_photos_only(drawn, tiny_run, tmp_path):
+def test_adding_a_region_computes_features_for_its_photos_only(drawn, field_run, tmp_path):
     farm = tmp_path / "farm"
     for label in ("bean/rust", "bean/healthy"):
         (farm / label).mkdir(parents=True)
@@ -32,7 +39,7 @@ def test_adding_a_region_computes_features_for_its_photos_only(drawn, tiny_run, 
             draw_leaf(label, "field", seed).save(farm / label / f"{seed * 7919}x.png")
     output = leafedge("train", *drawn, farm, *TINY, "--out", tmp_path / "run").stderr
     before, now = (
-        len(Manifest.load(run).in_split("train")) for run in (tiny_run, tmp_path / "run")
+        len(Manifest.load(run).in_split("train")) for run in (field_run, tmp_path / "run")
     )
     assert now > before
     assert f"plain view: {before} photos cached, {now - before} to compute" in output
@@ -55,12 +62,12 @@ def test_one_class_is_refused(tmp_path):
     assert "two classes" in leafedge("train", data.parent / "bean", *TINY, exit_code=2).stderr
 
 
-def test_a_student_learns_from_loose_photos_but_not_from_test_photos(tiny_run, tmp_path):
+def test_a_student_learns_from_loose_photos_but_not_from_test_photos(field_run, tmp_path):
     loose = tmp_path / "loose"
     loose.mkdir()
     for seed in range(200, 205):
         draw_leaf("bean/rust", "field", seed).save(loose / f"{seed}.jpg")
-    tested = Manifest.load(tiny_run).in_split("test")
+    tested = Manifest.load(field_run).in_split("test")
     Image.open(tested[0].path).resize((200, 175)).save(loose / "copy.png")
     settings = [
         *TINY[:-1],
@@ -72,13 +79,13 @@ def test_a_student_learns_from_loose_photos_but_not_from_test_photos(tiny_run, t
         "--set",
         "batch_size=16",
     ]
-    leafedge("distill", tiny_run, loose, *settings, "--out", tmp_path / "student")
+    leafedge("distill", field_run, loose, *settings, "--out", tmp_path / "student")
 
     student, manifest = read_run(tmp_path / "student"), Manifest.load(tmp_path / "student")
     names = sorted(photo.path.name for photo in manifest.in_split("train") if not photo.label)
     assert names == [f"{seed}.jpg" for seed in range(200, 205)]
     assert {photo.id for photo in manifest.in_split("test")} == {photo.id for photo in tested}
-    assert student.model.labels == read_run(tiny_run).model.labels
+    assert student.model.labels == read_run(field_run).model.labels
     assert student.model.preprocessing.width == 32
     assert student.validation["lab"].accuracy > 0.35
 
