@@ -54,7 +54,7 @@ def score(answers: Sequence[Answer]) -> dict[str, Estimate]:
     """`unsure` and `retake` count by their best guess, and errors as wrong."""
     answers = sorted(answers, key=lambda answer: answer.id)
     truth, said = [a.truth for a in answers], [a.label for a in answers]
-    true_crops, said_crops = map(_crops, (truth, said))
+    true_crops, said_crops = _crops(truth), _crops(said)
     groups = [answer.group for answer in answers]
     figures = {
         "accuracy": estimate(partial(accuracy, truth, said), groups),

@@ -65,6 +65,15 @@ def test_without_photos_only_latency_is_reported(bundles, tmp_path):
     assert "no accuracy to show" in (tmp_path / "report.html").read_text()
 
 
+def test_a_changed_test_photo_gives_no_figure_rather_than_a_wrong_one(tmp_path):
+    bundle = shutil.copytree(
+        Path(__file__).parent / "fixtures/version-1/bundle", tmp_path / "bundle"
+    )
+    first, second, *_ = sorted((bundle / "tests/photos").iterdir())
+    shutil.copy(first, second)
+    assert bench(bundle, tmp_path / "results").regions == {}
+
+
 def with_mistakes(result):
     wrong = [replace(answer, label="tomato/healthy") for answer in result.answers[::3]]
     return replace(result, answers=(*wrong, *result.answers[1::3], *result.answers[2::3]))

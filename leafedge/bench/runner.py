@@ -9,6 +9,7 @@ from pathlib import Path
 from leafedge.bench.latency import measure_latency
 from leafedge.bench.testsets import TestSets, find_test_sets
 from leafedge.data.load import DataOptions
+from leafedge.data.sources import refuse_writing_into
 from leafedge.errors import LeafedgeError
 from leafedge.evaluate import answer_photos, by_region, score
 from leafedge.formats.bundle import Bundle, Variant, read_bundle
@@ -31,6 +32,7 @@ def bench_bundles(
     threads: int | None = None,
 ) -> Iterator[Result | LeafedgeError]:
     """Writes each result as it is finished. A variant that cannot run does not stop the others."""
+    refuse_writing_into(data, out)
     folders = [bundle_folder(path) for path in bundles]
     descriptions = [read_bundle(folder) for folder in folders]
     out.mkdir(parents=True, exist_ok=True)

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from leafedge.data.fingerprints import find_seen
 from leafedge.data.load import DataOptions, load_test_photos
+from leafedge.evaluate import by_region
 from leafedge.formats.bundle import TEST_PACK_FOLDER, Bundle, verified_file
+from leafedge.formats.files import sha256_of
 from leafedge.formats.manifest import MANIFEST_FILE, Manifest, Photo
 from leafedge.formats.run import FINGERPRINTS_FILE, RUN_FILE, read_run
 
@@ -29,7 +31,10 @@ def find_test_sets(
     if data:
         manifest, selection = load_test_photos(data, replace(options, task=bundle.model.task))
     elif stored := _stored_manifest(folder, bundle):
-        manifest, selection = stored[0], dict.fromkeys(stored[0].regions, stored[1])
+        manifest, selection = (
+            _intact_regions(stored[0]),
+            dict.fromkeys(stored[0].regions, stored[1]),
+        )
     else:
         log.warning("no test photos were found, so this measures latency only. --data names some.")
         return TestSets()
@@ -55,7 +60,19 @@ def _stored_manifest(folder: Path, bundle: Bundle) -> tuple[Manifest, str] | Non
     run = folder / bundle.run
     if read_run(run).origin.run_id != bundle.origin.run_id or not (run / MANIFEST_FILE).is_file():
         return None
-    manifest = Manifest.load(run)
-    if not any(photo.path.is_file() for photo in manifest.in_split("test")):
-        return None
-    return manifest, "the run's test split"
+    return Manifest.load(run), "the run's test split"
+
+
+def _intact_regions(manifest: Manifest) -> Manifest:
+    """A region with a test photo moved or changed is not scored: its figure would be another's."""
+    kept: list[Photo] = []
+    for region, photos in by_region(manifest.in_split("test")).items():
+        gone = [p.path for p in photos if not p.path.is_file() or sha256_of(p.path) != p.id]
+        if gone:
+            log.warning(
+                f"{region} is not scored: {len(gone)} of its test photos have moved or changed, "
+                f"such as {gone[0]}. --data says where they are."
+            )
+        else:
+            kept += photos
+    return replace(manifest, photos=tuple(kept))

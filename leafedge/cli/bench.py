@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from leafedge.cli.data_options import reading_options
+from leafedge.cli.data_options import label_options
 from leafedge.data.options import DataOptions
 from leafedge.errors import LeafedgeError
 
@@ -15,7 +15,7 @@ from leafedge.errors import LeafedgeError
     metavar="DATA",
     help="Test on this instead of the bundle's own test photos.",
 )
-@reading_options
+@label_options
 @click.option(
     "--device",
     type=click.Choice(["local"]),

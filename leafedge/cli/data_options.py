@@ -50,6 +50,16 @@ def reading_options(command: Command) -> Command:
     return _with_flags(command, ["task", "crop", "labels"])
 
 
+def label_options(command: Command) -> Command:
+    """For commands whose task is their model's."""
+    return _with_flags(command, ["crop", "labels"])
+
+
+def added_data_options(command: Command) -> Command:
+    """For commands that train on a run's photos and on more."""
+    return _with_flags(command, ["crop", "labels", "group_by", "seed"])
+
+
 def _with_flags(command: Command, names: list[str]) -> Command:
     @functools.wraps(command)
     def with_options(**arguments: Any) -> Any:

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from leafedge.cli.data_options import data_options
+from leafedge.cli.data_options import added_data_options
 from leafedge.cli.recipe_options import recipe_options
 from leafedge.data.options import DataOptions
 
@@ -12,7 +12,7 @@ from leafedge.data.options import DataOptions
 @click.argument("run", type=click.Path(path_type=Path))
 @click.argument("data", nargs=-1)
 @recipe_options
-@data_options
+@added_data_options
 @click.option(
     "--out", type=click.Path(path_type=Path), help="The new run's folder (default: under ./runs)."
 )

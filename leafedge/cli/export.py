@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from leafedge.cli.data_options import reading_options
+from leafedge.cli.data_options import label_options
 from leafedge.convert.targets import target_names
 from leafedge.data.options import DataOptions
 from leafedge.formats.bundle import FORMATS, PRECISIONS
@@ -21,7 +21,7 @@ from leafedge.formats.bundle import FORMATS, PRECISIONS
 @click.option(
     "--data", multiple=True, metavar="DATA", help="Supplies photos, or relocates the run's."
 )
-@reading_options
+@label_options
 @click.option(
     "--max-drop",
     type=click.FloatRange(0, 100),

@@ -4,6 +4,7 @@ import logging
 import statistics
 from dataclasses import dataclass
 from time import perf_counter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,70 +29,80 @@ class Checked:
 @dataclass(frozen=True)
 class Plan:
     precisions: tuple[str, ...]  # most wanted first
-    always: tuple[str, ...]  # kept even after a better one has passed
+    required: tuple[str, ...]  # without these there is no bundle
+    keep_all: bool
     timed: bool  # this machine's timing decides the order
     max_drop: float
 
 
-def choose_variants(
-    converter: Converter, reference: Reference, plan: Plan, example: np.ndarray
-) -> list[Checked]:
-    """The variants to ship, the preferred one first."""
-    queue = [(precision, False) for precision in plan.precisions]
-    made: dict[tuple[str, bool], tuple[Candidate, Engine]] = {}
-    kept: list[Checked] = []
-    faults: list[str] = []
+class _Option(NamedTuple):
+    precision: str
+    mixed: bool = False
 
-    def name_of(precision: str, mixed: bool) -> str:
-        return f"{precision} with sensitive layers in float" if mixed else precision
+    def __str__(self) -> str:
+        return self.precision + " with sensitive layers in float" * self.mixed
 
-    def make(option: tuple[str, bool]) -> tuple[Candidate, Engine]:
-        if option not in made:
-            log.info(f"converting to {name_of(*option)}")
-            candidate = converter.make(*option)
-            made[option] = candidate, _open(candidate)
-        return made[option]
 
-    while queue:
-        option = queue[0]
+class Chooser:
+    def __init__(self, converter: Converter, reference: Reference, plan: Plan) -> None:
+        self._converter, self._reference, self._plan = converter, reference, plan
+        self._queue = [_Option(precision) for precision in plan.precisions]
+        self._made: dict[_Option, tuple[Candidate, Engine]] = {}
+        self._faults: list[str] = []
+
+    def choose(self, example: np.ndarray) -> list[Checked]:
+        """The variants to ship, the preferred one first. `example` is an input to time."""
+        plan, kept = self._plan, []
+        while self._queue:
+            timed = plan.timed and len(self._queue) > 1
+            unmade = [o for o in self._queue[: None if timed else 1] if o not in self._made]
+            option = (unmade or self._queue)[0]
+            try:
+                if unmade:
+                    self._make(option)
+                    if timed and len(unmade) == 1:
+                        self._put_fastest_first(example)
+                    continue
+                kept.append(self._check(option))
+                self._queue = [
+                    o for o in self._queue[1:] if plan.keep_all or o.precision in plan.required
+                ]
+            except InputError:
+                raise
+            except LeafedgeError as error:
+                self._refuse(option, error)
+        if not kept or set(plan.required) - {each.candidate.precision for each in kept}:
+            raise ExportError("no bundle was written. " + "; ".join(self._faults))
+        return kept
+
+    def _make(self, option: _Option) -> None:
+        log.info(f"converting to {option}")
+        candidate = self._converter.make(*option)
         try:
-            if plan.timed and len(queue) > 1 and any(each not in made for each in queue):
-                for option in queue:
-                    make(option)
-                times = _median_times([made[each][1] for each in queue], example)
-                ranked = sorted(zip(times, queue, strict=True))
-                log.info(
-                    "inference here: " + ", ".join(f"{name_of(*o)} {t:.1f} ms" for t, o in ranked)
-                )
-                queue = [each for _, each in ranked]
-                option = queue[0]
-            candidate, engine = make(option)
-            gate = reference.check(engine, candidate.precision, plan.max_drop)
-        except InputError:
+            self._made[option] = candidate, candidate.open_on_host()
+        except LeafedgeError:
             raise
-        except LeafedgeError as error:
-            faults.append(f"{name_of(*option)}: {error}")
-            log.info(f"refused {faults[-1]}")
-            if option == ("int8", False):
-                queue.insert(queue.index(option), ("int8", True))
-            queue.remove(option)
-            continue
-        log.info(f"{name_of(*option)}: gate {gate.verdict}")
-        kept.append(Checked(candidate, engine, gate))
-        queue = [each for each in queue[1:] if each[0] in plan.always]
+        except Exception as error:  # each runtime has its own kinds
+            raise ExportError(f"its runtime cannot load it: {str(error).strip()[:200]}") from error
 
-    if not kept:
-        raise ExportError("no bundle was written. " + "; ".join(faults))
-    return kept
+    def _put_fastest_first(self, example: np.ndarray) -> None:
+        times = _median_times([self._made[option][1] for option in self._queue], example)
+        ranked = sorted(zip(times, self._queue, strict=True))
+        log.info("inference here: " + ", ".join(f"{option} {ms:.1f} ms" for ms, option in ranked))
+        self._queue = [option for _, option in ranked]
 
+    def _check(self, option: _Option) -> Checked:
+        candidate, engine = self._made[option]
+        gate = self._reference.check(engine, option.precision, self._plan.max_drop)
+        log.info(f"{option}: gate {gate.verdict}")
+        return Checked(candidate, engine, gate)
 
-def _open(candidate: Candidate) -> Engine:
-    try:
-        return candidate.open_on_host()
-    except LeafedgeError:
-        raise
-    except Exception as error:  # each runtime has its own kinds
-        raise ExportError(f"its runtime cannot load it: {str(error).strip()[:200]}") from error
+    def _refuse(self, option: _Option, error: LeafedgeError) -> None:
+        self._faults.append(f"{option}: {error}")
+        log.info(f"refused {self._faults[-1]}")
+        if option == _Option("int8"):
+            self._queue.insert(self._queue.index(option), _Option("int8", mixed=True))
+        self._queue.remove(option)
 
 
 def _median_times(engines: list[Engine], example: np.ndarray) -> list[float]:

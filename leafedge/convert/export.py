@@ -10,7 +10,7 @@ from pathlib import Path
 
 from leafedge import __version__
 from leafedge.convert.candidates import Converter
-from leafedge.convert.choose import Checked, Plan, choose_variants
+from leafedge.convert.choose import Checked, Chooser, Plan
 from leafedge.convert.gate import MAX_DROP
 from leafedge.convert.photos import choose_photos
 from leafedge.convert.reference import Reference
@@ -18,8 +18,17 @@ from leafedge.convert.targets import Target, read_target
 from leafedge.data.drawn import check_pictures
 from leafedge.data.load import DataOptions
 from leafedge.data.pack import write_pack
+from leafedge.data.sources import refuse_writing_into
 from leafedge.errors import InputError
-from leafedge.formats.bundle import BUNDLE, BUNDLE_FILE, TEST_PACK_FOLDER, Bundle, Golden, Variant
+from leafedge.formats.bundle import (
+    BUNDLE,
+    BUNDLE_FILE,
+    PRECISIONS,
+    TEST_PACK_FOLDER,
+    Bundle,
+    Golden,
+    Variant,
+)
 from leafedge.formats.documents import timestamp
 from leafedge.formats.files import check_replaceable, sha256_of, staged_folder
 from leafedge.formats.manifest import Manifest
@@ -56,6 +65,7 @@ def export_run(
     format = options.format or target.format
     folder = folder or _default_run()
     out = out or BUNDLES_FOLDER / _default_name(folder, target, options)
+    refuse_writing_into(options.data, out)
     check_replaceable(out, "bundle")
     run, model = load_run(folder)
     _suggest_distilling(run, folder, target)
@@ -70,7 +80,7 @@ def export_run(
         preprocessing = run.model.preprocessing
         converter = Converter(folder, format, Path(work), preprocessing, photos.calibration)
         example = preprocessing.load(check_pictures()[0])[None]
-        kept = choose_variants(converter, reference, plan, example)
+        kept = Chooser(converter, reference, plan).choose(example)
         bundle = _write_bundle(
             out, folder, run, target, kept, manifest if options.with_tests else None
         )
@@ -117,12 +127,10 @@ def _plan(
             f"timing here says nothing about {target.name}, so its profile sets the order: "
             + ", ".join(precisions)
         )
-    always = precisions if options.keep_all else ()
-    if target.fallback:
-        precisions = tuple(dict.fromkeys((*precisions, target.fallback)))
-        always = (*always, target.fallback)
+    required = tuple(name for name in (options.precision, target.fallback) if name in PRECISIONS)
+    precisions = tuple(dict.fromkeys((*precisions, *required)))
     max_drop = MAX_DROP if options.max_drop is None else options.max_drop / 100
-    return Plan(precisions, always, timed, max_drop)
+    return Plan(precisions, required, options.keep_all, timed, max_drop)
 
 
 def _write_bundle(

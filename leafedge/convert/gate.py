@@ -78,5 +78,5 @@ def describe_failure(gate: Gate) -> str:
     low, high = region.loss_interval
     return (
         f"{text}, and {gate.metric} goes from {region.trained:.1%} to {region.exported:.1%} "
-        f"(a loss of {100 * low:.1f} to {100 * high:.1f} points)"
+        f"on {region.photos} photos (a loss of {100 * low:.1f} to {100 * high:.1f} points)"
     )

@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -19,7 +20,10 @@ def run_converter(function: str, **arguments: Path | str | bool) -> None:
     paths = {name: str(value) for name, value in arguments.items() if isinstance(value, Path)}
     plain = {name: value for name, value in arguments.items() if name not in paths}
     command = [sys.executable, "-m", __name__, json.dumps([function, paths, plain])]
-    child = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False)
+    environment = os.environ | {"PYTHONSAFEPATH": "1"}  # a user's own onnx.py is not imported
+    child = subprocess.run(
+        command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False
+    )
     if child.returncode == 0:
         return
     lines = child.stdout.decode(errors="replace").strip().splitlines() or [""]

@@ -61,7 +61,7 @@ def pretrained_config(name: str) -> Any:
 
 
 def _build(name: str, size: int, args: dict[str, Any]) -> Any:
-    sized = {"img_size": size} if pretrained_config(name).fixed_input_size else {}
+    sized: dict[str, Any] = {"img_size": size} if pretrained_config(name).fixed_input_size else {}
     try:
         backbone = timm.create_model(name, num_classes=0, **sized, **args)
     except (TypeError, AssertionError) as error:
@@ -109,7 +109,9 @@ def _read_weights(path: Path) -> dict[str, Tensor]:
     try:
         with path.open("rb") as file:
             is_safetensors = file.read(9)[8:] == b"{"
-        state = load_file(path) if is_safetensors else torch.load(path, "cpu", weights_only=True)
+        state: Any = (
+            load_file(path) if is_safetensors else torch.load(path, "cpu", weights_only=True)
+        )
         state = state.get("state_dict", state.get("model", state))
         state = {key.removeprefix("module."): value.float() for key, value in state.items()}
     except Exception as error:

@@ -33,8 +33,8 @@ def train_from_data(
 ) -> Path | None:
     if options.task == "detect":
         raise InputError("detectors cannot be trained yet. --task patches classifies the boxes.")
+    refuse_writing_into(data, out or RUNS_FOLDER)
     if out:
-        refuse_writing_into(data, out)
         check_replaceable(out, "run")
     manifest = load_manifest(data, replace(options, scheme=options.scheme or recipe.scheme))
     return train_classifier(manifest, recipe, out, options.seed)

@@ -10,6 +10,7 @@ from leafedge.data.options import DataOptions
 from leafedge.data.sources import refuse_writing_into
 from leafedge.errors import InputError
 from leafedge.formats.files import check_replaceable
+from leafedge.formats.run import RUNS_FOLDER
 from leafedge.train.build import build_classifier
 from leafedge.train.cache import digest
 from leafedge.train.checkpoint import Checkpoint
@@ -29,8 +30,8 @@ def distill_run(
     source: Path, data: Sequence[str], recipe: Recipe, options: DataOptions, out: Path | None = None
 ) -> Path | None:
     """Photos without a label learn from the teacher alone. Returns as `train_classifier` does."""
+    refuse_writing_into(data, out or RUNS_FOLDER)
     if out:
-        refuse_writing_into(data, out)
         check_replaceable(out, "run")
         if out.resolve() == source.resolve():
             raise InputError(f"--out {out} would replace the teacher. Choose another.")

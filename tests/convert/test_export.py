@@ -105,9 +105,12 @@ def ruined_int8(bundles, monkeypatch):
     monkeypatch.setattr(candidates, "run_converter", convert)
 
 
-def test_a_ruined_quantisation_leaves_the_earlier_bundle(ruined_int8, tiny_run, bundles, tmp_path):
+@pytest.mark.parametrize("target", ["cpu", "jetson"])
+def test_a_ruined_quantisation_leaves_the_earlier_bundle(
+    ruined_int8, tiny_run, bundles, tmp_path, target
+):
     out = shutil.copytree(bundles("cpu"), tmp_path / "bundle")
-    command = ["export", tiny_run, "--target", "cpu", "--precision", "int8", "--out", out]
+    command = ["export", tiny_run, "--target", target, "--precision", "int8", "--out", out]
     error = cli(*command, exit_code=1).stderr.splitlines()[-1]
     assert "no bundle was written" in error and ("in lab" in error or "in field" in error)
     assert read_bundle(out) == read_bundle(bundles("cpu"))

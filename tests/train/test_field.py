@@ -56,6 +56,11 @@ def test_a_torn_cache_entry_reads_as_missing(monkeypatch, tmp_path):
     assert cache.get("photo") is None
 
 
+def test_a_run_is_never_written_into_its_dataset(drawn, monkeypatch):
+    monkeypatch.chdir(drawn[0])
+    assert "never writes to" in leafedge("train", ".", *TINY, exit_code=2).stderr
+
+
 def test_one_class_is_refused(tmp_path):
     data = write_drawn_dataset(tmp_path / "data", "lab", 6) / "bean"
     shutil.rmtree(data / "healthy"), shutil.rmtree(data / "angular_leaf_spot")

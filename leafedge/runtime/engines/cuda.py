@@ -58,7 +58,7 @@ class Gpu:
         self._call("cuMemAlloc_v2", byref(device), c_size_t(size))
         self._buffers.append((host, device))
         memory = (ctypes.c_byte * size).from_address(host.value or 0)
-        return np.frombuffer(memory, dtype).reshape(shape), device.value
+        return np.ctypeslib.as_array(memory).view(dtype).reshape(shape), device.value
 
     def upload(self, array: np.ndarray, address: int) -> None:
         host, size = c_void_p(array.ctypes.data), c_size_t(array.nbytes)
