@@ -1,4 +1,4 @@
-"""The figures of docs/results.md that `leafedge bench` stores but does not print.
+"""Every figure of docs/results.md, including those that `leafedge bench` does not print.
 
 python benchmarks/figures.py RESULTS_DIR
 """
@@ -30,11 +30,8 @@ for result in read_results([Path(sys.argv[1])]):
     for region, answers in by_region(result.answers).items():
         counts = Counter(answer.truth for answer in answers)
         common = [answer for answer in answers if counts[answer.truth] >= 5]
-        figures = result.regions[region].metrics
-        print(
-            f"  {region}: macro_f1_union {text(figures['macro_f1_union'])}; "
-            f"crop_macro_f1_union {text(figures['crop_macro_f1_union'])}; "
-            f"calibration error {100 * calibration_error(answers):.1f}"
-        )
+        print(f"  {region}: calibration error {100 * calibration_error(answers):.1f}")
+        for name, figure in score(answers).items():
+            print(f"    {name} {text(figure)}")
         if common:
             print(f"    macro_f1, classes with 5 photos or more: {text(score(common)['macro_f1'])}")

@@ -47,6 +47,19 @@ def test_intervals_hold_the_true_figure_even_when_photos_come_in_bursts():
     assert 88 <= sum(each.low <= 0.7 <= each.high for each in found) < 100
 
 
+@pytest.mark.parametrize("metric", [classification.macro_f1, classification.macro_f1_union])
+def test_macro_f1_intervals_hold_with_few_bursts_a_class(metric):
+    rng, groups = np.random.default_rng(0), np.repeat(np.arange(81), 3)
+    truth, held = groups % 27, 0
+    for _ in range(60):
+        right = rng.random(243) < np.repeat(rng.beta(7, 3, 81), 3)
+        said = np.where(right, truth, (truth + rng.integers(1, 27, 243)) % 27)
+        found = estimate(partial(metric, list(truth), list(said)), list(groups))
+        held += found.low <= 0.7 <= found.high
+        assert found.high - found.low < 0.2
+    assert held >= 54
+
+
 def test_a_faultless_small_test_does_not_claim_certainty():
     assert accuracy_interval([True] * 20, list(map(str, range(20)))).low < 0.85
 

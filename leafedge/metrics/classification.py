@@ -47,4 +47,8 @@ def _f1_by_class(
     is_true = np.array([index.get(label, -1) for label in truth])[:, None] == columns
     is_said = np.array([index.get(label, -1) for label in predicted])[:, None] == columns
     actual, claimed = weights @ is_true, weights @ is_said
-    return 2 * (weights @ (is_true & is_said)) / np.maximum(actual + claimed, 1), actual, claimed
+    return (
+        2 * (weights @ (is_true & is_said)) / np.maximum(actual + claimed, 1e-12),
+        actual,
+        claimed,
+    )

@@ -15,15 +15,22 @@ def point_value(statistic: Statistic, photos: int) -> float:
     return float(statistic(np.ones((1, photos)))[0])
 
 
-def bootstrap(statistic: Statistic, groups: Sequence[str], level: float) -> tuple[float, float]:
-    """Percentile interval. Whole groups are resampled: shots of one leaf are not independent."""
+def bootstrap(
+    statistic: Statistic, groups: Sequence[str], level: float, bayesian: bool = False
+) -> tuple[float, float]:
+    """Percentile interval. Whole groups are resampled: shots of one leaf are not independent.
+
+    The Bayesian form reweights groups instead of drawing them, so that no small class vanishes.
+    """
     names, member_of = np.unique(groups, return_inverse=True)
-    rng = np.random.default_rng(0)
-    chances = np.full(len(names), 1 / len(names))
-    values = [
-        statistic(rng.multinomial(len(names), chances, _AT_ONCE)[:, member_of].astype(float))
-        for _ in range(_RESAMPLES // _AT_ONCE)
-    ]
+    rng, count = np.random.default_rng(0), len(names)
+
+    def weights() -> np.ndarray:
+        if bayesian:
+            return rng.exponential(size=(_AT_ONCE, count))
+        return rng.multinomial(count, np.full(count, 1 / count), _AT_ONCE).astype(float)
+
+    values = [statistic(weights()[:, member_of]) for _ in range(_RESAMPLES // _AT_ONCE)]
     low, high = np.quantile(np.concatenate(values), [(1 - level) / 2, (1 + level) / 2])
     return float(low), float(high)
 
@@ -38,6 +45,6 @@ def wilson(share: float, count: int, z: float = 1.959964) -> tuple[float, float]
 def estimate(statistic: Statistic, groups: Sequence[str]) -> Estimate:
     """Never narrower than Wilson's interval, since 20 right of 20 resamples to certainty."""
     value = point_value(statistic, len(groups))
-    low, high = bootstrap(statistic, groups, 0.95)
+    low, high = bootstrap(statistic, groups, 0.95, bayesian=True)
     least_low, least_high = wilson(value, len(groups))
     return Estimate(value, min(low, least_low, value), max(high, least_high, value))

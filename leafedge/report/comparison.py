@@ -47,7 +47,7 @@ class Comparison:
 
     task: str
     entries: list[Entry]
-    photos: dict[str, int]  # shared, by region
+    photos: dict[str, int]  # shared, by region, the hardest first
     unshared: dict[str, int]  # left out, by region
 
     @property
@@ -61,13 +61,23 @@ class Comparison:
     def worst_region(self, entry: Entry) -> str:
         return min(self.common_regions, key=lambda name: entry.scores[name]["macro_f1"].value)
 
+    def worst_f1(self, entry: Entry) -> Estimate:
+        return entry.scores[self.worst_region(entry)]["macro_f1"]
+
     def best(self, entries: Sequence[Entry]) -> Entry:
         """By the worst region; of equals, the fastest."""
 
         def merit(entry: Entry) -> tuple[float, float]:
-            return entry.scores[self.worst_region(entry)]["macro_f1"].value, -entry.latency(90)
+            return self.worst_f1(entry).value, -entry.latency(90)
 
         return max(entries, key=merit)
+
+    def fastest_like(self, best: Entry, entries: Sequence[Entry]) -> Entry:
+        """The fastest whose worst region lies within the interval of `best`'s."""
+        low = self.worst_f1(best).low
+        return min(
+            (e for e in entries if self.worst_f1(e).value >= low), key=lambda e: e.latency(90)
+        )
 
     def is_synthetic(self, region: str) -> bool:
         return any(e.result.regions[region].synthetic for e in self.entries if region in e.scores)
@@ -116,5 +126,10 @@ def _compare(task: str, results: list[Result]) -> Comparison:
     for number, (result, regions) in enumerate(zip(results, answers, strict=True), 1):
         kept = {r: [a for a in each if (a.id, a.truth) in shared[r]] for r, each in regions.items()}
         entries.append(Entry(number, result, {r: score(each) for r, each in kept.items() if each}))
-    photos = {region: len(each) for region, each in shared.items() if each}
+    lowest = {
+        region: min(e.scores[region]["macro_f1"].value for e in entries if region in e.scores)
+        for region, each in shared.items()
+        if each
+    }
+    photos = {region: len(shared[region]) for region in sorted(lowest, key=lowest.__getitem__)}
     return Comparison(task, entries, photos, dict(+unshared))
