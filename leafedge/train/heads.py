@@ -20,7 +20,6 @@ class Head(nn.Module):
 
     centre: Tensor
     scale: Tensor
-    prototype_centre: Tensor
     prototypes: Tensor
     crop_index: Tensor
     same_crop: Tensor
@@ -32,16 +31,14 @@ class Head(nn.Module):
         self.crop = nn.Linear(width, len(crops)) if kind == "hilead" else None
         self.register_buffer("centre", torch.zeros(width))
         self.register_buffer("scale", torch.ones(width))
-        self.register_buffer("prototype_centre", torch.zeros(width))
         self.register_buffer("prototypes", torch.zeros(len(labels), width))
         crop_index = torch.tensor([crops.index(crop_of(label)) for label in labels])
         self.register_buffer("crop_index", crop_index, persistent=False)
         self.register_buffer("same_crop", crop_index[:, None] == crop_index, persistent=False)
 
     def forward(self, features: Tensor) -> Outputs:
-        standard = self.standardise(features)
-        direction = _unit(standard - self.prototype_centre)
-        return self.logits(standard) | {"familiarity": direction @ self.prototypes.T}
+        familiarity = self._directions(features) @ self.prototypes.T
+        return self.logits(self.standardise(features)) | {"familiarity": familiarity}
 
     def standardise(self, features: Tensor) -> Tensor:
         return (features - self.centre) * self.scale
@@ -81,11 +78,13 @@ class Head(nn.Module):
 
     @torch.no_grad()
     def remember_classes(self, features: Tensor, targets: Tensor) -> None:
-        standard = self.standardise(features)
-        self.prototype_centre.copy_(standard.mean(0))
-        directions = _unit(standard - self.prototype_centre)
+        directions = self._directions(features)
         members = functional.one_hot(targets, len(self.prototypes)).T.to(directions.dtype)
         self.prototypes.copy_(_unit(members @ directions))
+
+    def _directions(self, features: Tensor) -> Tensor:
+        # Not centred: seen from the middle of a few classes, a far photo lies behind one of them.
+        return _unit(features * self.scale)
 
 
 def _unit(rows: Tensor) -> Tensor:

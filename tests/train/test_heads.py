@@ -59,3 +59,14 @@ def test_whitening_sees_through_what_varies_within_classes(kind):
         return (head.log_probabilities(head(fresh)).argmax(1) == truth).float().mean()
 
     assert accuracy(0.01) > 0.65 > accuracy(None)
+
+
+def test_a_photo_far_beyond_a_class_is_unfamiliar_however_confident():
+    features, targets = blobs(280)
+    features += 10
+    head = Head(12, LABELS, "flat")
+    fit_head(head, features, targets, torch.ones(280), 0.03, 0.4)
+    head.remember_classes(features, targets)
+    far = head(10 + 30 * torch.eye(12)[:1])
+    assert head.log_probabilities(far).exp().max() > 0.99
+    assert far["familiarity"].max() < head(features)["familiarity"].amax(1).min()
