@@ -49,11 +49,11 @@ IDEAS = {
     "+ whitening within classes": Idea(views=()),
     "+ a zoomed, turned view: `field`": Idea(),
     "`field` with the class token only": Idea(taps=1),
-    "`field` + leaf crops from boxes": Idea(views=("zoomed", "boxed_leaf")),
-    "`field` + lab leaves pasted in foliage": Idea(views=("zoomed", "in_foliage")),
     "`field` + region-balanced weights": Idea(by_region=True),
     "`field`, HiLeaD, greedy": Idea(head="hilead", greedy=True),
     "`field`, HiLeaD, joint": Idea(head="hilead"),
+    "`field` + leaf crops from boxes": Idea(views=("zoomed", "boxed_leaf")),
+    "`field` + lab leaves pasted in foliage": Idea(views=("zoomed", "in_foliage")),
 }
 
 
@@ -68,25 +68,30 @@ class Trial:
         self.device = best_device()
         self.targets = label_targets(self.photos, self.labels).to(self.device)
         model, spec, _ = build_classifier(FIELD, self.labels, 0)
-        encoder = model.encoder.to(self.device)
+        self.encoder, self.preprocessing = model.encoder.to(self.device), spec.preprocessing
         everywhere = np.ones(len(self.photos), bool)
-        applies = {
+        self.applies = {
             PLAIN: everywhere,
             "zoomed": everywhere,
             "boxed_leaf": np.array([bool(photo.boxes) for photo in self.photos]),
             "in_foliage": self.region == self.regions[0],
         }
         self.views = {}
-        for view, members in applies.items():
+
+    def view(self, name):
+        """Which photos have this view, and its features."""
+        if name not in self.views:
+            members = self.applies[name]
             photos = [self.photos[index] for index in np.flatnonzero(members)]
-            features = torch.zeros(len(self.photos), encoder.width, device=self.device)
+            features = torch.zeros(len(self.photos), self.encoder.width, device=self.device)
             if photos:
-                features[members] = photo_features(encoder, spec.preprocessing, photos, view)
-            self.views[view] = members, features
+                features[members] = photo_features(self.encoder, self.preprocessing, photos, name)
+            self.views[name] = members, features
+        return self.views[name]
 
     def fit_and_predict(self, idea, training):
-        width = idea.taps * self.views[PLAIN][1].shape[1] // len(FIELD.taps)
-        parts = [self.views[view] for view in (PLAIN, *idea.views)]
+        width = idea.taps * self.view(PLAIN)[1].shape[1] // len(FIELD.taps)
+        parts = [self.view(view) for view in (PLAIN, *idea.views)]
         rows = np.concatenate([np.flatnonzero(members & training) for members, _ in parts])
         inputs = torch.cat([features[members & training, :width] for members, features in parts])
         keys = [(self.truth[row], idea.by_region and self.region[row]) for row in rows]
@@ -94,7 +99,7 @@ class Trial:
         weights = balanced_weights(keys).to(self.device)
         fit_head(head, inputs, self.targets[rows], weights, idea.penalty, idea.shrinkage)
         with torch.no_grad():
-            outputs = head(self.views[PLAIN][1][:, :width])
+            outputs = head(self.view(PLAIN)[1][:, :width])
             scores = head.log_probabilities(outputs)
             if idea.greedy:
                 scores[head.crop_index != outputs["crop_logits"].argmax(1)[:, None]] = -torch.inf

@@ -14,7 +14,7 @@ from leafedge.formats.manifest import Photo
 from leafedge.formats.run import read_run
 from leafedge.imaging.preprocess import Preprocessing
 from leafedge.train import loader
-from leafedge.train.recipes import RECIPES
+from leafedge.train.recipes import GRAPE_MODELS, RECIPES
 
 # Two stages, so that a resume crosses from one to the other.
 GRAPE = [
@@ -151,3 +151,23 @@ def test_cuda_trains_in_mixed_precision_and_repeats(drawn, unbroken, tmp_path):
         leafedge("train", drawn[0], *GRAPE, "--out", tmp_path / "run")
     assert seen == {("cuda", 2)}
     assert_same_run(unbroken, tmp_path / "run")
+
+
+@pytest.mark.parametrize(
+    "model", ["test_resnet", *(pytest.param(name, marks=pytest.mark.full) for name in GRAPE_MODELS)]
+)
+def test_grape_trains_on_patches(model, tmp_path):
+    data, rows = tmp_path / "boxed", ["filename,class,xmin,ymin,xmax,ymax"]
+    data.mkdir()
+    for seed, name in enumerate("abcdefgh"):
+        label = ("bean/rust", "bean/healthy")[seed % 2]
+        draw_leaf(label, "field", seed).save(data / f"{name}.jpg")
+        rows.append(f"{name}.jpg,{label},40,30,200,190")
+    (data / "boxes.csv").write_text("\n".join(rows))
+    recipe = ["--recipe", "grape", "--model", model, "--weights", "none", "--set", "head_epochs=1"]
+    leafedge(
+        "train", data, "--task", "patches", *recipe, "--epochs", "2", "--out", tmp_path / "run"
+    )
+    run = read_run(tmp_path / "run")
+    assert (run.model.task, run.model.labels) == ("patches", ("bean/healthy", "bean/rust"))
+    assert len(run.history) == 2 and run.origin.gmacs > 0
