@@ -28,7 +28,11 @@ def wheel(folder):
     return next(folder.glob("leafedge-*.whl")).as_uri()
 
 
-@pytest.mark.parametrize("source", [wheel, lambda _: f"git+{ROOT.as_uri()}"], ids=["wheel", "git"])
+def repository(_):
+    return f"git+file://localhost{ROOT}"  # older pips want a host after "name @"
+
+
+@pytest.mark.parametrize("source", [wheel, repository], ids=["wheel", "git"])
 def test_the_device_side_works_without_torch(source, tmp_path):
     run(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
     pip, leafedge = tmp_path / "venv/bin/pip", tmp_path / "venv/bin/leafedge"
