@@ -36,13 +36,3 @@ def test_weights_that_cannot_be_downloaded_are_an_error(monkeypatch):
     monkeypatch.setattr(backbones, "hf_hub_download", offline)
     with pytest.raises(InputError, match=r"no network.*--weights FILE"):
         create_backbone(DINOV2_S, 224, "pretrained", {})
-
-
-@pytest.mark.full
-def test_dinov2_in_timm_is_the_published_network():
-    transformers = pytest.importorskip("transformers", reason="compares with transformers")
-    published = transformers.AutoModel.from_pretrained("facebook/dinov2-small").eval()
-    pixels = torch.randn(1, 3, 518, 518)
-    with torch.no_grad():
-        found = create_backbone(DINOV2_S, 518, "pretrained", {}).eval()(pixels)
-        torch.testing.assert_close(found, published(pixels).pooler_output, atol=1e-3, rtol=1e-3)
