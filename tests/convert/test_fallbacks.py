@@ -22,7 +22,10 @@ def test_it_is_smaller_and_keeps_the_labels(bundles, tiny_run, tmp_path, format,
         tiny_run, format, tmp_path, model.preprocessing, manifest.in_split("train")[::6]
     )
     candidate = converter.make(precision, mixed=precision == "int8")
-    assert candidate.files[-1].stat().st_size < 0.9 * source.stat().st_size
+    # Which layers stay in float depends on the weights, and one of them holds most of the bytes.
+    assert (
+        candidate.files[-1].stat().st_size < (1 if candidate.mixed else 0.6) * source.stat().st_size
+    )
     predictor = Predictor(candidate.open_on_host(), model)
     right = [
         predictor.predict(photo.path).label == photo.label for photo in manifest.in_split("val")
