@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from field_views import boxed_leaf, in_foliage
+from field_views import in_foliage
 
 from leafedge.data.load import load_manifest
 from leafedge.data.splits import assign_folds
@@ -28,13 +28,13 @@ from leafedge.train.tuning import label_targets
 from leafedge.train.views import VIEWS
 
 FIELD = RECIPES["field"]
-VIEWS.update(boxed_leaf=boxed_leaf, in_foliage=in_foliage)
+VIEWS.update(in_foliage=in_foliage)
 
 
 @dataclass(frozen=True)
 class Idea:
     taps: int = len(FIELD.taps)  # the first so many
-    views: tuple[str, ...] = FIELD.views
+    views: tuple[str, ...] = ("zoomed",)
     penalty: float = FIELD.penalty
     shrinkage: float | None = FIELD.shrinkage
     head: str = "flat"
@@ -47,13 +47,13 @@ IDEAS = {
     "Plain head: class token, balanced logistic regression": PLAIN_HEAD,
     "+ patch tokens and the block before": replace(PLAIN_HEAD, taps=3, penalty=0.03),
     "+ whitening within classes": Idea(views=()),
-    "+ a zoomed, turned view: `field`": Idea(),
-    "`field` with the class token only": Idea(taps=1),
-    "`field` + region-balanced weights": Idea(by_region=True),
-    "`field`, HiLeaD, greedy": Idea(head="hilead", greedy=True),
-    "`field`, HiLeaD, joint": Idea(head="hilead"),
-    "`field` + leaf crops from boxes": Idea(views=("zoomed", "boxed_leaf")),
-    "`field` + lab leaves pasted in foliage": Idea(views=("zoomed", "in_foliage")),
+    "+ a zoomed, turned view: the base of the rows below": Idea(),
+    "With the class token only": Idea(taps=1),
+    "+ region-balanced weights": Idea(by_region=True),
+    "HiLeaD, greedy": Idea(head="hilead", greedy=True),
+    "HiLeaD, joint": Idea(head="hilead"),
+    "+ leaf crops from boxes: `field`": Idea(views=FIELD.views),
+    "+ lab leaves pasted in foliage": Idea(views=("zoomed", "in_foliage")),
 }
 
 

@@ -1,4 +1,4 @@
-"""Views that field_ablation.py tries and that `field` does not use."""
+"""A view that field_ablation.py tries and that `field` does not use."""
 
 import random
 
@@ -8,16 +8,6 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFilter
 from leafedge.formats.manifest import Photo
 from leafedge.imaging.decode import Picture
 from leafedge.train.views import zoomed
-
-
-def boxed_leaf(picture: Picture, photo: Photo, rng: random.Random) -> Image.Image:
-    """The largest box that carries the photo's label."""
-    boxes = [box.xyxy for box in photo.boxes if box.label == photo.label]
-    if not boxes:
-        return zoomed(picture, photo, rng)
-    largest = max(boxes, key=lambda box: (box[2] - box[0]) * (box[3] - box[1]))
-    left, top, right, bottom = (v * picture.pixels.width / picture.size[0] for v in largest)
-    return picture.pixels.crop((left, top, max(right, left + 2), max(bottom, top + 2)))
 
 
 def in_foliage(picture: Picture, photo: Photo, rng: random.Random) -> Image.Image:

@@ -24,6 +24,7 @@ from leafedge.train.processes import joined_processes
 from leafedge.train.recipes import Recipe
 from leafedge.train.runs import finish_run
 from leafedge.train.tuning import Tuning, label_objective, label_targets
+from leafedge.train.views import has_view
 
 log = logging.getLogger(__name__)
 
@@ -72,15 +73,15 @@ def train_classifier(
 def fit_on_features(
     model: Classifier, spec: ModelSpec, photos: Sequence[Photo], recipe: Recipe
 ) -> None:
-    views = [
-        photo_features(model.encoder, spec.preprocessing, photos, view)
-        for view in (PLAIN, *recipe.views)
-    ]
-    targets = label_targets(photos, spec.labels).to(views[0].device)
-    weights = balanced_weights([photo.label for photo in photos]).to(targets.device)
-    repeated = targets.repeat(len(views)), weights.repeat(len(views))
-    fit_head(model.head, torch.cat(views), *repeated, recipe.penalty, recipe.shrinkage)
-    model.head.remember_classes(views[0], targets)
+    views, rows = [], []
+    for view in (PLAIN, *recipe.views):
+        if members := [photo for photo in photos if has_view(photo, view)]:
+            views.append(photo_features(model.encoder, spec.preprocessing, members, view))
+            rows += members
+    targets = label_targets(rows, spec.labels).to(views[0].device)
+    weights = balanced_weights([photo.label for photo in rows]).to(targets.device)
+    fit_head(model.head, torch.cat(views), targets, weights, recipe.penalty, recipe.shrinkage)
+    model.head.remember_classes(views[0], targets[: len(photos)])
 
 
 def validation_photos(manifest: Manifest, labels: Sequence[str]) -> list[Photo]:

@@ -40,7 +40,7 @@ class Recipe:
     imagenet_statistics: bool = False
 
     # probe: a head on the cached features of a frozen backbone
-    views: tuple[Literal["zoomed"], ...] = ()
+    views: tuple[Literal["zoomed", "boxed_leaf"], ...] = ()
     penalty: Amount = 0.04
     shrinkage: Annotated[float, Meta(ge=0.001)] | None = 0.4  # of the whitening; None turns it off
 
@@ -91,7 +91,7 @@ _FIELD = Recipe(
     method="probe",
     model=DINOV2_S,
     taps=("class:-1", "mean:-1", "class:-2"),
-    views=("zoomed",),
+    views=("zoomed", "boxed_leaf"),
     decoding="joint",
     size=224,
     crop_share=1.0,
