@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DATA ?=
 
-.PHONY: setup demo test test-full lint constraints
+.PHONY: setup demo test test-full lint constraints android
 
 setup: .venv/.ready
 
@@ -17,12 +17,16 @@ setup: .venv/.ready
 demo: setup
 	$(BIN)/leafedge demo $(DATA)
 
+# One thread a worker: tiny models gain nothing from more, and idle OpenMP threads spin.
 test: setup
-	$(BIN)/pytest -m "not full"
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m "not full" -n auto --maxprocesses 4 --dist loadfile
 
 # Real-photo accuracy, every architecture and installs into new venvs. ONLY="-k ..." picks a part.
 test-full: setup
 	$(BIN)/pytest -m full $(ONLY)
+
+android: setup
+	PYTHON=$(abspath $(BIN)/python) android/check.sh
 
 lint: setup
 	$(BIN)/ruff check .

@@ -10,13 +10,26 @@ from leafedge.errors import ImageError, InputError, LeafedgeError
 
 if TYPE_CHECKING:
     from leafedge.runtime.loader import load
-    from leafedge.runtime.prediction import Prediction
+    from leafedge.runtime.prediction import Detection, Prediction
     from leafedge.runtime.predictor import Predictor
 
 __version__ = "0.1.0"
-__all__ = ["ImageError", "InputError", "LeafedgeError", "Prediction", "Predictor", "load"]
+__all__ = [
+    "Detection",
+    "ImageError",
+    "InputError",
+    "LeafedgeError",
+    "Prediction",
+    "Predictor",
+    "load",
+]
 
-_LAZY = {"load": "loader", "Prediction": "prediction", "Predictor": "predictor"}
+_LAZY = {
+    "load": "loader",
+    "Detection": "prediction",
+    "Prediction": "prediction",
+    "Predictor": "predictor",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -2,13 +2,16 @@
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Protocol, TypeVar
 
 from leafedge.errors import ImageError
 from leafedge.formats.manifest import Photo
-from leafedge.formats.result import Answer, Estimate
+from leafedge.formats.result import Answer, Estimate, ScoredBox
+from leafedge.imaging.boxes import rounded
 from leafedge.metrics.classification import accuracy, macro_f1, macro_f1_union
+from leafedge.metrics.detection import match_boxes, mean_ap
 from leafedge.metrics.intervals import estimate, wilson
 from leafedge.progress import track
 from leafedge.runtime.prediction import Prediction
@@ -39,8 +42,9 @@ def predict_photos(
 
 
 def answer_photos(predictor: Predictor, photos: Sequence[Photo], what: str) -> list[Answer]:
-    predictions = predict_photos(predictor, photos, what)
-    return [_answer(*pair) for pair in zip(photos, predictions, strict=True)]
+    predictions = predict_photos(predictor._for_scoring(), photos, what)
+    answer = _box_answer if predictor.task == "detect" else _answer
+    return [answer(*pair) for pair in zip(photos, predictions, strict=True)]
 
 
 def by_region(items: Iterable[T]) -> dict[str, list[T]]:
@@ -53,6 +57,8 @@ def by_region(items: Iterable[T]) -> dict[str, list[T]]:
 def score(answers: Sequence[Answer]) -> dict[str, Estimate]:
     """`unsure` and `retake` count by their best guess, and errors as wrong."""
     answers = sorted(answers, key=lambda answer: answer.id)
+    if answers[0].true_boxes is not None:
+        return _score_boxes(answers)
     truth, said = [a.truth for a in answers], [a.label for a in answers]
     true_crops, said_crops = _crops(truth), _crops(said)
     groups = [answer.group for answer in answers]
@@ -73,8 +79,32 @@ def score(answers: Sequence[Answer]) -> dict[str, Estimate]:
     return figures
 
 
+def _score_boxes(answers: Sequence[Answer]) -> dict[str, Estimate]:
+    """Classes count where they have a true box. Without any, there is no figure."""
+    matches = match_boxes([a.true_boxes or () for a in answers], [a.boxes for a in answers])
+    groups = [answer.group for answer in answers]
+    figures = {}
+    for suffix, thresholds in (("50", 1), ("50_95", 10)) if matches else ():
+        every_class = partial(mean_ap, list(matches.values()), thresholds)
+        figures[f"map{suffix}"] = estimate(every_class, groups)
+        for label, each in matches.items():
+            photos = int((each.true_counts > 0).sum())
+            one_class = partial(mean_ap, [each], thresholds)
+            figures[f"ap{suffix}:{label}"] = estimate(one_class, groups, photos)
+    return figures
+
+
 def _crops(labels: Sequence[str | None]) -> list[str | None]:
     return [label and crop_of(label) for label in labels]
+
+
+def _box_answer(photo: Photo, prediction: Prediction | None) -> Answer:
+    """A box that a classifier named ranks by the product of both models' scores."""
+    boxes = tuple(
+        ScoredBox(box.label, round(box.score * (box.confidence or 1), 6), rounded(box.xyxy, 2))
+        for box in (prediction and prediction.boxes) or ()
+    )
+    return replace(_answer(photo, prediction), truth="", true_boxes=photo.boxes, boxes=boxes)
 
 
 def _answer(photo: Photo, prediction: Prediction | None) -> Answer:

@@ -11,6 +11,9 @@ TELEMETRY_OFF = {
     "OPENVINO_TELEMETRY_OPTOUT": "1",
     "NNCF_CI": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
+    "YOLO_OFFLINE": "true",
+    "YOLO_AUTOINSTALL": "false",
+    "NO_ALBUMENTATIONS_UPDATE": "1",
 }
 
 

@@ -1,8 +1,10 @@
 import os
+from functools import partial
 from pathlib import Path
 
 import pytest
 from commands import TINY, leafedge
+from filelock import FileLock
 from hypothesis import settings
 
 from leafedge.optional import switch_telemetry_off
@@ -29,18 +31,36 @@ def shared():
 
 
 @pytest.fixture(scope="session")
-def drawn(tmp_path_factory):
-    """Two regions of drawn leaves, as DATA arguments."""
-    from leafedge.data.drawn import STYLES, write_drawn_dataset
+def made_once(tmp_path_factory):
+    """`made_once(name, make)` is the path that `make(path)` wrote, in whichever worker was first."""
+    folder = tmp_path_factory.getbasetemp()
+    folder = (folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder) / "made"
 
-    folder = tmp_path_factory.mktemp("drawn")
-    return [str(write_drawn_dataset(folder / style, style, 20)) for style in STYLES]
+    def path_of(name, make):
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / f"{name.replace('/', '-')}.lock"):
+            if not path.exists():
+                make(path)
+        return path
+
+    return path_of
 
 
 @pytest.fixture(scope="session")
-def tiny_run(drawn, tmp_path_factory):
+def drawn(made_once):
+    """Two regions of drawn leaves, as DATA arguments."""
+    from leafedge.data.drawn import STYLES, write_drawn_dataset
+
+    return [
+        str(made_once(f"drawn/{style}", partial(write_drawn_dataset, style=style, per_class=20)))
+        for style in STYLES
+    ]
+
+
+@pytest.fixture(scope="session")
+def tiny_run(drawn, made_once):
     """A tiny ResNet with HiLeaD, trained from random weights."""
-    run = tmp_path_factory.mktemp("runs") / "tiny"
     settings = [
         "head_epochs=0",
         "backbone_lr=0.004",
@@ -49,18 +69,17 @@ def tiny_run(drawn, tmp_path_factory):
         "min_crop_area=0.8",
     ]
     recipe = ["--recipe", "finetune", "--head", "hilead", *(f"--set={each}" for each in settings)]
-    leafedge("train", *drawn, *TINY, *recipe, "--out", run)
-    return run
+    return made_once(
+        "runs/tiny", lambda out: leafedge("train", *drawn, *TINY, *recipe, "--out", out)
+    )
 
 
 @pytest.fixture(scope="session")
-def bundles(tiny_run, tmp_path_factory):
+def bundles(tiny_run, made_once):
     """Exports the tiny run for a target on first use, with every precision that passes."""
-    folder = tmp_path_factory.mktemp("bundles")
 
     def bundle_for(target):
-        if not (folder / target).exists():
-            leafedge("export", tiny_run, "--target", target, "--keep-all", "--out", folder / target)
-        return folder / target
+        command = ["export", tiny_run, "--target", target, "--keep-all", "--out"]
+        return made_once(f"bundles/{target}", lambda out: leafedge(*command, out))
 
     return bundle_for

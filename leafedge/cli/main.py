@@ -11,7 +11,21 @@ from leafedge import __version__
 from leafedge.errors import InputError, LeafedgeError
 
 # Each is a module of this package with a `command`, imported only when it is used.
-COMMANDS = ["demo", "data", "train", "distill", "export", "predict", "bench", "report", "explain"]
+COMMANDS = [
+    "demo",
+    "data",
+    "train",
+    "distill",
+    "export",
+    "predict",
+    "camera",
+    "log",
+    "bench",
+    "report",
+    "study",
+    "explain",
+    "doctor",
+]
 
 
 class _Commands(click.Group):

@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -13,6 +12,7 @@ from PIL import Image
 
 from leafedge.formats.files import sha256_of, write_atomically
 from leafedge.formats.manifest import Photo
+from leafedge.imaging.boxes import whole_pixels
 from leafedge.imaging.decode import decode
 from leafedge.machine import cache_dir, usable_cores
 from leafedge.progress import track
@@ -33,8 +33,7 @@ def _cut(photo: Photo, folder: Path) -> list[Photo]:
 
     patches = []
     for box in photo.boxes:
-        left, top, right, bottom = box.xyxy
-        window = math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom)
+        window = whole_pixels(box.xyxy)
         path = folder / photo.id[:2] / "{}-{}-{}-{}-{}.png".format(photo.id[:32], *window)
         if path.exists():
             patch_id = sha256_of(path)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from leafedge.formats.documents import DocumentFormat
+from leafedge.formats.manifest import Box
 from leafedge.formats.model import Origin
 
 STAGES = ("decode", "preprocess", "inference", "postprocess")
@@ -18,6 +19,13 @@ class Estimate:
 
 
 @dataclass(frozen=True)
+class ScoredBox:
+    label: str
+    score: float
+    xyxy: tuple[float, float, float, float]
+
+
+@dataclass(frozen=True)
 class Answer:
     """What the model said of one test photo."""
 
@@ -29,6 +37,9 @@ class Answer:
     label: str | None  # None after an error
     confidence: float
     status: str
+    # For a detector only. Its `truth` is empty, and its `label` is the best box's.
+    true_boxes: tuple[Box, ...] | None = None
+    boxes: tuple[ScoredBox, ...] = ()  # down to the lowest score that mAP counts
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,12 @@
 """Box geometry. A box is (left, top, right, bottom) in pixels."""
 
+import math
 from collections.abc import Sequence
 
+import numpy as np
+
 Xyxy = tuple[float, float, float, float]
+TILE_OVERLAP = 0.2
 
 
 def enclosing(xs: Sequence[float], ys: Sequence[float]) -> Xyxy:
@@ -11,6 +15,11 @@ def enclosing(xs: Sequence[float], ys: Sequence[float]) -> Xyxy:
 
 def scaled(box: Xyxy, x: float, y: float) -> Xyxy:
     return box[0] * x, box[1] * y, box[2] * x, box[3] * y
+
+
+def rounded(box: Xyxy, digits: int) -> Xyxy:
+    left, top, right, bottom = (round(value, digits) for value in box)
+    return left, top, right, bottom
 
 
 def clipped(box: Xyxy, size: tuple[int, int]) -> Xyxy:
@@ -31,3 +40,31 @@ def turned_upright(box: Xyxy, orientation: int, upright_size: tuple[int, int]) -
     if orientation in (3, 4, 7, 8):
         top, bottom = height - bottom, height - top
     return left, top, right, bottom
+
+
+def whole_pixels(box: Xyxy) -> tuple[int, int, int, int]:
+    """The pixels that a box touches: what is cut out to classify it."""
+    return math.floor(box[0]), math.floor(box[1]), math.ceil(box[2]), math.ceil(box[3])
+
+
+def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Intersection over union of every box in `first` with every box in `second`."""
+    near = np.maximum(first[:, None, :2], second[None, :, :2])
+    far = np.minimum(first[:, None, 2:], second[None, :, 2:])
+    sides = (far - near).clip(0)
+    shared = sides[..., 0] * sides[..., 1]
+    areas = [(each[:, 2] - each[:, 0]) * (each[:, 3] - each[:, 1]) for each in (first, second)]
+    return shared / np.maximum(areas[0][:, None] + areas[1] - shared, 1e-12)
+
+
+def tile_windows(size: tuple[int, int], side: int) -> list[tuple[int, int, int, int]]:
+    """Evenly spread squares that cover a picture, and overlap by a fifth or more."""
+
+    def spans(length: int) -> list[tuple[int, int]]:
+        if length <= side:
+            return [(0, length)]
+        gaps = math.ceil((length - side) / (side * (1 - TILE_OVERLAP)))
+        starts = [round(step * (length - side) / gaps) for step in range(gaps + 1)]
+        return [(start, start + side) for start in starts]
+
+    return [(x0, y0, x1, y1) for y0, y1 in spans(size[1]) for x0, x1 in spans(size[0])]

@@ -6,34 +6,57 @@ from typing import Literal
 import numpy as np
 from PIL import Image
 
+from leafedge.imaging.boxes import Xyxy
 from leafedge.imaging.decode import ImageSource, Picture, decode
+from leafedge.imaging.resample import plain_bilinear
 
 _FILTERS = {"bilinear": Image.Resampling.BILINEAR, "bicubic": Image.Resampling.BICUBIC}
 
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """Scale the short side to `short_side`, then cut `width` x `height` from the centre.
+    """How a picture becomes `width` x `height` pixels.
 
-    The fields that allow one value only are stored so that a port need not guess them.
+    center_crop scales the short side to `short_side` and cuts from the centre, with antialiasing.
+    letterbox fits the whole picture in the middle of `fill`, and stretch ignores its shape; both
+    are bilinear without antialiasing, as detectors are trained. A JPEG is never decoded smaller
+    than `short_side`. What follows from the mode is stored too, so that a port need not guess it.
     """
 
     width: int
     height: int
     short_side: int
     filter: Literal["bilinear", "bicubic"] = "bicubic"
-    mode: Literal["center_crop"] = "center_crop"
+    mode: Literal["center_crop", "letterbox", "stretch"] = "center_crop"
     antialias: bool = True
-    rounding: Literal["floor_size_half_even_offset"] = "floor_size_half_even_offset"
+    rounding: Literal["floor_size_half_even_offset", "half_even_size_floor_offset"] = (
+        "floor_size_half_even_offset"
+    )
+    fill: int = 114
 
-    def window(self, size: tuple[int, int]) -> tuple[float, float, float, float]:
-        """The part of an image that the model sees, as fractions of its width and height."""
+    @staticmethod
+    def whole(mode: Literal["letterbox", "stretch"], width: int, height: int) -> "Preprocessing":
+        side, rounding = max(width, height), "half_even_size_floor_offset"
+        return Preprocessing(width, height, side, "bilinear", mode, False, rounding)  # type: ignore[arg-type]
+
+    def window(self, size: tuple[int, int]) -> Xyxy:
+        """The part of an image that center_crop keeps, as fractions of its width and height."""
         width, height = (self.short_side * side // min(size) for side in size)
         left, top = round((width - self.width) / 2), round((height - self.height) / 2)
         return left / width, top / height, (left + self.width) / width, (top + self.height) / height
 
+    def placement(self, size: tuple[int, int]) -> tuple[int, int, int, int]:
+        """Left, top, width and height of the part of the input that is not `fill`."""
+        if self.mode != "letterbox":
+            return 0, 0, self.width, self.height
+        scale = min(self.width / size[0], self.height / size[1])
+        width, height = (max(1, round(side * scale)) for side in size)
+        return (self.width - width) // 2, (self.height - height) // 2, width, height
+
     def apply(self, picture: Picture) -> np.ndarray:
-        """uint8 RGB of shape (height, width, 3). Only the pixels in the window are resampled."""
+        """uint8 RGB of shape (height, width, 3). Only the pixels that are kept are resampled."""
+        if self.mode != "center_crop":
+            return self._whole(picture)
         left, top, right, bottom = self.window(picture.size)
         x, y, width, height = picture.frame
         box = (x + left * width, y + top * height, x + right * width, y + bottom * height)
@@ -43,3 +66,11 @@ class Preprocessing:
 
     def load(self, source: ImageSource) -> np.ndarray:
         return self.apply(decode(source, self.short_side))
+
+    def _whole(self, picture: Picture) -> np.ndarray:
+        left, top, width, height = self.placement(picture.size)
+        pixels = np.full((self.height, self.width, 3), self.fill, np.uint8)
+        pixels[top : top + height, left : left + width] = plain_bilinear(
+            np.asarray(picture.pixels), picture.frame, width, height
+        )
+        return pixels

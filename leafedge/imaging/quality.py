@@ -7,6 +7,7 @@ from PIL import Image
 
 # The Laplacian's mean square from 8-bit rounding alone, which would pass for detail in a dull blur.
 _ROUNDING_NOISE = 2.5
+_SAMPLE_SIDE = 112
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,14 @@ def measure_quality(pixels: np.ndarray) -> Quality:
     edges -= 4 * luma[1:-1, 1:-1]
     sharpness = max(0, float(np.square(edges).mean()) - _ROUNDING_NOISE) ** 0.5 / max(contrast, 1)
     return Quality(float(luma.mean()) + 2 * contrast, contrast, sharpness)
+
+
+def sample_of(pixels: np.ndarray, placement: tuple[int, int, int, int]) -> np.ndarray:
+    """What a detector's input is judged by: no padding, and every so many pixels, as is quick."""
+    left, top, width, height = placement
+    step = max(1, min(width, height) // _SAMPLE_SIDE)
+    sample = pixels[top : top + height : step, left : left + width : step]
+    return sample if min(sample.shape[:2]) > 2 else pixels
 
 
 def reason_to_retake(pixels: np.ndarray, least: Quality) -> str | None:

@@ -42,9 +42,12 @@ def wilson(share: float, count: int, z: float = 1.959964) -> tuple[float, float]
     return max(0.0, (centre - half) / scale), min(1.0, (centre + half) / scale)
 
 
-def estimate(statistic: Statistic, groups: Sequence[str]) -> Estimate:
-    """Never narrower than Wilson's interval, since 20 right of 20 resamples to certainty."""
+def estimate(statistic: Statistic, groups: Sequence[str], count: int | None = None) -> Estimate:
+    """Never narrower than Wilson's interval, since 20 right of 20 resamples to certainty.
+
+    `count` is the number of photos behind the figure, when that is not all of them.
+    """
     value = point_value(statistic, len(groups))
     low, high = bootstrap(statistic, groups, 0.95, bayesian=True)
-    least_low, least_high = wilson(value, len(groups))
+    least_low, least_high = wilson(value, count or len(groups))
     return Estimate(value, min(low, least_low, value), max(high, least_high, value))

@@ -8,11 +8,17 @@ from pathlib import Path
 
 from leafedge.errors import InputError, LeafedgeError
 from leafedge.formats.bundle import BUNDLE_FILE, Bundle, Variant, read_bundle, verified_file
+from leafedge.formats.model import ModelSpec
+from leafedge.runtime.detector import Detector
 from leafedge.runtime.engines import open_engine
+from leafedge.runtime.options import AnswerOptions
 from leafedge.runtime.predictor import Predictor
 from leafedge.runtime.selftest import self_test
 
 log = logging.getLogger(__name__)
+
+
+_DEFAULTS = AnswerOptions()
 
 
 def load(
@@ -21,33 +27,48 @@ def load(
     precision: str | None = None,
     threads: int | None = None,
     min_score: float | None = None,
+    iou: float | None = None,
+    max_boxes: int | None = None,
+    tile: bool | int | None = None,
+    then: str | os.PathLike[str] | None = None,
 ) -> Predictor:
     """Load a bundle's folder or zip.
 
-    Without `precision`, the first variant that passes its self-test here is used. `min_score`
-    can raise the confidence that `ok` needs, and never lowers it.
+    Without `precision`, the first variant that passes its self-test here is used. For a classifier,
+    `min_score` can raise the confidence that `ok` needs, and never lowers it.
+
+    The rest is for detectors. `min_score` is then the least score of a box, and `iou` the overlap
+    above which two boxes are one. `tile` also searches overlapping tiles: True for the model's own
+    size, or a side in pixels. `then` is a classifier's bundle that names each box.
     """
     if threads is not None and threads < 1:
         raise InputError(f"threads must be at least 1, not {threads}")
+    options = AnswerOptions(min_score, iou, max_boxes, tile, then)
     folder = bundle_folder(Path(bundle))
     description = read_bundle(folder)
-    if min_score is not None:
-        description = _with_min_score(description, min_score)
     variants = [v for v in description.variants if precision in (None, v.precision)]
     if not variants:
         held = ", ".join(variant.precision for variant in description.variants)
         raise InputError(f"{bundle} holds no {precision} model. It has: {held}")
     for variant, fallback in pairwise(variants):
         try:
-            return load_variant(folder, description, variant, threads)
+            return load_variant(folder, description, variant, threads, options)
         except InputError:
             raise
         except LeafedgeError as error:
             log.warning(f"{error}. Using {fallback.name} instead.")
-    return load_variant(folder, description, variants[-1], threads)
+    return load_variant(folder, description, variants[-1], threads, options)
 
 
-def load_variant(folder: Path, bundle: Bundle, variant: Variant, threads: int | None) -> Predictor:
+def load_variant(
+    folder: Path,
+    bundle: Bundle,
+    variant: Variant,
+    threads: int | None,
+    options: AnswerOptions = _DEFAULTS,
+) -> Predictor:
+    if bundle.model.task != "detect":
+        options.refuse_for_classifiers()
     files = [verified_file(folder, bundle, name) for name in variant.files]
     images = [verified_file(folder, bundle, golden.image) for golden in variant.golden]
     engine = open_engine(variant.format, files[0], variant.precision, threads)
@@ -56,17 +77,21 @@ def load_variant(folder: Path, bundle: Bundle, variant: Variant, threads: int | 
             self_test(engine, bundle.model, golden, image, variant.precision)
     except LeafedgeError as error:
         raise LeafedgeError(f"{variant.name} in {folder} fails its self-test: {error}") from error
-    return Predictor(engine, bundle.model)
+    if bundle.model.task != "detect":
+        return Predictor(engine, _with_min_score(bundle.model, options.min_score or 0))
+    classifier = load(options.then, threads=threads) if options.then else None
+    if classifier and classifier.task == "detect":
+        raise InputError(f"--then needs a classifier, and {options.then} is a detector")
+    return Detector(engine, bundle.model, options, classifier)
 
 
-def _with_min_score(bundle: Bundle, score: float) -> Bundle:
-    trust = bundle.model.trust
+def _with_min_score(model: ModelSpec, score: float) -> ModelSpec:
     trust = replace(
-        trust,
-        min_confidence=max(score, trust.min_confidence),
-        min_confidence_known_crop=max(score, trust.min_confidence_known_crop),
+        model.trust,
+        min_confidence=max(score, model.trust.min_confidence),
+        min_confidence_known_crop=max(score, model.trust.min_confidence_known_crop),
     )
-    return replace(bundle, model=replace(bundle.model, trust=trust))
+    return replace(model, trust=trust)
 
 
 def bundle_folder(path: Path) -> Path:

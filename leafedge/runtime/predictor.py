@@ -2,19 +2,17 @@
 
 import threading
 from collections.abc import Iterable
-from itertools import pairwise
-from time import perf_counter
 
 import numpy as np
 
 from leafedge.errors import LeafedgeError
 from leafedge.formats.model import ModelSpec
-from leafedge.formats.result import STAGES
 from leafedge.imaging.decode import ImageSource, decode
 from leafedge.imaging.quality import reason_to_retake
 from leafedge.runtime.classify import ClassDecoder, Outputs
 from leafedge.runtime.engines import Engine
 from leafedge.runtime.prediction import Prediction
+from leafedge.runtime.stopwatch import Stopwatch
 
 
 class BadOutputError(LeafedgeError):
@@ -28,6 +26,11 @@ class Predictor:
         self._engine, self._model = engine, model
         self._decoder = ClassDecoder(model)
         self._lock = threading.Lock()  # engines reuse their buffers
+
+    @property
+    def task(self) -> str:
+        """One of "classify", "patches" and "detect"."""
+        return self._model.task
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -47,25 +50,31 @@ class Predictor:
         """
         crop = self._decoder.known_crop(crop) if crop else None
         preprocessing = self._model.preprocessing
-        marks = [perf_counter()]
+        watch = Stopwatch()
         picture = decode(image, preprocessing.short_side, color)
-        marks.append(perf_counter())
+        watch.lap("decode")
         pixels = preprocessing.apply(picture)
         retake = reason_to_retake(pixels, self._model.trust.min_quality)
-        marks.append(perf_counter())
-        with self._lock:
-            outputs = self._engine.run(pixels[None])
-        marks.append(perf_counter())
-        check_outputs(outputs, self._model)
-        prediction = self._decoder.decode(outputs, crop, retake)
-        marks.append(perf_counter())
-        for stage, (start, end) in zip(STAGES, pairwise(marks), strict=True):
-            prediction.timings_ms[stage] = (end - start) * 1000
+        prediction = self._decoder.decode(self._run(pixels, watch), crop, retake)
+        watch.lap("postprocess")
+        prediction.timings_ms.update(watch.timings_ms)
         return prediction
 
     def combine(self, leaves: Iterable[Prediction], *, crop: str | None = None) -> Prediction:
         """One diagnosis from the predictions for several leaves of a plant."""
         return self._decoder.combine(list(leaves), self._decoder.known_crop(crop) if crop else None)
+
+    def _for_scoring(self) -> "Predictor":
+        """The same model, answering as its metric needs."""
+        return self
+
+    def _run(self, pixels: np.ndarray, watch: Stopwatch) -> Outputs:
+        watch.lap("preprocess")
+        with self._lock:
+            outputs = self._engine.run(pixels[None])
+        watch.lap("inference")
+        check_outputs(outputs, self._model)
+        return outputs
 
 
 def check_outputs(outputs: Outputs, model: ModelSpec) -> None:

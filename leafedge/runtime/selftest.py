@@ -1,5 +1,6 @@
 """Checks on the device that a model answers its golden pictures as it did at export."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -22,13 +23,23 @@ def golden_outputs(engine: Engine, model: ModelSpec, image: Path) -> dict[str, d
     """Outputs keyed by label and crop, so that a change in their order shows."""
     outputs = engine.run(model.preprocessing.load(image)[None])
     check_outputs(outputs, model)
-    keys = {"logits": model.labels, "crop_logits": tuple(model.tree)}
-    if len(model.labels) != outputs["logits"].size:
-        raise SelfTestError(f"{len(model.labels)} labels for {outputs['logits'].size} outputs")
+    width = outputs["logits"].shape[-1] - (model.decoder == "rfdetr")  # less its background
+    if len(model.labels) != width:
+        raise SelfTestError(f"{len(model.labels)} labels for {width} outputs")
+    values: dict[str, tuple[Sequence[str], np.ndarray]]
+    if model.task == "detect":  # summaries, because rounding can reorder the rows
+        logits = outputs["logits"][0, :, :width]
+        values = {
+            "max_logits": (model.labels, logits.max(0)),
+            "mean_logits": (model.labels, logits.mean(0)),
+            "mean_box": (("x", "y", "width", "height"), outputs["boxes"][0].mean(0)),
+        }
+    else:
+        values = {"logits": (model.labels, outputs["logits"][0])}
+        if "crop_logits" in model.outputs:
+            values["crop_logits"] = tuple(model.tree), outputs["crop_logits"][0]
     return {
-        name: dict(zip(keys[name], outputs[name][0].tolist(), strict=True))
-        for name in keys
-        if name in model.outputs
+        name: dict(zip(keys, row.tolist(), strict=True)) for name, (keys, row) in values.items()
     }
 
 
@@ -37,7 +48,7 @@ def self_test(
 ) -> None:
     found = golden_outputs(engine, model, image)
     for name, values in golden.outputs.items():
-        if found.get(name, {}).keys() != values.keys():
+        if list(found.get(name, {})) != list(values):
             raise SelfTestError("its labels are not the ones that it was exported with")
         expected = np.array(list(values.values()))
         error = np.array([found[name][key] for key in values]) - expected

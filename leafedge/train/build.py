@@ -6,10 +6,9 @@ import torch
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 
 from leafedge.errors import InputError
-from leafedge.formats.model import ModelSpec
+from leafedge.formats.model import ModelSpec, tree_of
 from leafedge.formats.run import Architecture
 from leafedge.imaging.preprocess import Preprocessing
-from leafedge.taxonomy.labels import crop_of, disease_of
 from leafedge.train.backbones import create_backbone, pretrained_config
 from leafedge.train.model import Classifier, Encoder, usable_taps
 from leafedge.train.recipes import Recipe
@@ -40,14 +39,11 @@ def build_classifier(
     except (RuntimeError, AssertionError) as error:
         raise InputError(f"{recipe.model} cannot run at --size {size}: {error}") from error
 
-    tree: dict[str, tuple[str, ...]] = {}
-    for label in labels:
-        tree[crop_of(label)] = (*tree.get(crop_of(label), ()), disease_of(label))
     hilead = "hilead_joint" if recipe.decoding == "joint" else "hilead_greedy"
     spec = ModelSpec(
         task="classify",
         labels=tuple(labels),
-        tree=tree,
+        tree=tree_of(labels),
         decoder="flat" if recipe.head == "flat" else hilead,  # type: ignore[arg-type]
         preprocessing=preprocessing,
         outputs={name: tuple(value.shape) for name, value in outputs.items()},

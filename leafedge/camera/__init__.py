@@ -1,0 +1,1 @@
+"""Frame sources, the live loop, the viewer and the scouting log."""

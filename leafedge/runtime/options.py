@@ -1,0 +1,35 @@
+"""What a user may choose about a loaded model. Python, `predict`, `bench` and the camera share it."""
+
+import os
+from dataclasses import dataclass
+
+from leafedge.errors import InputError
+
+IOU, MAX_BOXES = 0.7, 300
+SMALLEST_TILE = 32
+
+
+@dataclass(frozen=True)
+class AnswerOptions:
+    """None means the bundle's own choice. All but `min_score` are for detectors."""
+
+    min_score: float | None = None
+    iou: float | None = None
+    max_boxes: int | None = None
+    tile: bool | int | None = None  # a number is the side, in the photo's pixels
+    then: str | os.PathLike[str] | None = None  # a classifier's bundle
+
+    def __post_init__(self) -> None:
+        for name, value in (("min_score", self.min_score), ("iou", self.iou)):
+            if value is not None and not 0 <= value <= 1:
+                raise InputError(f"{name} must be from 0 to 1, not {value}")
+        if self.max_boxes is not None and self.max_boxes < 1:
+            raise InputError(f"max_boxes must be at least 1, not {self.max_boxes}")
+        if not isinstance(self.tile, bool | None) and self.tile < SMALLEST_TILE:
+            raise InputError(f"a tile needs {SMALLEST_TILE} pixels or more, not {self.tile}")
+
+    def refuse_for_classifiers(self) -> None:
+        for name in ("iou", "max_boxes", "tile", "then"):
+            if getattr(self, name) is not None and getattr(self, name) is not False:
+                flag = "--" + name.replace("_", "-")
+                raise InputError(f"{flag} is for detectors, and this bundle is a classifier")

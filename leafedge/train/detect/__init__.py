@@ -1,0 +1,1 @@
+"""Detectors: YOLO through Ultralytics, and RF-DETR."""

@@ -1,0 +1,1 @@
+"""Many trainings, exports and benchmarks from one file."""
