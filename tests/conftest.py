@@ -1,6 +1,8 @@
 import os
+import shutil
 from functools import partial
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from commands import TINY, leafedge
@@ -32,7 +34,7 @@ def shared():
 
 @pytest.fixture(scope="session")
 def made_once(tmp_path_factory):
-    """`made_once(name, make)` is the path that `make(path)` wrote, in whichever worker was first."""
+    """`made_once(name, make)` is the path that `make(path)` wrote, in the first worker."""
     folder = tmp_path_factory.getbasetemp()
     folder = (folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder) / "made"
 
@@ -83,3 +85,32 @@ def bundles(tiny_run, made_once):
         return made_once(f"bundles/{target}", lambda out: leafedge(*command, out))
 
     return bundle_for
+
+
+@pytest.fixture
+def page():
+    """A Chromium page with no network. It fails the test on a script error or a request outside."""
+    from playwright.sync_api import sync_playwright
+
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not program:
+        pytest.skip("Chromium is not installed")
+    faults = []
+
+    def only_this_machine(route):
+        address = urlsplit(route.request.url)
+        if address.scheme == "file" or address.hostname == "127.0.0.1":
+            route.continue_()
+        else:
+            faults.append(f"requested {route.request.url}")
+            route.abort()
+
+    with sync_playwright() as playwright:
+        no_names = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        browser = playwright.chromium.launch(executable_path=program, args=[no_names])
+        page = browser.new_page()
+        page.route("**/*", only_this_machine)
+        page.on("pageerror", lambda error: faults.append(str(error)))
+        yield page
+        browser.close()
+    assert not faults

@@ -1,4 +1,4 @@
-"""What a user may choose about a loaded model. Python, `predict`, `bench` and the camera share it."""
+"""Choices about a loaded model, shared by Python, `predict`, `bench` and the camera."""
 
 import os
 from dataclasses import dataclass
