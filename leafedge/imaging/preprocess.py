@@ -1,6 +1,6 @@
 """A picture to the model's input."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -32,7 +32,7 @@ class Preprocessing:
     rounding: Literal["floor_size_half_even_offset", "half_even_size_floor_offset"] = (
         "floor_size_half_even_offset"
     )
-    fill: int = 114
+    fill: int = field(default=114, repr=False)
 
     @staticmethod
     def whole(mode: Literal["letterbox", "stretch"], width: int, height: int) -> "Preprocessing":
