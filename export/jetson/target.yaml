@@ -4,3 +4,8 @@ format: tensorrt
 precisions: [fp16, int8, fp32]
 # The device falls back to this one when a faster variant fails its self-test there.
 fallback: fp32
+shared_kit: _linux
+python:
+  versions: ["3.10", "3.12"]  # JetPack 6 and 7
+  glibc_minor: 35
+  architecture: aarch64

@@ -10,6 +10,18 @@ import yaml
 
 from leafedge.errors import InputError
 
+PROFILE_FILE = "target.yaml"
+
+
+@dataclass(frozen=True)
+class TargetPython:
+    """The Pythons that a target's systems come with, for which `--offline` fetches wheels."""
+
+    versions: tuple[str, ...]
+    glibc_minor: int  # of the oldest system: 35 is glibc 2.35
+    architecture: str | None = None  # that of the exporting machine, by default
+    opencv_from_pip: bool = False  # where the system has none
+
 
 @dataclass(frozen=True)
 class Target:
@@ -20,6 +32,8 @@ class Target:
     fallback: str | None = None
     timed_on: tuple[str, ...] = ()
     heavy_above_gmacs: float | None = None
+    shared_kit: str | None = None  # a folder of templates beside the targets
+    python: TargetPython | None = None  # None where leafedge itself does not run
 
     @property
     def is_like_this_machine(self) -> bool:
@@ -31,11 +45,11 @@ def targets_folder() -> Path:
 
 
 def target_names() -> list[str]:
-    return sorted(profile.parent.name for profile in targets_folder().glob("*/target.yaml"))
+    return sorted(profile.parent.name for profile in targets_folder().glob(f"*/{PROFILE_FILE}"))
 
 
 def read_target(name: str) -> Target:
     if name not in target_names():
         raise InputError(f"there is no target {name}. Choose from: {', '.join(target_names())}")
-    profile = yaml.safe_load((targets_folder() / name / "target.yaml").read_text())
+    profile = yaml.safe_load((targets_folder() / name / PROFILE_FILE).read_text())
     return msgspec.convert(profile | {"name": name}, Target)
