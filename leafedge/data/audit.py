@@ -88,6 +88,11 @@ def audit_datasets(specs: Sequence[str], options: DataOptions) -> Audit:
     return Audit(audited, overlap, pairs, list(_findings(audited, overlap, pairs)))
 
 
+def overlap_of(datasets: list[Dataset]) -> list[Overlap]:
+    samples = [sample for dataset in datasets for sample in dataset.samples]
+    return _overlap(datasets, samples, groups.copies(samples))
+
+
 def _pairs_of(members: list[int]) -> Iterator[tuple[int, int]]:
     if len(members) <= _ALL_PAIRS_UP_TO:
         return combinations(members, 2)

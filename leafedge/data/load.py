@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from leafedge.data.dataset import Dataset, Sample
 from leafedge.data.options import DataOptions
+from leafedge.data.paper_splits import partition_as_papers
 from leafedge.data.partition import group_test_photos, partition
 from leafedge.data.patches import cut_patches
 from leafedge.data.sources import read_datasets
@@ -60,7 +61,11 @@ def split_datasets(
     if options.fold and options.scheme != "80/20":
         raise InputError("--fold needs --scheme 80/20, the one that has folds")
     task = _select_task(datasets, options.task)
-    photos, left_out = partition(datasets, options, earlier)
+    photos, left_out = (
+        (partition_as_papers(datasets, options), [])
+        if options.protocol == "paper"
+        else partition(datasets, options, earlier)
+    )
     for region, count in Counter(each.region for each in left_out).items():
         log.warning(
             "%s: %d photos are left out as copies of others. `leafedge data audit` shows them.",

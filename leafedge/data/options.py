@@ -9,6 +9,7 @@ from leafedge.taxonomy.names import words
 TASKS = ("classify", "patches", "detect")
 SCHEMES = ("70/15/15", "80/20")
 VISITS = ("day", "folder")
+PROTOCOLS = ("clean", "paper")
 FOLDS = 5
 
 
@@ -21,16 +22,20 @@ class DataOptions:
     group_by: str | None = None  # hold out whole visits: "day" or "folder"
     scheme: str | None = None  # None means "70/15/15"
     fold: int = 0  # under "80/20", the fold that is validation
+    protocol: str = "clean"  # "paper" splits as the papers do, without the leak rules
 
     def __post_init__(self) -> None:
         for name, value, allowed in (
             ("task", self.task, TASKS),
             ("scheme", self.scheme or SCHEMES[0], SCHEMES),
             ("group_by", self.group_by or VISITS[0], VISITS),
+            ("protocol", self.protocol, PROTOCOLS),
             ("fold", self.fold, range(FOLDS)),
         ):
             if value not in allowed:
                 choices = ", ".join(map(str, allowed))
                 raise InputError(f"{name} must be one of {choices}, not {value!r}")
+        if self.group_by and self.protocol == "paper":
+            raise InputError("the papers hold out no visits, so group_by needs protocol: clean")
         if self.crop is not None and not words(self.crop):
             raise InputError(f"--crop needs a crop's name, such as coffee, not {self.crop!r}")

@@ -66,7 +66,7 @@ class _Pool:
     def split_region(self, dataset: Dataset, options: DataOptions) -> None:
         samples = dataset.samples
         is_stored = dataset.stored_task is not None and any(each.split for each in samples)
-        parts = {} if is_stored else _open_official_splits(samples, options)
+        parts = {} if is_stored else open_official_splits(samples, options)
         if not is_stored:
             _warn_of_official_splits(dataset.name, samples)
         for sample in samples:
@@ -185,7 +185,7 @@ def _hold_out_visits(dataset: Dataset, by: str | None) -> bool:
     return True
 
 
-def _open_official_splits(samples: list[Sample], options: DataOptions) -> dict[Split, float]:
+def open_official_splits(samples: list[Sample], options: DataOptions) -> dict[Split, float]:
     """Clear the split of the photos that are ours to place, and say how to share them out."""
     official = {sample.split for sample in samples}
     if "test" not in official:
