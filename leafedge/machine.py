@@ -4,6 +4,7 @@ import contextlib
 import math
 import os
 import platform
+import re
 from pathlib import Path
 
 _SPEED_FEATURES = ("avx2", "avx_vnni", "avx512f", "avx512_vnni", "amx_int8", "asimddp", "i8mm")
@@ -30,12 +31,23 @@ def physical_cores() -> int:
 
 def available_memory() -> int | None:
     """Bytes that can be allocated now, where the system tells."""
-    with contextlib.suppress(OSError, ValueError):
-        for line in Path("/proc/meminfo").read_text().splitlines():
-            if line.startswith("MemAvailable:"):
-                return int(line.split()[1]) * 1024
+    if (available := _bytes_in("/proc/meminfo", "MemAvailable")) is not None:
+        return available
     with contextlib.suppress(OSError, ValueError, AttributeError):
         return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return None
+
+
+def peak_memory() -> int | None:
+    """This process's most resident bytes. getrusage would count its parent's as well."""
+    return _bytes_in("/proc/self/status", "VmHWM")
+
+
+def _bytes_in(file: str, key: str) -> int | None:
+    with contextlib.suppress(OSError, ValueError):
+        for line in Path(file).read_text().splitlines():
+            if line.startswith(f"{key}:"):
+                return int(line.split()[1]) * 1024
     return None
 
 
@@ -58,13 +70,20 @@ def describe_machine() -> dict[str, str]:
     with contextlib.suppress(OSError):
         name = Path("/sys/firmware/devicetree/base/model").read_text().strip("\0 \n")
     flags = (cpu_info.get("flags") or cpu_info.get("Features", "")).split()
-    return {
+    description = {
         "name": f"{name}, {usable_cores()}-core",
         "architecture": platform.machine(),
         "cpu_features": " ".join(flag for flag in _SPEED_FEATURES if flag in flags),
         "system": f"{platform.system()} {platform.release()}",
         "python": platform.python_version(),
     }
+    if memory := _bytes_in("/proc/meminfo", "MemTotal"):
+        description["memory"] = f"{memory / 2**30:.1f} GB"
+    with contextlib.suppress(OSError):
+        release = Path("/etc/nv_tegra_release").read_text()
+        if found := re.match(r"# R(\d+) .*?REVISION: ([\d.]+)", release):
+            description["system"] += f", L4T {found[1]}.{found[2]}"
+    return description
 
 
 def package_versions(*names: str) -> dict[str, str]:

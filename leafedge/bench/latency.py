@@ -1,37 +1,82 @@
 """Photo-to-answer latency: one query at a time, after warm-up."""
 
+import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import cycle, islice
 from pathlib import Path
 from time import perf_counter
 
-from leafedge.formats.result import STAGES, Latency
+import numpy as np
+
+from leafedge.bench.job import Settings
+from leafedge.bench.monitor import Monitor
+from leafedge.bench.sensors import Board
+from leafedge.formats.result import STAGES, Conditions, Latency, Telemetry, Window
 from leafedge.imaging.decode import decode
 from leafedge.progress import track
 from leafedge.runtime.predictor import Predictor
 
 _FULL, _QUICK = (1024, 60.0), (64, 5.0)  # most queries, most seconds
 _WARM_UP, _FEWEST = 5, 10
+_FEWEST_WINDOWS, _LONGEST_WINDOW = 10, 30.0
+
+Timings = dict[str, float]  # milliseconds by stage
 
 
 def measure_latency(
-    predictor: Predictor, photos: Sequence[Path], quick: bool, what: str
-) -> Latency:
-    """The files are read beforehand, as from a camera, so that the disk's speed stays out."""
-    queries, seconds = _QUICK if quick else _FULL
-    files = [path.read_bytes() for path in photos]
-    for data in islice(cycle(files), _WARM_UP):
-        predictor.predict(data)
-    timings = []
-    start = perf_counter()
-    for data in track(islice(cycle(files), queries), "timing", queries, "query"):
-        timings.append(predictor.predict(data).timings_ms)
-        if len(timings) >= _FEWEST and perf_counter() - start > seconds:
-            break
-    sizes = [decode(data, min_side=1).size for data in files]
-    return Latency(
+    predictor: Predictor, photos: Sequence[Path], what: str, settings: Settings, board: Board
+) -> tuple[Latency, Telemetry]:
+    """A sustained run goes straight on from the timed queries, which are its first window."""
+    most, seconds = _QUICK if settings.quick else _FULL
+    sizes = [decode(path, min_side=1).size for path in photos]
+    # A file is read before its clock starts, as from a camera, so the disk's speed stays out.
+    queries = (predictor.predict(path.read_bytes()).timings_ms for path in cycle(photos))
+    for _ in range(_WARM_UP):
+        next(queries)
+    with Monitor(board) as monitor:
+        start = perf_counter()
+        timings = []
+        for timing in track(islice(queries, most), "timing", most, "query"):
+            timings.append(timing)
+            if len(timings) >= _FEWEST and perf_counter() - start > seconds:
+                break
+        first = _window(timings, start, monitor.lap())
+        later = tuple(_sustain(queries, monitor, start, 60 * settings.sustain_minutes))
+    latency = Latency(
         samples_ms={stage: tuple(round(each[stage], 3) for each in timings) for stage in STAGES},
-        method=f"single stream, {len(timings)} queries on {what}{', quick' if quick else ''}",
+        method=f"single stream, {len(timings)} queries on {what}{', quick' * settings.quick}",
         megapixels=round(statistics.median(width * height for width, height in sizes) / 1e6, 2),
     )
+    watts, mean_ms = first.conditions.watts, statistics.fmean(map(_total, timings))
+    return latency, Telemetry(
+        conditions=first.conditions,
+        joules_per_answer=None if watts is None else round(watts * mean_ms / 1000, 6),
+        power_source=None if watts is None else board.power_source,
+        power_mode=board.power_mode(),
+        sustained=(first, *later) if later else (),
+    )
+
+
+def _sustain(
+    queries: Iterator[Timings], monitor: Monitor, start: float, seconds: float
+) -> Iterator[Window]:
+    if not seconds:
+        return
+    length = min(seconds / _FEWEST_WINDOWS, _LONGEST_WINDOW)
+    begun = perf_counter()
+    count = max(1, math.ceil((start + seconds - begun) / length))
+    for number in track(range(1, count + 1), "sustaining", unit="window"):
+        timings = [next(queries)]
+        while perf_counter() < begun + number * length:
+            timings.append(next(queries))
+        yield _window(timings, start, monitor.lap())
+
+
+def _window(timings: Sequence[Timings], start: float, conditions: Conditions) -> Window:
+    p50, p90 = np.percentile([_total(each) for each in timings], [50, 90]).round(3).tolist()
+    return Window(round(perf_counter() - start, 2), p50, p90, conditions)
+
+
+def _total(timing: Timings) -> float:
+    return sum(timing[stage] for stage in STAGES)

@@ -23,28 +23,36 @@ class TestSets:
     selection: dict[str, str] = field(default_factory=dict)  # by region
     seen: Counter[str] = field(default_factory=Counter)  # left out, by region
     synthetic: tuple[str, ...] = ()
+    damaged: tuple[str, ...] = ()  # regions that cannot be scored
 
 
 def find_test_sets(
-    folder: Path, bundle: Bundle, data: Sequence[str], options: DataOptions
+    folder: Path,
+    bundle: Bundle,
+    data: Sequence[str],
+    options: DataOptions,
+    then: tuple[Path, Bundle] | None = None,
 ) -> TestSets:
+    """`then` is a classifier that names the bundle's boxes, and has learned from photos too."""
+    damaged: tuple[str, ...] = ()
     if data:
         manifest, selection = load_test_photos(data, replace(options, task=bundle.model.task))
     elif stored := _stored_manifest(folder, bundle):
-        manifest, selection = (
-            _intact_regions(stored[0]),
-            dict.fromkeys(stored[0].regions, stored[1]),
-        )
+        manifest, damaged = _intact_regions(stored[0])
+        selection = dict.fromkeys(manifest.regions, stored[1])
     else:
         log.warning("no test photos were found, so this measures latency only. --data names some.")
         return TestSets()
     photos = manifest.in_split("test")
-    seen = find_seen(verified_file(folder, bundle, FINGERPRINTS_FILE).read_bytes(), photos)
+    seen: set[str] = set()
+    for model in filter(None, [(folder, bundle), then]):
+        seen |= find_seen(verified_file(*model, FINGERPRINTS_FILE).read_bytes(), photos)
     sets = TestSets(
         [photo for photo in photos if photo.id not in seen],
         selection,
         Counter(photo.region for photo in photos if photo.id in seen),
         manifest.synthetic_regions,
+        damaged,
     )
     for region, count in Counter(photo.region for photo in photos).items():
         left_out = f", less {sets.seen[region]} that the model learned from" * (region in sets.seen)
@@ -63,16 +71,18 @@ def _stored_manifest(folder: Path, bundle: Bundle) -> tuple[Manifest, str] | Non
     return Manifest.load(run), "the run's test split"
 
 
-def _intact_regions(manifest: Manifest) -> Manifest:
+def _intact_regions(manifest: Manifest) -> tuple[Manifest, tuple[str, ...]]:
     """A region with a test photo moved or changed is not scored: its figure would be another's."""
     kept: list[Photo] = []
+    damaged = []
     for region, photos in by_region(manifest.in_split("test")).items():
         gone = [p.path for p in photos if not p.path.is_file() or sha256_of(p.path) != p.id]
         if gone:
+            damaged.append(region)
             log.warning(
                 f"{region} is not scored: {len(gone)} of its test photos have moved or changed, "
                 f"such as {gone[0]}. --data says where they are."
             )
         else:
             kept += photos
-    return replace(manifest, photos=tuple(kept))
+    return replace(manifest, photos=tuple(kept)), tuple(damaged)

@@ -1,12 +1,15 @@
 """Result: one variant of a bundle, measured on one device."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
+from leafedge.formats.bundle import RegionGate
 from leafedge.formats.documents import DocumentFormat
 from leafedge.formats.manifest import Box
 from leafedge.formats.model import Origin
 
 STAGES = ("decode", "preprocess", "inference", "postprocess")
+PREVIEWS_FOLDER = "previews"  # beside the results, which can so be shared without any photo
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,51 @@ class Latency:
 
 
 @dataclass(frozen=True)
+class Conditions:
+    """What the board said of itself over a stretch of queries. None: it does not tell."""
+
+    temperature_c: float | None = None  # the highest, of the hottest sensor
+    watts: float | None = None  # the mean
+    throttled: bool | None = None
+    undervoltage: bool | None = None
+
+
+@dataclass(frozen=True)
+class Window:
+    """A stretch of a sustained run."""
+
+    seconds: float  # from the start of the run to the end of this stretch
+    p50_ms: float
+    p90_ms: float
+    conditions: Conditions
+
+
+@dataclass(frozen=True)
+class Telemetry:
+    first_answer_ms: float | None = None  # from starting a new process
+    peak_memory_bytes: int | None = None
+    conditions: Conditions = Conditions()  # while latency was timed
+    joules_per_answer: float | None = None
+    power_source: str | None = None  # what the watts cover
+    power_mode: str | None = None
+    sustained: tuple[Window, ...] = ()
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """One of the answers that were wrong with the most confidence."""
+
+    id: str
+    name: str
+    region: str
+    truth: str | None  # None for a box where nothing is labelled
+    label: str
+    confidence: float
+    status: str
+    preview: Path  # a small copy of the photo
+
+
+@dataclass(frozen=True)
 class Result:
     created: str
     bundle: str
@@ -77,6 +125,21 @@ class Result:
     regions: dict[str, RegionResult] = field(default_factory=dict)
     answers: tuple[Answer, ...] = ()
     flags: tuple[str, ...] = ()
+    telemetry: Telemetry = Telemetry()
+    options: dict[str, str] = field(default_factory=dict)  # such as "tile" and "then"
+    min_score: float = 0.0  # from which a detector shows a box
+    gate_regions: dict[str, RegionGate] = field(default_factory=dict)
+    mistakes: tuple[Mistake, ...] = ()
+
+    @property
+    def is_stand_in(self) -> bool:
+        """A TensorRT bundle that fell back to ONNX Runtime, which says nothing of TensorRT."""
+        return self.model_format == "tensorrt" and self.engine["runtime"] != "TensorRT"
+
+    def with_previews_in(self, results_folder: Path) -> "Result":
+        folder = results_folder / PREVIEWS_FOLDER
+        moved = (replace(each, preview=folder / each.preview.name) for each in self.mistakes)
+        return replace(self, mistakes=tuple(moved))
 
 
 RESULT = DocumentFormat("result", 1, Result)

@@ -1,0 +1,24 @@
+"""A process that only loads a bundle and answers, as a user's would, so that it can be measured."""
+
+import json
+import sys
+
+from leafedge.machine import peak_memory
+from leafedge.runtime.loader import load
+
+FIRST_ANSWER, PEAK_MEMORY = "leafedge: answered", "leafedge: peak memory "
+
+
+def main() -> None:
+    request = json.load(sys.stdin)
+    predictor = load(request["bundle"], **request["options"])
+    first, *rest = request["photos"]
+    predictor.predict(first)
+    print(FIRST_ANSWER, flush=True)
+    for photo in rest:
+        predictor.predict(photo)
+    print(PEAK_MEMORY + json.dumps(peak_memory()))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,47 @@
+"""What was true and what was said, alike for a classifier's photos and a detector's boxes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from leafedge.formats.result import Answer, ScoredBox
+
+_SAME_PLACE = 0.5  # IoU
+
+
+@dataclass(frozen=True)
+class Outcome:
+    truth: str | None  # None for a box where nothing is labelled, or a second box on one thing
+    said: str | None  # None for a missed box or an unreadable photo
+    confidence: float
+    box: ScoredBox | None = None
+
+    @property
+    def is_right(self) -> bool:
+        return self.truth == self.said
+
+
+def outcomes_of(answer: Answer, min_score: float) -> list[Outcome]:
+    """Best box first, each true box goes to one of its class as in COCO, or else to another."""
+    if answer.true_boxes is None:
+        return [Outcome(answer.truth, answer.label, answer.confidence)]
+    boxes = sorted((b for b in answer.boxes if b.score >= min_score), key=lambda b: -b.score)
+    labels = [box.label for box in answer.true_boxes]
+    overlap = _iou([box.xyxy for box in boxes], [box.xyxy for box in answer.true_boxes])
+    truth_of: dict[int, str] = {}
+    free = np.ones(len(labels), bool)
+    for any_class in (False, True) if labels else ():
+        for index, box in enumerate(boxes):
+            fits = overlap[index] * free * [any_class != (each == box.label) for each in labels]
+            if index not in truth_of and fits.max() >= _SAME_PLACE:
+                truth_of[index], free[fits.argmax()] = labels[fits.argmax()], False
+    said = [Outcome(truth_of.get(i), box.label, box.score, box) for i, box in enumerate(boxes)]
+    return said + [Outcome(labels[index], None, 0.0) for index in np.flatnonzero(free)]
+
+
+def _iou(first: list[tuple[float, ...]], second: list[tuple[float, ...]]) -> np.ndarray:
+    a, b = np.reshape(first, (-1, 1, 4)), np.reshape(second, (1, -1, 4))
+    sides = np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
+    shared = sides.clip(0).prod(-1)
+    areas = (a[..., 2:] - a[..., :2]).prod(-1) + (b[..., 2:] - b[..., :2]).prod(-1)
+    return shared / np.maximum(areas - shared, 1e-12)
