@@ -1,12 +1,16 @@
 import json
+from collections import Counter
 from pathlib import Path
 
 import click
 
 import leafedge
-from leafedge.errors import ImageError
+from leafedge.cli.answer_options import answer_options
+from leafedge.errors import ImageError, InputError
 from leafedge.formats.bundle import PRECISIONS
 from leafedge.runtime.batch import find_images, predict_files
+from leafedge.runtime.options import AnswerOptions
+from leafedge.runtime.pictures import picture_paths, save_picture
 from leafedge.runtime.prediction import Prediction
 
 
@@ -19,8 +23,12 @@ from leafedge.runtime.prediction import Prediction
 @click.option(
     "--together", is_flag=True, help="One diagnosis for all photos, as leaves of one plant."
 )
+@answer_options
 @click.option(
-    "--min-score", type=click.FloatRange(0, 1), help="Also be unsure below this confidence."
+    "--save",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Draw each answer and its boxes on a copy of the photo.",
 )
 @click.option("--precision", type=click.Choice(PRECISIONS), help="One of the bundle's variants.")
 @click.option("--threads", type=click.IntRange(1), help="Default: the machine's cores.")
@@ -30,17 +38,23 @@ def command(
     images: tuple[Path, ...],
     crop: str | None,
     together: bool,
-    min_score: float | None,
+    answering: AnswerOptions,
+    save: Path | None,
     precision: str | None,
     threads: int | None,
     as_json: bool,
 ) -> None:
     """Diagnose photos with a bundle. Act only on answers marked ok."""
     files = find_images(images)
-    predictor = leafedge.load(bundle, precision=precision, threads=threads, min_score=min_score)
+    predictor = leafedge.load(bundle, precision=precision, threads=threads, **vars(answering))
+    if together and predictor.task == "detect":
+        raise InputError("--together is for classifiers, and this bundle is a detector")
+    pictures = picture_paths(files, save) if save else {}
     leaves, failed = {}, False
     for path, outcome in predict_files(predictor, files, crop):
         failed |= isinstance(outcome, ImageError)
+        if save and isinstance(outcome, Prediction):
+            save_picture(path, outcome, pictures[path])
         if together and isinstance(outcome, Prediction):
             leaves[str(path)] = outcome
         else:
@@ -58,9 +72,16 @@ def _print(
     if isinstance(outcome, ImageError):
         fields, text = {"status": "error", "error": str(outcome)}, f"error: {outcome}"
     else:
-        fields, guess = outcome.to_dict(), f"{outcome.label} ({outcome.confidence:.0%})"
+        fields, guess = outcome.to_dict(), _best_guess(outcome)
         is_ok = outcome.status == "ok"
         text = (
             f"ok: {guess}" if is_ok else f"{outcome.status}: {outcome.reason}; best guess {guess}"
         )
     click.echo(json.dumps(keys | fields) if as_json else f"{click.format_filename(name)}  {text}")
+
+
+def _best_guess(prediction: Prediction) -> str:
+    if prediction.boxes is None:
+        return f"{prediction.label} ({prediction.confidence:.0%})"
+    counts = Counter(box.label if box.status == "ok" else box.status for box in prediction.boxes)
+    return ", ".join(f"{count} {name}" for name, count in counts.items()) or "no boxes"

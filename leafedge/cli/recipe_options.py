@@ -10,7 +10,12 @@ import yaml
 from leafedge.errors import InputError
 
 _FLAGS = {
-    "model": click.option("--model", metavar="NAME", help="Any timm backbone, such as resnet18."),
+    "model": click.option(
+        "--model",
+        metavar="NAME",
+        help="Any timm backbone, such as resnet18. Detectors: yolov8n, yolo11n (the default), "
+        "yolo26n, yolo26s or rfdetr-nano.",
+    ),
     "head": click.option(
         "--head",
         type=click.Choice(["flat", "hilead"]),
@@ -19,11 +24,18 @@ _FLAGS = {
     "weights": click.option(
         "--weights",
         metavar="FILE|none",
-        help="Starting weights from a file, or random ones, instead of the pretrained ones.",
+        help="Starting weights from a file, or random ones, instead of the pretrained ones. "
+        "RF-DETR also takes dinov2.",
     ),
     "size": click.option("--size", type=int, help="The input's side in pixels."),
     "epochs": click.option("--epochs", type=int, help="The most epochs to train for."),
 }
+
+trust_checkpoint_option = click.option(
+    "--trust-checkpoint",
+    is_flag=True,
+    help="Open a detector's checkpoint even though doing so may run code in it.",
+)
 
 
 def recipe_options(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -7,7 +7,8 @@ import numpy as np
 
 from leafedge.convert.jobs import run_converter
 from leafedge.formats.manifest import Photo
-from leafedge.imaging.preprocess import Preprocessing
+from leafedge.formats.model import ModelSpec
+from leafedge.imaging.boxes import tile_windows
 from leafedge.runtime.engines import Engine, open_engine
 from leafedge.train.features import open_photo
 
@@ -35,10 +36,16 @@ class Converter:
     """Converts one run to one format, in a scratch folder."""
 
     def __init__(
-        self, run: Path, format: str, work: Path, preprocessing: Preprocessing, photos: list[Photo]
+        self,
+        run: Path,
+        format: str,
+        work: Path,
+        model: ModelSpec,
+        photos: list[Photo],
+        trust_checkpoint: bool = False,
     ) -> None:
         self._run, self._format, self._work = run, format, work
-        self._preprocessing, self._calibration_photos = preprocessing, photos
+        self._model, self._calibration_photos, self._trust = model, photos, trust_checkpoint
 
     def make(self, precision: str, mixed: bool = False) -> Candidate:
         name = f"model-{precision}{'-mixed' if mixed else ''}{_SUFFIX[self._format]}"
@@ -58,14 +65,21 @@ class Converter:
         kind = "tflite" if self._format == "tflite" else "onnx"
         path = self._work / f"model-fp32.{kind}"
         if not path.exists():
-            run_converter(f"trace.to_{kind}", run=self._run, out=path)
+            run_converter(f"trace.to_{kind}", run=self._run, out=path, trust=self._trust)
         return path
 
     def _calibration_file(self) -> Path:
         path = self._work / "calibration.npy"
         if not path.exists():
-            pictures = (
-                open_photo(p, self._preprocessing.short_side) for p in self._calibration_photos
-            )
-            np.save(path, np.stack([self._preprocessing.apply(picture) for picture in pictures]))
+            photos = enumerate(self._calibration_photos)
+            np.save(path, np.stack([self._calibration_input(*each) for each in photos]))
         return path
+
+    def _calibration_input(self, number: int, photo: Photo) -> np.ndarray:
+        """A tiled detector sees tiles as well as whole photos, so every other input is one."""
+        shape, tile = self._model.preprocessing, self._model.tile
+        if not tile or number % 2:
+            return shape.apply(open_photo(photo, shape.short_side))
+        pixels = open_photo(photo, None).pixels
+        windows = tile_windows(pixels.size, tile)
+        return shape.load(pixels.crop(windows[number // 2 % len(windows)]))

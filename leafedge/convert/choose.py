@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from leafedge.convert.box_gate import BoxReference
 from leafedge.convert.candidates import Candidate, Converter
 from leafedge.convert.reference import Reference
 from leafedge.errors import ExportError, InputError, LeafedgeError
@@ -44,7 +45,9 @@ class _Option(NamedTuple):
 
 
 class Chooser:
-    def __init__(self, converter: Converter, reference: Reference, plan: Plan) -> None:
+    def __init__(
+        self, converter: Converter, reference: Reference | BoxReference, plan: Plan
+    ) -> None:
         self._converter, self._reference, self._plan = converter, reference, plan
         self._queue = [_Option(precision) for precision in plan.precisions]
         self._made: dict[_Option, tuple[Candidate, Engine]] = {}

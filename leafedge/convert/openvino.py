@@ -18,15 +18,15 @@ def to_int8(source: Path, out: Path, calibration: Path, mixed: bool) -> None:
     openvino, nncf = require("openvino", "openvino"), require("nncf", "train")
     images, graph = np.load(calibration), onnx.load(source)
     excluded = outside_backbone(graph) + (sensitive_layers(source, images) if mixed else [])
-    has_attention = any(node.op_type == "Softmax" for node in graph.graph.node)
+    is_transformer = any(node.op_type == "LayerNormalization" for node in graph.graph.node)
     quantised = nncf.quantize(
         openvino.convert_model(source),
         nncf.Dataset(list(images[:, None])),
         subset_size=len(images),
         preset=nncf.QuantizationPreset.MIXED,
-        model_type=nncf.ModelType.TRANSFORMER if has_attention else None,
+        model_type=nncf.ModelType.TRANSFORMER if is_transformer else None,
         ignored_scope=nncf.IgnoredScope(
-            names=excluded, patterns=[".*logits.*", "familiarity.*"], validate=False
+            names=excluded, patterns=[".*logits.*", "familiarity.*", "boxes.*"], validate=False
         ),
     )
     openvino.save_model(quantised, out, compress_to_fp16=False)

@@ -23,7 +23,11 @@ def choose_photos(manifest: Manifest, labels: Sequence[str]) -> ExportPhotos:
     calibration = _spread(train, min(CALIBRATION_PHOTOS, len(train) // 2 + 1))
     used = {photo.id for photo in calibration}
     spare = by_region(photo for photo in train if photo.id not in used)
-    validation = by_region(photo for photo in manifest.in_split("val") if photo.label in labels)
+    validation = by_region(
+        photo
+        for photo in manifest.in_split("val")
+        if manifest.task == "detect" or photo.label in labels
+    )
     gate = []
     for region in manifest.regions:
         chosen = _spread(validation.get(region, []), MOST_PER_REGION)
@@ -35,5 +39,6 @@ def _spread(photos: Sequence[Photo], count: int) -> list[Photo]:
     """Takes from every region and class in turn. Ids are hashes, so their order is random."""
     classes: dict[tuple[str, str | None], list[Photo]] = {}
     for photo in sorted(photos, key=lambda photo: photo.id):
-        classes.setdefault((photo.region, photo.label), []).append(photo)
+        label = photo.label or next((box.label for box in photo.boxes), None)
+        classes.setdefault((photo.region, label), []).append(photo)
     return [photo for photo in chain(*zip_longest(*classes.values())) if photo][:count]

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from leafedge.convert.gate import FP32_GAP, Pair, describe_failure, judge, too_many_changes
+from leafedge.convert.gate import Pair, check_gate, judge, too_many_changes
 from leafedge.data.drawn import check_pictures
-from leafedge.errors import ExportError, InputError
+from leafedge.errors import InputError
 from leafedge.evaluate import predict_photos
 from leafedge.formats.bundle import Gate
 from leafedge.formats.manifest import Photo
@@ -14,7 +14,6 @@ from leafedge.runtime.engines import Engine
 from leafedge.runtime.prediction import Prediction
 from leafedge.runtime.predictor import Predictor
 
-_FP16_GAP = 0.03  # without photos, when probabilities are all there is to compare
 _SURE = 0.9  # confident, for a model whose own threshold is out of reach
 
 
@@ -35,15 +34,7 @@ class Reference:
             both = [(self._predictor.predict(p), predictor.predict(p)) for p in check_pictures()]
             gap = max(_gap(*pair) for pair in both)
             gate = Gate("numerical agreement only", "macro_f1", max_drop, gap)
-        if gate.verdict == "failed":
-            raise ExportError(describe_failure(gate))
-        limit = FP32_GAP if precision == "fp32" else 1.0 if self._photos else _FP16_GAP
-        if gate.max_probability_gap > limit:
-            raise ExportError(
-                f"its probabilities differ from the trained model's by up to "
-                f"{gate.max_probability_gap:.4f}, and {limit} is allowed"
-            )
-        return gate
+        return check_gate(gate, precision)
 
     def _pairs(self, predictor: Predictor, precision: str) -> list[Pair]:
         threshold = min(self._model.trust.min_confidence, _SURE)

@@ -7,15 +7,15 @@ import torch
 
 from leafedge.errors import ExportError, InputError
 from leafedge.optional import MissingExtraError, require
-from leafedge.train.runs import load_run
+from leafedge.train.trained import load_trained
 
 INPUT = "image"
 OPSET = 17  # the newest that every TensorRT from 8.6 on parses
 IR_VERSION = 8  # older ONNX Runtime builds refuse newer ones
 
 
-def to_onnx(run: Path, out: Path) -> None:
-    model, example, outputs = _model_and_example(run)
+def to_onnx(run: Path, out: Path, trust: bool) -> None:
+    model, example, outputs = _model_and_example(run, trust)
     # The TorchScript exporter is deprecated, but the newer one silently raises the opset.
     torch.onnx.export(
         model,
@@ -34,7 +34,7 @@ def to_onnx(run: Path, out: Path) -> None:
     onnx.save(graph, out)
 
 
-def to_tflite(run: Path, out: Path) -> None:
+def to_tflite(run: Path, out: Path, trust: bool) -> None:
     try:
         litert_torch = require("litert_torch", "train")
     except MissingExtraError as error:
@@ -42,12 +42,14 @@ def to_tflite(run: Path, out: Path) -> None:
             "the TFLite converter, litert-torch, is not installed. The `train` extra brings it on "
             "x86-64 Linux and Apple silicon. Elsewhere, export with --format onnx."
         ) from error
-    model, example, _ = _model_and_example(run)
+    model, example, _ = _model_and_example(run, trust)
     litert_torch.convert(model, sample_kwargs={INPUT: example}).export(str(out))
 
 
-def _model_and_example(folder: Path) -> tuple[torch.nn.Module, torch.Tensor, list[str]]:
-    run, model = load_run(folder)
+def _model_and_example(
+    folder: Path, trust: bool
+) -> tuple[torch.nn.Module, torch.Tensor, list[str]]:
+    run, model = load_trained(folder, trust)
     size = run.model.preprocessing
     example = torch.zeros(1, size.height, size.width, 3, dtype=torch.uint8)
     return model.requires_grad_(False), example, list(run.model.outputs)

@@ -21,7 +21,7 @@ class Architecture:
     backbone: str
     backbone_args: dict[str, Any]
     taps: tuple[str, ...]
-    head: str
+    head: str  # "flat" or "hilead"; for a detector, "yolo" or "rfdetr"
     mean: tuple[float, ...]
     std: tuple[float, ...]
     backbone_stored: bool = True  # otherwise it is the published one, fetched from the hub
@@ -29,11 +29,15 @@ class Architecture:
 
 @dataclass(frozen=True)
 class ValidationScore:
+    """A classifier has the first four figures, and a detector the last two."""
+
     photos: int
-    accuracy: float
-    macro_f1: float
-    ok_share: float
-    ok_accuracy: float | None
+    accuracy: float | None = None
+    macro_f1: float | None = None
+    ok_share: float | None = None
+    ok_accuracy: float | None = None
+    map50: float | None = None
+    map50_95: float | None = None
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from leafedge.errors import InputError
+from leafedge.train.settings import PRETRAINED, RANDOM
 
 DINOV2_S = "vit_small_patch14_dinov2"
-PRETRAINED, RANDOM = "pretrained", "none"
 
 _DINOV2_REPOSITORY = "facebook/dinov2-small"
 _DINOV2_RENAMES = [

@@ -8,12 +8,9 @@ from pathlib import Path
 import torch
 
 from leafedge.data.load import DataOptions, load_manifest
-from leafedge.data.sources import refuse_writing_into
 from leafedge.errors import InputError
-from leafedge.formats.files import check_replaceable
 from leafedge.formats.manifest import Manifest, Photo
 from leafedge.formats.model import ModelSpec
-from leafedge.formats.run import RUNS_FOLDER
 from leafedge.train.build import build_classifier
 from leafedge.train.cache import digest, weights_digest
 from leafedge.train.checkpoint import Checkpoint
@@ -22,7 +19,7 @@ from leafedge.train.model import Classifier
 from leafedge.train.probe import balanced_weights, fit_head
 from leafedge.train.processes import joined_processes
 from leafedge.train.recipes import Recipe
-from leafedge.train.runs import finish_run
+from leafedge.train.runs import check_destination, default_run_folder, finish_run
 from leafedge.train.tuning import Tuning, label_objective, label_targets
 from leafedge.train.views import has_view
 
@@ -32,11 +29,7 @@ log = logging.getLogger(__name__)
 def train_from_data(
     data: Sequence[str], recipe: Recipe, options: DataOptions, out: Path | None = None
 ) -> Path | None:
-    if options.task == "detect":
-        raise InputError("detectors cannot be trained yet. --task patches classifies the boxes.")
-    refuse_writing_into(data, out or RUNS_FOLDER)
-    if out:
-        check_replaceable(out, "run")
+    check_destination(data, out)
     manifest = load_manifest(data, replace(options, scheme=options.scheme or recipe.scheme))
     return train_classifier(manifest, recipe, out, options.seed)
 
@@ -51,7 +44,7 @@ def train_classifier(
     with joined_processes() as processes:
         model, spec, architecture = build_classifier(recipe, labels, seed)
         job = job_digest(model, recipe, manifest, seed)
-        out = out or default_run_folder(recipe, job)
+        out = out or default_run_folder(recipe.name, job)
         checkpoint = Checkpoint.beside(out, job)
         log.info(
             f"training {recipe.name} on {len(train)} photos in {len(labels)} classes, "
@@ -103,8 +96,3 @@ def validation_photos(manifest: Manifest, labels: Sequence[str]) -> list[Photo]:
 def job_digest(model: torch.nn.Module, recipe: Recipe, manifest: Manifest, seed: int) -> str:
     photos = [(photo.id, photo.region, photo.label, photo.split) for photo in manifest.photos]
     return digest(weights_digest(model), recipe, photos, seed)
-
-
-def default_run_folder(recipe: Recipe, job: str) -> Path:
-    """The same training always gets the same folder, and another never replaces it."""
-    return RUNS_FOLDER / f"{recipe.name}-{job[:8]}"

@@ -7,20 +7,17 @@ from pathlib import Path
 import torch
 
 from leafedge.data.options import DataOptions
-from leafedge.data.sources import refuse_writing_into
 from leafedge.errors import InputError
-from leafedge.formats.files import check_replaceable
-from leafedge.formats.run import RUNS_FOLDER
 from leafedge.train.build import build_classifier
 from leafedge.train.cache import digest
 from leafedge.train.checkpoint import Checkpoint
-from leafedge.train.classifier import default_run_folder, job_digest, validation_photos
+from leafedge.train.classifier import job_digest, validation_photos
 from leafedge.train.features import photo_features
 from leafedge.train.objectives import TeacherObjective
 from leafedge.train.photos import run_photos
 from leafedge.train.processes import joined_processes
 from leafedge.train.recipes import Recipe
-from leafedge.train.runs import finish_run, load_run
+from leafedge.train.runs import check_destination, default_run_folder, finish_run, load_run
 from leafedge.train.tuning import Tuning, label_objective
 
 log = logging.getLogger(__name__)
@@ -30,11 +27,9 @@ def distill_run(
     source: Path, data: Sequence[str], recipe: Recipe, options: DataOptions, out: Path | None = None
 ) -> Path | None:
     """Photos without a label learn from the teacher alone. Returns as `train_classifier` does."""
-    refuse_writing_into(data, out or RUNS_FOLDER)
-    if out:
-        check_replaceable(out, "run")
-        if out.resolve() == source.resolve():
-            raise InputError(f"--out {out} would replace the teacher. Choose another.")
+    check_destination(data, out)
+    if out and out.resolve() == source.resolve():
+        raise InputError(f"--out {out} would replace the teacher. Choose another.")
     run, teacher = load_run(source)
     manifest, seed = run_photos(source, data, options), options.seed
     labels, train = run.model.labels, manifest.in_split("train")
@@ -52,7 +47,7 @@ def distill_run(
     with joined_processes() as processes:
         student, spec, architecture = build_classifier(recipe, labels, seed)
         job = digest(job_digest(student, recipe, manifest, seed), run.origin.run_id)
-        out = out or default_run_folder(recipe, job)
+        out = out or default_run_folder(recipe.name, job)
         checkpoint = Checkpoint.beside(out, job)
         unlabelled = sum(photo.label is None for photo in train)
         log.info(f"distilling on {len(train)} photos, {unlabelled} of them unlabelled")

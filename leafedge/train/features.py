@@ -76,7 +76,7 @@ class TorchEngine:
         return {name: value.cpu().numpy() for name, value in outputs.items()}
 
 
-def open_photo(photo: Photo, min_side: int) -> Picture:
+def open_photo(photo: Photo, min_side: int | None) -> Picture:
     try:
         return decode(photo.path, min_side)
     except ImageError as error:

@@ -1,22 +1,17 @@
 """Named training presets. Any setting can be overridden with `--set NAME=VALUE`."""
 
-import difflib
 import logging
 from dataclasses import asdict, dataclass, field, replace
 from typing import Annotated, Any, Literal
 
-import msgspec
 from msgspec import Meta
 
 from leafedge.errors import InputError
-from leafedge.train.backbones import DINOV2_S, PRETRAINED
+from leafedge.train.backbones import DINOV2_S
+from leafedge.train.settings import PRETRAINED, Amount, Count, Positive, Share, overridden
 
 log = logging.getLogger(__name__)
 
-Count = Annotated[int, Meta(ge=0)]
-Positive = Annotated[int, Meta(ge=1)]
-Amount = Annotated[float, Meta(ge=0)]
-Share = Annotated[float, Meta(ge=0, le=1)]
 Tap = Annotated[str, Meta(pattern=r"^(class|mean|max|spread):-[1-9]\d*$")]
 
 
@@ -71,19 +66,11 @@ class Recipe:
 
     def with_overrides(self, overrides: dict[str, Any]) -> "Recipe":
         settings = asdict(self)
-        for key in overrides:
-            if key not in settings or key in ("name", "method"):
-                nearest = difflib.get_close_matches(key, list(settings), 2)
-                hint = f" Did you mean {' or '.join(nearest)}?" if nearest else ""
-                raise InputError(f"a recipe has no setting {key} to change.{hint}")
         if self.method == "probe" and "epochs" in overrides:
             log.warning(f"{self.name} fits its head in one step, so it has no epochs to set")
         if overrides.get("model", self.model) != self.model:
             settings |= {"frozen": (), "model_args": {}}  # they name parts of the preset's model
-        try:
-            return msgspec.convert(settings | overrides, Recipe, strict=False)
-        except msgspec.ValidationError as error:
-            raise InputError(f"bad recipe setting: {str(error).replace('$.', '')}") from error
+        return overridden(Recipe, settings, overrides)
 
 
 _FIELD = Recipe(

@@ -1,37 +1,42 @@
-"""Turns a trained classifier into a run on disk, and back."""
+"""Turns a trained model into a run on disk, and back."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
 from leafedge import __version__
 from leafedge.data.fingerprints import join_fingerprints, pack_fingerprints
+from leafedge.data.sources import refuse_writing_into
 from leafedge.errors import InputError
 from leafedge.formats.documents import timestamp
-from leafedge.formats.files import staged_folder
+from leafedge.formats.files import check_replaceable, staged_folder
 from leafedge.formats.manifest import MANIFEST_FILE, Manifest
 from leafedge.formats.model import ModelSpec, Origin
 from leafedge.formats.run import (
     FINGERPRINTS_FILE,
     RUN,
     RUN_FILE,
+    RUNS_FOLDER,
     WEIGHTS_FILE,
     Architecture,
     Run,
     read_run,
 )
 from leafedge.machine import package_versions
-from leafedge.train.backbones import PRETRAINED, RANDOM, create_backbone, pretrained_config
+from leafedge.train.backbones import create_backbone, pretrained_config
 from leafedge.train.cache import digest, weights_digest
 from leafedge.train.features import TorchEngine
 from leafedge.train.model import Classifier, Encoder
 from leafedge.train.recipes import Recipe
+from leafedge.train.settings import PRETRAINED, RANDOM
 from leafedge.train.trust import calibrate, validation_scores
 
 log = logging.getLogger(__name__)
@@ -68,6 +73,24 @@ def finish_run(
         validation=validation,
         versions={"leafedge": __version__} | package_versions("torch", "timm", "numpy", "pillow"),
     )
+    write_run(run, model, manifest, out, teacher)
+    return run
+
+
+def check_destination(data: Sequence[str], out: Path | None) -> None:
+    refuse_writing_into(data, out or RUNS_FOLDER)
+    if out:
+        check_replaceable(out, "run")
+
+
+def default_run_folder(name: str, job: str) -> Path:
+    """The same training always gets the same folder, and another never replaces it."""
+    return RUNS_FOLDER / f"{name}-{job[:8]}"
+
+
+def write_run(
+    run: Run, model: nn.Module, manifest: Manifest, out: Path, teacher: Path | None = None
+) -> None:
     seen = pack_fingerprints(manifest.in_split("train", "val"))
     if teacher:  # what the teacher saw has reached its student
         seen = join_fingerprints(seen, (teacher / FINGERPRINTS_FILE).read_bytes())
@@ -76,10 +99,9 @@ def finish_run(
         manifest.save(folder / MANIFEST_FILE)
         (folder / FINGERPRINTS_FILE).write_bytes(seen)
         RUN.write(run, folder / RUN_FILE)
-    return run
 
 
-def save_weights(state: dict[str, torch.Tensor], path: Path) -> None:
+def save_weights(state: dict[str, Tensor], path: Path) -> None:
     # Copies, because safetensors refuses tensors that share memory.
     save_file({key: value.contiguous().clone() for key, value in state.items()}, path)
     path.chmod(0o644)
@@ -87,26 +109,32 @@ def save_weights(state: dict[str, torch.Tensor], path: Path) -> None:
 
 def load_run(folder: Path) -> tuple[Run, Classifier]:
     run = read_run(folder)
+    if run.model.task == "detect":
+        raise InputError(f"{folder} is a detector's run, and this needs a classifier's")
     shape = run.architecture
     weights = RANDOM if shape.backbone_stored else PRETRAINED
     size = run.model.preprocessing.width
     backbone = create_backbone(shape.backbone, size, weights, shape.backbone_args)
     encoder = Encoder(backbone, shape.mean, shape.std, shape.taps)
     model = Classifier(encoder, run.model.labels, shape.head)
+    published = {} if shape.backbone_stored else encoder.state_dict(prefix="encoder.")
+    load_weights(model, folder, published)
+    return run, model.eval()
+
+
+def load_weights(model: nn.Module, folder: Path, others: dict[str, Tensor] | None = None) -> None:
     try:
-        published = {} if shape.backbone_stored else encoder.state_dict(prefix="encoder.")
-        model.load_state_dict(published | load_file(folder / WEIGHTS_FILE))
+        model.load_state_dict((others or {}) | load_file(folder / WEIGHTS_FILE))
     except (OSError, RuntimeError, SafetensorError) as error:
         raise InputError(
             f"{folder / WEIGHTS_FILE} is missing, damaged or of another model. Copy the run again."
         ) from error
-    return run, model.eval()
 
 
-def count_gmacs(model: Classifier, size: int) -> float:
+def count_gmacs(model: nn.Module, width: int, height: int) -> float:
     counter = FlopCounterMode(display=False)
     with counter, sdpa_kernel(SDPBackend.MATH):  # the fused CPU attention goes uncounted
-        model(torch.zeros(1, size, size, 3, dtype=torch.uint8))
+        model(torch.zeros(1, height, width, 3, dtype=torch.uint8))
     return counter.get_total_flops() / 2e9
 
 
@@ -128,7 +156,7 @@ def _origin(
         backbone=recipe.model,
         recipe=recipe.name,
         parameters=sum(parameter.numel() for parameter in model.parameters()),
-        gmacs=round(count_gmacs(model, size), 3),
+        gmacs=round(count_gmacs(model, size, size), 3),
         licences=licences,
         regions=tuple(dict.fromkeys(photo.region for photo in manifest.in_split("train"))),
         synthetic=bool(manifest.synthetic_regions),

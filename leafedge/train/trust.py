@@ -38,7 +38,7 @@ def calibrate(engine: Engine, spec: ModelSpec, photos: Sequence[Photo], target: 
             f"no confidence gives {target:.0%} accuracy on the validation photos, so every answer "
             "will be `unsure`. Add photos, or lower the bar with --set target_accuracy=0.7"
         )
-    return replace(trust, min_quality=_least_quality(qualities))
+    return replace(trust, min_quality=least_quality(qualities))
 
 
 def fit_trust(
@@ -109,7 +109,7 @@ def _best_temperature(
     return float(min(_TEMPERATURES, key=worst_loss))
 
 
-def _least_quality(qualities: Sequence[Quality]) -> Quality:
+def least_quality(qualities: Sequence[Quality]) -> Quality:
     """The usual limits, lowered where the model's own photos are darker or softer (patches are)."""
     return Quality(
         **{

@@ -1,0 +1,49 @@
+"""Answers drawn on their photos, for `predict --save`."""
+
+import io
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from leafedge.errors import InputError
+from leafedge.formats.files import write_atomically
+from leafedge.imaging.boxes import scaled
+from leafedge.imaging.decode import decode
+from leafedge.imaging.draw import draw_boxes
+from leafedge.runtime.prediction import Detection, Prediction
+
+_SUFFIX = ".answer.jpg"
+_SHORT_SIDE = (640, 1500)  # small photos are enlarged so that captions fit, and large ones reduced
+
+
+def picture_paths(images: Sequence[Path], folder: Path) -> dict[Path, Path]:
+    """A file for each photo. Photos that share a name are numbered, and none is written over."""
+    paths, used = {}, Counter[str]()
+    for image in dict.fromkeys(images):
+        used[image.stem.lower()] += 1
+        count = used[image.stem.lower()]
+        paths[image] = folder / (image.stem + (f".{count}" if count > 1 else "") + _SUFFIX)
+    if clashes := {path.resolve() for path in paths.values()} & {i.resolve() for i in images}:
+        raise InputError(f"--save would replace {min(clashes)}, an input. Choose another folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    return paths
+
+
+def save_picture(image: Path, prediction: Prediction, path: Path) -> None:
+    picture = decode(image, _SHORT_SIDE[1])
+    pixels = picture.pixels
+    if (zoom := _SHORT_SIDE[0] / min(pixels.size)) > 1 and max(pixels.size) < _SHORT_SIDE[1]:
+        pixels = pixels.resize((round(pixels.width * zoom), round(pixels.height * zoom)))
+    scale = pixels.width / picture.size[0], pixels.height / picture.size[1]
+    boxes = [(scaled(box.xyxy, *scale), box.label, _caption(box)) for box in prediction.boxes or ()]
+    heading = "" if prediction.status == "ok" else f"{prediction.status}: {prediction.reason}"
+    if prediction.boxes is None:
+        heading = f"{prediction.status}: {prediction.label} {prediction.confidence:.0%}"
+    encoded = io.BytesIO()
+    draw_boxes(pixels, boxes, heading).save(encoded, "JPEG", quality=90)
+    write_atomically(path, encoded.getvalue())
+
+
+def _caption(box: Detection) -> str:
+    doubt = "" if box.status == "ok" else f"{box.status}: "
+    return f"{doubt}{box.label} {box.score if box.confidence is None else box.confidence:.0%}"

@@ -1,0 +1,29 @@
+"""What every recipe shares: kinds of value, and the way that a user's settings are applied."""
+
+import difflib
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from msgspec import Meta
+
+from leafedge.errors import InputError
+
+PRETRAINED, RANDOM = "pretrained", "none"
+
+Count = Annotated[int, Meta(ge=0)]
+Positive = Annotated[int, Meta(ge=1)]
+Amount = Annotated[float, Meta(ge=0)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+T = TypeVar("T")
+
+
+def overridden(kind: type[T], settings: dict[str, Any], overrides: dict[str, Any]) -> T:
+    for key in overrides:
+        if key not in settings or key in ("name", "method"):
+            nearest = difflib.get_close_matches(key, list(settings), 2)
+            hint = f" Did you mean {' or '.join(nearest)}?" if nearest else ""
+            raise InputError(f"a recipe has no setting {key} to change.{hint}")
+    try:
+        return msgspec.convert(settings | overrides, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"bad recipe setting: {str(error).replace('$.', '')}") from error

@@ -1,0 +1,24 @@
+"""A run's model, whether it is a classifier or a detector."""
+
+from pathlib import Path
+
+from torch import nn
+
+from leafedge.formats.run import Run, read_run
+from leafedge.runtime.engines import Engine
+from leafedge.train.detect.runs import NetworkEngine, load_network
+from leafedge.train.features import TorchEngine
+from leafedge.train.model import Classifier
+from leafedge.train.runs import load_run
+
+
+def load_trained(folder: Path, trust_checkpoint: bool = False) -> tuple[Run, nn.Module]:
+    """The model takes uint8 NHWC pixels, and gives the outputs that the run names."""
+    run = read_run(folder)
+    if run.model.task == "detect":
+        return run, load_network(folder, run, trust_checkpoint)
+    return load_run(folder)
+
+
+def trained_engine(model: nn.Module) -> Engine:
+    return TorchEngine(model) if isinstance(model, Classifier) else NetworkEngine(model)
