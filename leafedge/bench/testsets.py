@@ -8,6 +8,7 @@ from pathlib import Path
 
 from leafedge.data.fingerprints import find_seen
 from leafedge.data.load import DataOptions, load_test_photos
+from leafedge.data.patches import cut_patches
 from leafedge.evaluate import by_region
 from leafedge.formats.bundle import TEST_PACK_FOLDER, Bundle, verified_file
 from leafedge.formats.files import sha256_of
@@ -44,9 +45,7 @@ def find_test_sets(
         log.warning("no test photos were found, so this measures latency only. --data names some.")
         return TestSets()
     photos = manifest.in_split("test")
-    seen: set[str] = set()
-    for model in filter(None, [(folder, bundle), then]):
-        seen |= find_seen(verified_file(*model, FINGERPRINTS_FILE).read_bytes(), photos)
+    seen = _learned_from(folder, bundle, photos) | (_learned_from(*then, photos) if then else set())
     sets = TestSets(
         [photo for photo in photos if photo.id not in seen],
         selection,
@@ -58,6 +57,16 @@ def find_test_sets(
         left_out = f", less {sets.seen[region]} that the model learned from" * (region in sets.seen)
         log.info(f"{region}: scoring {selection[region]}, {count} photos{left_out}")
     return sets
+
+
+def _learned_from(folder: Path, bundle: Bundle, photos: list[Photo]) -> set[str]:
+    fingerprints = verified_file(folder, bundle, FINGERPRINTS_FILE).read_bytes()
+    seen = find_seen(fingerprints, photos)
+    if bundle.model.task == "patches":  # it knows a whole photo only by what was cut from it
+        patches = cut_patches([photo for photo in photos if photo.boxes])
+        known = find_seen(fingerprints, patches)
+        seen |= {patch.source for patch in patches if patch.source and patch.id in known}
+    return seen
 
 
 def _stored_manifest(folder: Path, bundle: Bundle) -> tuple[Manifest, str] | None:

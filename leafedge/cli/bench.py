@@ -1,10 +1,13 @@
+import math
 from pathlib import Path
 
 import click
 
+from leafedge.cli.answer_options import answer_options
 from leafedge.cli.data_options import label_options
 from leafedge.data.options import DataOptions
-from leafedge.errors import LeafedgeError
+from leafedge.errors import InputError, LeafedgeError
+from leafedge.runtime.options import AnswerOptions
 
 
 @click.command("bench")
@@ -18,13 +21,20 @@ from leafedge.errors import LeafedgeError
 @label_options
 @click.option(
     "--device",
-    type=click.Choice(["local"]),
     default="local",
-    expose_value=False,
-    help="Where to measure.",
+    metavar="local|ssh://USER@HOST|adb[:SERIAL]",
+    help="Where to measure (default: on this machine).",
 )
+@click.option("--setup", is_flag=True, help="First run each bundle's install.sh on the ssh device.")
 @click.option("--quick", is_flag=True, help="Time 64 queries or 5 s, not 1,024 or 60 s.")
+@click.option(
+    "--sustain",
+    type=click.FloatRange(0, 24 * 60, min_open=True),
+    metavar="MINUTES",
+    help="Keep answering for this long, to see what heat does.",
+)
 @click.option("--threads", type=click.IntRange(1), help="Default: the machine's cores.")
+@answer_options
 @click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
@@ -36,18 +46,48 @@ def command(
     bundles: tuple[Path, ...],
     data: tuple[str, ...],
     options: DataOptions,
+    device: str,
+    setup: bool,
     quick: bool,
+    sustain: float | None,
     threads: int | None,
+    answering: AnswerOptions,
     out: Path,
 ) -> None:
-    """Measure bundles on this machine: accuracy per region, and latency by stage."""
-    from leafedge.bench.runner import bench_bundles
+    """Measure bundles on a device: accuracy per region, latency, memory, heat and power."""
+    from leafedge.bench.job import Settings
     from leafedge.report.text import result_summary
 
-    faults, measured = [], False
-    for outcome in bench_bundles(bundles, data, options, out, quick, threads):
+    if math.isnan(sustain or 0):
+        raise InputError("--sustain needs a number of minutes")
+    settings = Settings(quick, threads, sustain or 0, answering)
+    kind, _, serial = device.partition(":")
+    if setup and kind != "ssh":
+        raise InputError("--setup is for --device ssh://USER@HOST")
+    if device == "local":
+        from leafedge.bench.local import measure_here
+        from leafedge.bench.runner import bench_with
+
+        outcomes = bench_with(measure_here, bundles, data, options, out, settings)
+    elif kind == "adb":
+        if settings != Settings(quick):
+            raise InputError("of the flags that change a measurement, a phone takes only --quick")
+        from leafedge.bench.adb import bench_over_adb
+
+        outcomes = bench_over_adb(serial or None, bundles, data, options, out, quick)
+    else:
+        from leafedge.bench.link import Address
+        from leafedge.bench.ssh import bench_over_ssh
+
+        address = Address.parse(device)
+        outcomes = bench_over_ssh(address, bundles, data, options, out, settings, setup)
+
+    faults: list[LeafedgeError] = []
+    measured = False
+    for outcome in outcomes:
         if isinstance(outcome, LeafedgeError):
-            click.echo(f"error: {outcome}", err=True)
+            if str(outcome) not in map(str, faults):  # each variant of a bundle may meet it
+                click.echo(f"error: {outcome}", err=True)
             faults.append(outcome)
         else:
             click.echo(result_summary(outcome))
