@@ -1,0 +1,47 @@
+"""What every source yields."""
+
+from dataclasses import dataclass
+from datetime import datetime, timezone
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from leafedge.imaging.decode import decode
+
+
+@dataclass(frozen=True)
+class Frame:
+    content: Image.Image | Path  # a photo stays a file, so that it is decoded as `predict` does
+    number: int  # from 0. Those that are missing were dropped or skipped.
+    time: datetime  # of capture
+    clock: float  # seconds: time.monotonic() at capture if live, else the position in a video
+    is_live: bool = False
+    path: Path | None = None  # of a photo
+
+    @cached_property
+    def image(self) -> Image.Image:
+        """Upright RGB."""
+        return decode(self.content).pixels if isinstance(self.content, Path) else self.content
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A live source is down, or the photo at `path` cannot be read."""
+
+    reason: str
+    time: datetime
+    path: Path | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        image = {"image": str(self.path)} if self.path else {}
+        return {"time": utc(self.time), **image, "status": "error", "error": self.reason}
+
+
+def turned(image: Image.Image, clockwise: int) -> Image.Image:
+    return image.rotate(-clockwise, expand=True) if clockwise else image
+
+
+def utc(moment: datetime) -> str:
+    return moment.astimezone(timezone.utc).isoformat(timespec="milliseconds")

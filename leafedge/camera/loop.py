@@ -1,0 +1,71 @@
+"""Frames to answers."""
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from leafedge.camera.frames import Fault, Frame, utc
+from leafedge.camera.smoothing import Smoother
+from leafedge.errors import ImageError
+from leafedge.runtime.prediction import Prediction
+from leafedge.runtime.predictor import Predictor
+
+
+@dataclass(frozen=True)
+class Reading:
+    frame: Frame
+    raw: Prediction  # for this frame alone
+    answer: Prediction
+    age_ms: float | None  # of a live frame, when the model got it
+
+    @property
+    def is_usable(self) -> bool:
+        return self.raw.status != "retake"
+
+    def to_dict(self) -> dict[str, Any]:
+        keys: dict[str, Any] = {"time": utc(self.frame.time), "frame": self.frame.number}
+        if self.age_ms is not None:
+            keys["age_ms"] = round(self.age_ms, 1)
+        elif self.frame.path:
+            keys["image"] = str(self.frame.path)
+        else:
+            keys["position_s"] = round(self.frame.clock, 3)
+        return keys | self.answer.to_dict()
+
+
+def watch(
+    predictor: Predictor,
+    frames: Iterable[Frame | Fault],
+    *,
+    crop: str | None = None,
+    smooth: bool = True,
+    retake: bool = True,
+) -> Iterator[Reading | Fault]:
+    """Without `retake`, blurred frames are diagnosed, and dark or blank ones are unsure."""
+    if not retake:
+        _allow_blur(predictor)
+    smoother = Smoother()
+    for frame in frames:
+        if isinstance(frame, Fault):
+            smoother = Smoother()
+            yield frame
+            continue
+        age_ms = (time.monotonic() - frame.clock) * 1000 if frame.is_live else None
+        try:
+            raw = predictor.predict(frame.content, crop=crop)
+        except ImageError as error:
+            yield Fault(str(error), frame.time, frame.path)
+            continue
+        answer = smoother.update(raw, frame.clock) if smooth else raw
+        if answer.status == "retake" and not retake:
+            answer = replace(answer, status="unsure")
+        yield Reading(frame, raw, answer, age_ms)
+
+
+def _allow_blur(predictor: Predictor) -> None:
+    trust = predictor._model.trust
+    trust = replace(trust, min_quality=replace(trust.min_quality, sharpness=0))
+    predictor._model = replace(predictor._model, trust=trust)
+    if classifier := getattr(predictor, "_classifier", None):
+        _allow_blur(classifier)
