@@ -24,12 +24,9 @@ from leafedge.train.settings import PRETRAINED, RANDOM
 log = logging.getLogger(__name__)
 
 LICENCE = "Apache-2.0"
-_NOISY = ("rf-detr", "pytorch_lightning", "lightning_fabric", "transformers")
+_NOISY = ("rf-detr", "pytorch_lightning", "lightning_fabric", "transformers", "torch.utils._pytree")
 _DINOV2_SHAPE = {"patch_size": 14, "positional_encoding_size": 37}
 _NOT_STORED = ("pretrain_weights", "device", "model_name")
-
-os.environ.setdefault("RF_HOME", str(cache_dir("rfdetr")))
-rfdetr = require("rfdetr", "rfdetr")
 
 
 @contextlib.contextmanager
@@ -44,6 +41,12 @@ def _quiet() -> Iterator[None]:
     ):
         warnings.simplefilter("ignore")
         yield
+
+
+os.environ.setdefault("RF_HOME", str(cache_dir("rfdetr")))
+with _quiet():
+    rfdetr = require("rfdetr", "rfdetr")
+    require("transformers.utils.logging", "rfdetr").disable_progress_bar()
 
 
 @_quiet()
