@@ -4,6 +4,7 @@ import io
 import os
 import struct
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -33,23 +34,43 @@ _ALWAYS_FITS = 64 * 2**20
 
 @dataclass(frozen=True)
 class Picture:
-    """Upright RGB pixels, perhaps fewer than the file holds."""
+    """Upright pixels, perhaps fewer than the file holds. An array is kept as given, not copied."""
 
-    pixels: Image.Image
+    data: Image.Image | np.ndarray
     size: tuple[int, int]  # width and height of the upright original
     orientation: int = 1  # the EXIF orientation that was undone
+    layout: str = "RGB"  # the channels of `array`, in order. X is padding.
+
+    @cached_property
+    def pixels(self) -> Image.Image:
+        """Always RGB."""
+        if isinstance(self.data, Image.Image):
+            return self.data
+        return Image.frombytes("RGB", self.size, self.data.data, "raw", self.layout)
+
+    @property
+    def array(self) -> np.ndarray:
+        return np.asarray(self.data)
+
+    @property
+    def reduction(self) -> int:
+        """How many times smaller than the original it was decoded."""
+        return round(max(self.size) / max(self._decoded_size))
 
     @property
     def frame(self) -> tuple[float, float, float, float]:
-        """Left, top, width and height of the original within `pixels`.
+        """Left, top, width and height of the original within the pixels.
 
         Reduced decoding rounds the size up, which pads the edges that were stored last.
         """
-        scale = round(max(self.size) / max(self.pixels.size))
-        width, height = self.size[0] / scale, self.size[1] / scale
-        left = self.pixels.width - width if self.orientation in (2, 3, 6, 7) else 0
-        top = self.pixels.height - height if self.orientation in (3, 4, 7, 8) else 0
+        width, height = self.size[0] / self.reduction, self.size[1] / self.reduction
+        left = self._decoded_size[0] - width if self.orientation in (2, 3, 6, 7) else 0
+        top = self._decoded_size[1] - height if self.orientation in (3, 4, 7, 8) else 0
         return left, top, width, height
+
+    @property
+    def _decoded_size(self) -> tuple[int, int]:
+        return self.data.size if isinstance(self.data, Image.Image) else self.size
 
 
 def decode(source: ImageSource, min_side: int | None = None, color: str = "rgb") -> Picture:
@@ -58,8 +79,7 @@ def decode(source: ImageSource, min_side: int | None = None, color: str = "rgb")
         raise InputError(f'color must be "rgb" or "bgr", not {color!r}')
     try:
         if isinstance(source, np.ndarray):
-            pixels = _from_array(source, color)
-            return Picture(pixels, pixels.size)
+            return _from_array(source, color.upper())
         if isinstance(source, Image.Image):
             return _upright(source, source.size)
         image = _open(source if isinstance(source, bytes) else _read(source))
@@ -107,7 +127,7 @@ def _open(data: bytes) -> Image.Image:
 
 
 def _check_memory(image: Image.Image, full_size: tuple[int, int]) -> None:
-    needed = image.width * image.height * 8  # Pillow's 4 bytes a pixel, and one copy
+    needed = image.width * image.height * 10  # Pillow's 4 bytes a pixel, and 6 to make an array
     if image.info.get("progressive"):  # keeps every coefficient, whatever the scale
         needed += full_size[0] * full_size[1] * 6
     if needed > _ALWAYS_FITS and needed > (available_memory() or needed):
@@ -150,7 +170,7 @@ def _to_rgb(image: Image.Image) -> Image.Image:
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
-def _from_array(array: np.ndarray, color: str) -> Image.Image:
+def _from_array(array: np.ndarray, order: str) -> Picture:
     if array.ndim == 3 and array.shape[2] == 1:
         array = array[..., 0]
     has_image_shape = array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (3, 4))
@@ -158,9 +178,10 @@ def _from_array(array: np.ndarray, color: str) -> Image.Image:
         raise ImageError(
             f"an array must be uint8 of shape (height, width, 3), not {array.dtype} {array.shape}"
         )
+    size = array.shape[1], array.shape[0]
     if array.ndim == 2:
-        return Image.fromarray(array).convert("RGB")
+        return Picture(Image.fromarray(array).convert("RGB"), size)
+    if array.shape[2] == 3 and array.strides[2] < 0:  # frame[..., ::-1], which is slow to copy
+        array, order = array[..., ::-1], order[::-1]
     # A camera's fourth channel is padding, not alpha.
-    layout = color.upper() + "X" * (array.shape[2] - 3)
-    height, width = array.shape[:2]
-    return Image.frombytes("RGB", (width, height), np.ascontiguousarray(array).data, "raw", layout)
+    return Picture(np.ascontiguousarray(array), size, layout=order.ljust(array.shape[2], "X"))

@@ -9,8 +9,12 @@ from PIL import Image
 from leafedge.imaging.boxes import Xyxy
 from leafedge.imaging.decode import ImageSource, Picture, decode
 from leafedge.imaging.resample import plain_bilinear
+from leafedge.imaging.shrink import shrink
 
 _FILTERS = {"bilinear": Image.Resampling.BILINEAR, "bicubic": Image.Resampling.BICUBIC}
+# Up to this short side, or twice the model's, a picture is resized by Pillow itself, so that
+# ports can match the self-test and small training photos to the byte.
+_ALWAYS_SMALL = 512
 
 
 @dataclass(frozen=True)
@@ -60,9 +64,10 @@ class Preprocessing:
         left, top, right, bottom = self.window(picture.size)
         x, y, width, height = picture.frame
         box = (x + left * width, y + top * height, x + right * width, y + bottom * height)
-        return np.asarray(
-            picture.pixels.resize((self.width, self.height), _FILTERS[self.filter], box)
-        )
+        size = self.width, self.height
+        if min(picture.size) > max(2 * self.short_side, _ALWAYS_SMALL):
+            return shrink(picture, box, size, self.filter)
+        return np.asarray(picture.pixels.resize(size, _FILTERS[self.filter], box))
 
     def load(self, source: ImageSource) -> np.ndarray:
         return self.apply(decode(source, self.short_side))
@@ -71,6 +76,6 @@ class Preprocessing:
         left, top, width, height = self.placement(picture.size)
         pixels = np.full((self.height, self.width, 3), self.fill, np.uint8)
         pixels[top : top + height, left : left + width] = plain_bilinear(
-            np.asarray(picture.pixels), picture.frame, width, height
+            picture.array, picture.frame, width, height, picture.layout
         )
         return pixels

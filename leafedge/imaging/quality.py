@@ -8,6 +8,7 @@ from PIL import Image
 # The Laplacian's mean square from 8-bit rounding alone, which would pass for detail in a dull blur.
 _ROUNDING_NOISE = 2.5
 _SAMPLE_SIDE = 112
+_LEVELS = np.arange(256.0)
 
 
 @dataclass(frozen=True)
@@ -20,12 +21,16 @@ class Quality:
 
 
 def measure_quality(pixels: np.ndarray) -> Quality:
-    luma = np.asarray(Image.fromarray(pixels).convert("L"), np.float32)
-    contrast = float(luma.std())
+    image = Image.fromarray(pixels).convert("L")
+    shares = np.array(image.histogram()) / (image.width * image.height)
+    mean = float(shares @ _LEVELS)
+    contrast = float(shares @ np.square(_LEVELS - mean)) ** 0.5
+    luma = np.asarray(image).astype(np.int16)
     edges = luma[:-2, 1:-1] + luma[2:, 1:-1] + luma[1:-1, :-2] + luma[1:-1, 2:]
     edges -= 4 * luma[1:-1, 1:-1]
-    sharpness = max(0, float(np.square(edges).mean()) - _ROUNDING_NOISE) ** 0.5 / max(contrast, 1)
-    return Quality(float(luma.mean()) + 2 * contrast, contrast, sharpness)
+    energy = float(np.square(edges, dtype=np.float32).mean())
+    sharpness = max(0, energy - _ROUNDING_NOISE) ** 0.5 / max(contrast, 1)
+    return Quality(mean + 2 * contrast, contrast, sharpness)
 
 
 def sample_of(pixels: np.ndarray, placement: tuple[int, int, int, int]) -> np.ndarray:

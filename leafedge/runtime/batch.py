@@ -1,12 +1,17 @@
 """Predictions for files and folders, where one bad file does not stop the rest."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from leafedge.errors import ImageError, InputError
 from leafedge.imaging.decode import IMAGE_SUFFIXES
+from leafedge.machine import usable_cores
 from leafedge.runtime.prediction import Prediction
 from leafedge.runtime.predictor import Predictor
+
+_MOST_WORKERS = 4  # each holds a decoded photo
 
 
 def find_images(paths: Sequence[Path]) -> list[Path]:
@@ -23,11 +28,22 @@ def find_images(paths: Sequence[Path]) -> list[Path]:
 def predict_files(
     predictor: Predictor, images: Sequence[Path], crop: str | None
 ) -> Iterator[tuple[Path, Prediction | ImageError]]:
-    for image in images:
+    """In the order given. Later photos are decoded while the engine works on an earlier one."""
+
+    def answer(image: Path) -> tuple[Path, Prediction | ImageError]:
         try:
-            yield image, predictor.predict(image, crop=crop)
+            return image, predictor.predict(image, crop=crop)
         except ImageError as error:
-            yield image, error
+            return image, error
+
+    workers = min(int(predictor.runtime.get("threads", usable_cores())), _MOST_WORKERS)
+    with ThreadPoolExecutor(workers) as pool:
+        started: deque[Future[tuple[Path, Prediction | ImageError]]] = deque()
+        for image in images:
+            started.append(pool.submit(answer, image))
+            if len(started) > workers:
+                yield started.popleft().result()
+        yield from (each.result() for each in started)
 
 
 def _images_in(folder: Path) -> list[Path]:

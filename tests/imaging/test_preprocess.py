@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageFilter
+from PIL import Image, ImageFilter, ImageOps
 from torchvision.transforms import InterpolationMode, v2
 
 from leafedge.data.drawn import draw_leaf
@@ -61,3 +61,70 @@ def test_good_phone_photos_need_no_retake(shared):
     photos = sorted((shared / "leaves/phone-photos").iterdir())
     inputs = [Preprocessing(224, 224, 224).load(photo) for photo in photos]
     assert [reason_to_retake(pixels, LIMITS) for pixels in inputs] == [None] * 3
+
+
+def pillows_own(image, preprocessing):
+    box = np.multiply(preprocessing.window(image.size), image.size * 2)
+    size, resampling = (preprocessing.width, preprocessing.height), preprocessing.filter.upper()
+    return np.asarray(image.resize(size, Image.Resampling[resampling], tuple(box)), int)
+
+
+@pytest.mark.parametrize(("size", "side"), [((900, 512), 64), ((600, 1000), 300)])
+def test_a_small_picture_gets_exactly_pillows_bytes(size, side):
+    noise = np.random.default_rng(0).integers(0, 256, (size[1], size[0], 3), np.uint8)
+    preprocessing = Preprocessing(side, side, side)
+    expected = pillows_own(Image.fromarray(noise), preprocessing)
+    assert np.array_equal(preprocessing.load(noise), expected)
+
+
+@given(
+    size=st.tuples(st.integers(513, 1100), st.integers(513, 1100)),
+    shape=st.tuples(st.integers(17, 224), st.integers(17, 224)),
+    margin=st.integers(0, 32),
+    resampling=st.sampled_from(["bilinear", "bicubic"]),
+)
+def test_a_large_picture_is_within_a_level_of_pillow(size, shape, margin, resampling):
+    # Detail as fine as the input can hold, so that a shift or a blur shows.
+    noise = np.random.default_rng(0).integers(60, 196, (max(shape), max(shape), 3), np.uint8)
+    image = Image.fromarray(noise).resize(size, Image.Resampling.BILINEAR)
+    preprocessing = Preprocessing(*shape, max(shape) + margin, resampling)
+    error = preprocessing.load(np.asarray(image)) - pillows_own(image, preprocessing)
+    assert np.abs(error).mean() < 0.5 and abs(error.mean()) < 0.1 and np.abs(error).max() <= 8
+
+
+def test_fine_stripes_in_a_large_frame_do_not_alias():
+    frame = np.zeros((720, 1280, 3), np.uint8)
+    frame[::2, ::2] = frame[1::2, 1::2] = 200
+    assert np.abs(Preprocessing(224, 224, 224).load(frame).astype(int) - 100).max() <= 1
+
+
+@pytest.mark.parametrize(
+    "preprocessing",
+    [
+        Preprocessing(224, 224, 256),
+        Preprocessing.whole("letterbox", 640, 640),
+        Preprocessing.whole("stretch", 300, 200),
+    ],
+    ids=lambda each: each.mode,
+)
+def test_a_frame_gives_one_input_however_it_is_laid_out(preprocessing):
+    rgb = np.random.default_rng(0).integers(0, 256, (720, 1280, 3), np.uint8)
+    bgr, padding = rgb[..., ::-1].copy(), rgb[..., :1]
+    expected = preprocessing.load(Image.fromarray(rgb)).astype(int)
+    for frame, color in [
+        (rgb, "rgb"),
+        (bgr, "bgr"),
+        (bgr[..., ::-1], "rgb"),
+        (np.dstack([bgr, padding]), "bgr"),
+        (np.dstack([rgb, padding])[..., :3], "rgb"),
+    ]:
+        error = np.abs(preprocessing.apply(decode(frame, color=color)) - expected)
+        assert error.max() <= 1 and error.mean() < 0.001  # sums in another order round apart
+
+
+def test_phone_photos_give_nearly_the_input_of_a_full_decode(shared):
+    preprocessing = Preprocessing(224, 224, 224)
+    for photo in (shared / "leaves/phone-photos").iterdir():
+        exact = pillows_own(ImageOps.exif_transpose(Image.open(photo)), preprocessing)
+        error = np.abs(preprocessing.load(photo) - exact)
+        assert error.mean() < 1 and np.percentile(error, 99) <= 4
