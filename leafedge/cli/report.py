@@ -1,6 +1,9 @@
+import math
 from pathlib import Path
 
 import click
+
+from leafedge.errors import InputError
 
 
 @click.command("report")
@@ -8,16 +11,26 @@ import click
     "results", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="DIR..."
 )
 @click.option(
+    "--budget-ms",
+    type=click.FloatRange(0, min_open=True),
+    metavar="MS",
+    help="Choose among the bundles whose p90 latency is within this.",
+)
+@click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
     default="report.html",
     show_default=True,
-    help="The page to write.",
+    help="The file to write: .html, .md or .csv.",
 )
-def command(results: tuple[Path, ...], out: Path) -> None:
-    """Write one HTML page that compares the results of `bench`."""
+def command(results: tuple[Path, ...], budget_ms: float | None, out: Path) -> None:
+    """Compare the results of `bench`, and name the best bundle for each device."""
     from leafedge.report.comparison import read_results
     from leafedge.report.results import write_report
+    from leafedge.report.text import verdict_summary
 
-    write_report(read_results(results), out)
+    if not math.isfinite(budget_ms or 0):
+        raise InputError("--budget-ms needs a number of milliseconds")
+    for comparison, verdict in write_report(read_results(results), out, budget_ms):
+        click.echo(verdict_summary(comparison, verdict))
     click.echo(f"Report: {out}")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from leafedge.formats.result import Answer, ScoredBox
+from leafedge.imaging.boxes import overlaps
 
 _SAME_PLACE = 0.5  # IoU
 
@@ -27,7 +28,10 @@ def outcomes_of(answer: Answer, min_score: float) -> list[Outcome]:
         return [Outcome(answer.truth, answer.label, answer.confidence)]
     boxes = sorted((b for b in answer.boxes if b.score >= min_score), key=lambda b: -b.score)
     labels = [box.label for box in answer.true_boxes]
-    overlap = _iou([box.xyxy for box in boxes], [box.xyxy for box in answer.true_boxes])
+    overlap = overlaps(
+        np.reshape([box.xyxy for box in boxes], (-1, 4)),
+        np.reshape([box.xyxy for box in answer.true_boxes], (-1, 4)),
+    )
     truth_of: dict[int, str] = {}
     free = np.ones(len(labels), bool)
     for any_class in (False, True) if labels else ():
@@ -37,11 +41,3 @@ def outcomes_of(answer: Answer, min_score: float) -> list[Outcome]:
                 truth_of[index], free[fits.argmax()] = labels[fits.argmax()], False
     said = [Outcome(truth_of.get(i), box.label, box.score, box) for i, box in enumerate(boxes)]
     return said + [Outcome(labels[index], None, 0.0) for index in np.flatnonzero(free)]
-
-
-def _iou(first: list[tuple[float, ...]], second: list[tuple[float, ...]]) -> np.ndarray:
-    a, b = np.reshape(first, (-1, 1, 4)), np.reshape(second, (1, -1, 4))
-    sides = np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
-    shared = sides.clip(0).prod(-1)
-    areas = (a[..., 2:] - a[..., :2]).prod(-1) + (b[..., 2:] - b[..., :2]).prod(-1)
-    return shared / np.maximum(areas - shared, 1e-12)

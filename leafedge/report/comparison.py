@@ -9,36 +9,46 @@ import numpy as np
 
 from leafedge.errors import InputError
 from leafedge.evaluate import by_region, score
-from leafedge.formats.result import RESULT, STAGES, Estimate, Result
+from leafedge.formats.result import RESULT, STAGES, Answer, Estimate, Result
+
+TASKS = {"classify": "Whole photos", "patches": "Patches cut from boxes", "detect": "Detection"}
+# The first is the one to judge by.
+CLASSIFIER_METRICS = {
+    "macro_f1": "macro_f1",
+    "accuracy": "accuracy",
+    "crop_macro_f1": "crop_macro_f1",
+    "ok_share": "answered ok",
+    "ok_accuracy": "accuracy when ok",
+}
+DETECTOR_METRICS = {"map50": "mAP@50", "map50_95": "mAP@50:95"}
+_GATES = {
+    "inconclusive": "its export gate was inconclusive: a loss from exporting is not ruled out",
+    "failed": "it failed its export gate",
+    "numerical agreement only": "its export was checked by numerical agreement only, on no photos",
+}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Entry:
     number: int
     result: Result
+    answers: dict[str, list[Answer]]  # the shared ones, by region
     scores: dict[str, dict[str, Estimate]]  # by region, then metric
 
     @property
     def name(self) -> str:
-        result = self.result
-        return f"{result.origin.name}, {result.target}, {result.model_format} {result.precision}"
+        return f"#{self.number} {self.result.bundle} ({how_it_ran(self.result)})"
 
     @property
     def device(self) -> str:
-        return self.result.device["name"]
-
-    @property
-    def cautions(self) -> list[str]:
-        origin = self.result.origin
-        marks = [
-            ("trained on synthetic leaves", origin.synthetic),
-            ("started from random weights", origin.random_weights),
-            (f"gate: {self.result.gate}", self.result.gate != "passed"),
-        ]
-        return [*self.result.flags, *(text for text, applies in marks if applies)]
+        return device_of(self.result)
 
     def latency(self, percentile: int, stages: Sequence[str] = STAGES) -> float:
         return latency_ms(self.result, percentile, stages)
+
+    def worst_of(self, regions: Sequence[str], metric: str) -> tuple[str, Estimate]:
+        region = min(regions, key=lambda name: self.scores[name][metric].value)
+        return region, self.scores[region][metric]
 
 
 @dataclass(frozen=True)
@@ -51,36 +61,70 @@ class Comparison:
     unshared: dict[str, int]  # left out, by region
 
     @property
+    def title(self) -> str:
+        return TASKS.get(self.task, self.task)
+
+    @property
+    def metrics(self) -> dict[str, str]:
+        return metrics_of(self.task)
+
+    @property
+    def metric(self) -> str:
+        return next(iter(self.metrics))
+
+    @property
+    def devices(self) -> list[str]:
+        return list(dict.fromkeys(entry.device for entry in self.entries))
+
+    @property
     def scored(self) -> list[Entry]:
         return [entry for entry in self.entries if entry.scores]
 
-    @property
-    def common_regions(self) -> list[str]:
-        return [name for name in self.photos if all(name in each.scores for each in self.scored)]
+    def judged_regions(self, device: str) -> list[str]:
+        """Every region of the device if any result has them all, or else those that all have.
 
-    def worst_region(self, entry: Entry) -> str:
-        return min(self.common_regions, key=lambda name: entry.scores[name]["macro_f1"].value)
+        So a result with easy regions only does not hide the hard ones of the others.
+        """
+        tested = [entry.scores.keys() for entry in self.scored if entry.device == device]
+        regions = [name for name in self.photos if any(name in each for each in tested)]
+        if any(len(each) == len(regions) for each in tested):
+            return regions
+        return [name for name in regions if all(name in each for each in tested)]
 
-    def worst_f1(self, entry: Entry) -> Estimate:
-        return entry.scores[self.worst_region(entry)]["macro_f1"]
+    def judged(self, device: str) -> list[Entry]:
+        regions = set(self.judged_regions(device))
+        here = [entry for entry in self.scored if entry.device == device]
+        return [entry for entry in here if regions and regions <= entry.scores.keys()]
 
-    def best(self, entries: Sequence[Entry]) -> Entry:
-        """By the worst region; of equals, the fastest."""
+    def region_title(self, region: str) -> str:
+        tested = [entry.result.regions[region] for entry in self.entries if region in entry.scores]
+        return region + " (synthetic)" * any(each.synthetic for each in tested)
 
-        def merit(entry: Entry) -> tuple[float, float]:
-            return self.worst_f1(entry).value, -entry.latency(90)
 
-        return max(entries, key=merit)
+def metrics_of(task: str) -> dict[str, str]:
+    return DETECTOR_METRICS if task == "detect" else CLASSIFIER_METRICS
 
-    def fastest_like(self, best: Entry, entries: Sequence[Entry]) -> Entry:
-        """The fastest whose worst region lies within the interval of `best`'s."""
-        low = self.worst_f1(best).low
-        return min(
-            (e for e in entries if self.worst_f1(e).value >= low), key=lambda e: e.latency(90)
-        )
 
-    def is_synthetic(self, region: str) -> bool:
-        return any(e.result.regions[region].synthetic for e in self.entries if region in e.scores)
+def device_of(result: Result) -> str:
+    """A board in another power mode is another device."""
+    return ", ".join(filter(None, (result.device["name"], result.telemetry.power_mode)))
+
+
+def how_it_ran(result: Result) -> str:
+    """By the runtime that really ran it, whatever the bundle was made for."""
+    parts = [f"{result.engine['runtime']} {result.precision}"]
+    if result.is_stand_in:
+        parts = [f"{result.engine['runtime']} in place of TensorRT, {result.precision} file"]
+    elif result.engine.get("device", "CPU") != "CPU":
+        parts[0] += f" on {result.engine['device']}"
+    parts += [f"{name.replace('_', '-')} {value}" for name, value in result.options.items()]
+    parts += ["synthetic leaves"] * result.origin.synthetic
+    parts += ["from random weights"] * result.origin.random_weights
+    return ", ".join(parts)
+
+
+def cautions_of(result: Result) -> list[str]:
+    return [*result.flags, *filter(None, [_GATES.get(result.gate)])]
 
 
 def latency_ms(result: Result, percentile: int, stages: Sequence[str] = STAGES) -> float:
@@ -89,19 +133,27 @@ def latency_ms(result: Result, percentile: int, stages: Sequence[str] = STAGES) 
 
 
 def read_results(paths: Sequence[Path]) -> list[Result]:
-    results = []
+    results, folders = [], []
     for path in paths:
         files = sorted(path.rglob("*.json")) if path.is_dir() else [path]
         found = [file for file in files if file == path or RESULT.is_format_of(file)]
         if not found:
             raise InputError(f"{path} holds no results. `leafedge bench` writes them.")
-        results += [result for result in map(RESULT.read, found) if result not in results]
-    return results
+        for file in found:
+            if (result := RESULT.read(file)) not in results:
+                results.append(result)
+                folders.append(file.parent)
+    return list(map(Result.with_previews_in, results, folders))
 
 
 def compare(results: Sequence[Result]) -> list[Comparison]:
-    tasks = sorted({result.task for result in results})
-    return [_compare(task, [each for each in results if each.task == task]) for task in tasks]
+    """Entries are numbered on from one task to the next."""
+    comparisons: list[Comparison] = []
+    for task in dict.fromkeys([*TASKS, *(result.task for result in results)]):
+        if alike := [result for result in results if result.task == task]:
+            first = 1 + sum(len(each.entries) for each in comparisons)
+            comparisons.append(_compare(task, alike, first))
+    return comparisons
 
 
 def pareto_front(points: Sequence[tuple[float, float]]) -> list[int]:
@@ -113,23 +165,35 @@ def pareto_front(points: Sequence[tuple[float, float]]) -> list[int]:
     return front
 
 
-def _compare(task: str, results: list[Result]) -> Comparison:
-    results.sort(key=lambda result: (result.device["name"], latency_ms(result, 90)))
+def question_of(answer: Answer) -> tuple[object, ...]:
+    """The truth is part of a photo's identity: relabelled photos are another test."""
+    return answer.id, answer.truth, answer.true_boxes
+
+
+def _compare(task: str, results: list[Result], first_number: int) -> Comparison:
+    results.sort(key=lambda result: (device_of(result), latency_ms(result, 90)))
     answers = [by_region(result.answers) for result in results]
     shared, unshared = {}, Counter[str]()
     for region in sorted({name for each in answers for name in each}):
-        # The truth is part of a photo's identity: relabelled photos are another test.
-        sets = [{(a.id, a.truth) for a in each[region]} for each in answers if region in each]
+        sets = [set(map(question_of, each[region])) for each in answers if region in each]
         shared[region] = set.intersection(*sets)
-        unshared[region] = len(set.union(*sets)) - len(shared[region])
+        unshared[region] = len({q[0] for q in set.union(*sets) - shared[region]})
     entries = []
-    for number, (result, regions) in enumerate(zip(results, answers, strict=True), 1):
-        kept = {r: [a for a in each if (a.id, a.truth) in shared[r]] for r, each in regions.items()}
-        entries.append(Entry(number, result, {r: score(each) for r, each in kept.items() if each}))
-    lowest = {
-        region: min(e.scores[region]["macro_f1"].value for e in entries if region in e.scores)
-        for region, each in shared.items()
-        if each
-    }
-    photos = {region: len(shared[region]) for region in sorted(lowest, key=lowest.__getitem__)}
+    for number, (result, regions) in enumerate(zip(results, answers, strict=True), first_number):
+        kept, scores = {}, {}
+        for region, each in regions.items():
+            kept[region] = [answer for answer in each if question_of(answer) in shared[region]]
+            if len(kept[region]) == result.regions[region].photos:
+                scores[region] = result.regions[region].metrics
+            elif kept[region]:
+                scores[region] = score(kept[region])
+        scores = {region: figures for region, figures in scores.items() if figures}
+        entries.append(Entry(number, result, {region: kept[region] for region in scores}, scores))
+    metric = next(iter(metrics_of(task)))
+    hardest_first = sorted(
+        (figures[metric].value, region, len(entry.answers[region]))
+        for entry in entries
+        for region, figures in entry.scores.items()
+    )
+    photos = {region: count for _, region, count in hardest_first}
     return Comparison(task, entries, photos, dict(+unshared))

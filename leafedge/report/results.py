@@ -1,6 +1,9 @@
-"""The report: one page that needs no network."""
+"""The report: one page that needs no network, or the same as Markdown or CSV."""
 
-from collections.abc import Sequence
+import base64
+import contextlib
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from markupsafe import Markup
@@ -8,30 +11,67 @@ from plotly.offline import get_plotlyjs
 
 from leafedge.errors import InputError
 from leafedge.formats.files import write_atomically
-from leafedge.formats.result import STAGES, Result
+from leafedge.formats.result import Result
+from leafedge.report import overview, plots
+from leafedge.report.breakdown import Breakdown
 from leafedge.report.comparison import Comparison, compare
 from leafedge.report.pages import render
-from leafedge.report.plots import tradeoff_plot
+from leafedge.report.quantisation import quantisation_table
+from leafedge.report.results_csv import FIRST_COLUMNS, write_results_csv
+from leafedge.report.verdicts import Verdict, judge
+
+_SUFFIXES = (".html", ".htm", ".md", ".csv")
+_MARKDOWN_MARKS = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])|://|^[-+=#](?!\d)")
 
 
-def write_report(results: Sequence[Result], out: Path) -> None:
-    if out.exists() and not (out.is_file() and b"Made by leafedge" in out.read_bytes()[-400:]):
+def write_report(
+    results: Sequence[Result], out: Path, budget_ms: float | None = None
+) -> list[tuple[Comparison, Verdict]]:
+    """The suffix of `out` chooses the form. Returns the answer for each task and device."""
+    suffix = out.suffix.lower()
+    if suffix not in _SUFFIXES:
+        raise InputError(f"{out} must end in .html, .md or .csv")
+    if out.exists() and not _is_report(out):
         raise InputError(f"{out} is not a report that leafedge wrote. Choose another --out.")
     comparisons = compare(results)
-    page = render(
-        "results.html",
-        comparisons=comparisons,
-        plots={each.task: _plot(each) for each in comparisons if each.scored},
-        plotly=Markup(get_plotlyjs()),
-        stages=STAGES,
-    )
-    write_atomically(out, page.encode(errors="replace"))
+    verdicts = [(c, judge(c, device, budget_ms)) for c in comparisons for device in c.devices]
+    context = {
+        "comparisons": comparisons,
+        "verdicts": verdicts,
+        "chosen": [verdict.best for _, verdict in verdicts if verdict.best],
+        "budget_ms": budget_ms,
+        "overview": overview,
+        "quantisation_table": quantisation_table,
+        "Breakdown": Breakdown,
+    }
+    if suffix == ".csv":
+        write_results_csv(comparisons, [verdict for _, verdict in verdicts], out)
+        return verdicts
+    if suffix == ".md":
+        text = render("results.md", plain=_plain_markdown, **context)
+    else:
+        library, previews = Markup(get_plotlyjs()), dict(_previews(results))
+        text = render("results.html", plots=plots, plotly=library, previews=previews, **context)
+    write_atomically(out, text.encode(errors="replace"))
+    return verdicts
 
 
-def _plot(comparison: Comparison) -> Markup:
-    settings = {"displayModeBar": False, "responsive": True}
-    return Markup(
-        tradeoff_plot(comparison).to_html(
-            settings, full_html=False, include_plotlyjs=False, div_id=f"plot-{comparison.task}"
-        )
-    )
+def _is_report(path: Path) -> bool:
+    content = path.read_bytes() if path.is_file() else b""
+    is_csv = content.startswith(",".join(FIRST_COLUMNS).encode())
+    return is_csv or b"Made by leafedge" in content[-400:]
+
+
+def _previews(results: Sequence[Result]) -> Iterator[tuple[str, str]]:
+    """Results that were copied without their previews still make a report."""
+    for file in sorted({mistake.preview for result in results for mistake in result.mistakes}):
+        with contextlib.suppress(OSError):
+            yield (
+                file.stem,
+                "data:image/jpeg;base64," + base64.b64encode(file.read_bytes()).decode(),
+            )
+
+
+def _plain_markdown(text: str) -> Markup:
+    """Users' text, on one line and with no meaning in Markdown."""
+    return Markup(_MARKDOWN_MARKS.sub(r"\\\g<0>", " ".join(text.split())))
