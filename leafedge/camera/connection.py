@@ -34,7 +34,7 @@ class Connection:
     def __init__(self, source: Source, size: Size) -> None:
         self._source, pipe = source, subprocess.PIPE
         self._process = subprocess.Popen(
-            [sys.executable, "-m", "leafedge.camera.reader"],
+            [sys.executable, "-u", "-m", "leafedge.camera.reader"],
             stdin=pipe,
             stdout=pipe,
             stderr=pipe,

@@ -51,6 +51,7 @@ def stream(address: str, size: Size) -> Captures:
     options = "rtsp_transport;tcp|analyzeduration;500000"
     os.environ.setdefault("OPENCV_FFMPEG_CAPTURE_OPTIONS", options)
     os.environ.setdefault("OPENCV_FFMPEG_THREADS", "2")
+    os.environ["OPENCV_FFMPEG_LOGLEVEL"] = "24"  # a refused password is only a warning
     cv2 = require("cv2", "camera")
     if not cv2.videoio_registry.hasBackend(cv2.CAP_FFMPEG):
         raise InputError("this OpenCV was built without FFmpeg. Install opencv-python-headless")

@@ -47,7 +47,7 @@ class Snapshots:
     def save(
         self, part: str, image: Image.Image, time: datetime, label: str, room: int
     ) -> str | None:
-        """The new file's path from the log's folder, or None if it does not fit `room` or the disk."""
+        """Its path from the log's folder, or None if it does not fit `room` or the disk."""
         encoded = io.BytesIO()
         image.save(encoded, "JPEG", quality=90)
         size = _on_disk(encoded.tell())

@@ -1,0 +1,47 @@
+import os
+import signal
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from camera.rigs import HERE, Camera, Stream, colour_bundle
+
+
+@pytest.fixture(scope="session")
+def classifier(made_once):
+    return made_once("camera/classifier", colour_bundle)
+
+
+@pytest.fixture(scope="session")
+def detector(made_once):
+    return made_once("camera/detector", lambda folder: colour_bundle(folder, detect=True))
+
+
+@pytest.fixture
+def stream(tmp_path):
+    with closing(Stream(tmp_path)) as stream:
+        yield stream
+
+
+@pytest.fixture
+def start_camera(tmp_path):
+    started = []
+
+    def start(*arguments, **options):
+        started.append(Camera(arguments, tmp_path / f"stderr-{len(started)}", **options))
+        return started[-1]
+
+    yield start
+    for camera in started:
+        camera.end(signal.SIGKILL)
+
+
+@pytest.fixture
+def boards(tmp_path, monkeypatch):
+    """Fake Pi and Jetson cameras. Gives the file in which the Pi's notes its starts and closes."""
+    folders = HERE / "fakes", Path(sys.executable).parent, os.environ["PATH"]
+    monkeypatch.syspath_prepend(HERE / "fakes")
+    monkeypatch.setenv("PATH", os.pathsep.join(map(str, folders)))
+    monkeypatch.setenv("FAKE_CAMERA_DIARY", str(tmp_path / "diary"))
+    return tmp_path / "diary"
