@@ -89,9 +89,7 @@ def train(job: Job) -> Learned:
     trainer.final_eval = lambda: None  # leafedge's own evaluator follows
     if not resumable or len(job.history) < recipe.epochs:
         trainer.train()
-    learned = read_checkpoint(best, trust=False)
-    decoder = "yolo_nms" if recipe.nms else "yolo_top_k"
-    return Learned(**vars(learned) | {"name": recipe.model, "decoder": decoder})
+    return read_checkpoint(best, trust=False)
 
 
 def read_checkpoint(path: Path, trust: bool) -> Learned:
