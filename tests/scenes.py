@@ -44,3 +44,17 @@ def write_scenes(folder, labels, counts=(48, 12, 12), size=(144, 96)):
     (folder / "data.yaml").write_text(yaml.safe_dump(layout | {"names": list(labels)}))
     (folder / drawn.MARKER).write_text("These leaves are drawn.\n")
     return folder
+
+
+def write_micro_yolo(path):
+    """Starting weights for a YOLO of four layers, which learns these scenes in seconds."""
+    import torch
+
+    from leafedge.train.detect import yolo
+
+    layers = [[-1, 1, "Conv", [width, 3, 2]] for width in (8, 16, 16, 16)]
+    layout = {"backbone": layers, "head": [[[3], 1, "Detect", ["nc"]]], "nc": 2, "reg_max": 4}
+    torch.manual_seed(0)
+    torch.save({"model": yolo.build(layout | {"yaml_file": "micro.yaml"})}, path)
+    steady = "train_args={mosaic: 0, scale: 0.1, hsv_h: 0, optimizer: AdamW, lr0: 0.01}"
+    return ["--task=detect", f"--weights={path}", "--size=64", "--epochs=30", f"--set={steady}"]
