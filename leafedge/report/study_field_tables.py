@@ -7,7 +7,7 @@ import numpy as np
 from leafedge.formats.result import Answer, Result
 from leafedge.metrics.classification import macro_f1
 from leafedge.metrics.intervals import Statistic
-from leafedge.report.comparison import latency_ms
+from leafedge.report.comparison import device_of, how_it_ran, latency_ms
 from leafedge.report.study_cells import Cell, Table, amount, count, percent
 from leafedge.report.study_figures import (
     ACCURACY,
@@ -60,8 +60,8 @@ def leave_one_out(findings: Findings) -> Iterator[Table]:
 def latency(findings: Findings) -> Iterator[Table]:
     name = _main_metric(findings)
     measured = [(trial, result) for trial in findings.trials for result in trial.results]
-    for device in sorted({result.device["name"] for _, result in measured}):
-        here = [pair for pair in measured if pair[1].device["name"] == device]
+    for device in sorted({device_of(result) for _, result in measured}):
+        here = [pair for pair in measured if device_of(pair[1]) == device]
         rows = [
             _latency_row(findings, *pair, name)
             for pair in sorted(here, key=lambda pair: latency_ms(pair[1], 50))
@@ -80,7 +80,7 @@ def _latency_row(
 ) -> tuple[list[str], list[Cell]]:
     scores = {name: r.metrics[metric] for name, r in result.regions.items() if metric in r.metrics}
     worst = min(scores, key=lambda region: scores[region].value, default=None)
-    export = f"{result.target}, {result.model_format} {result.precision}"
+    export = f"{result.target}, {how_it_ran(result)}"
     return [trial.contender.title, findings.source_of(trial), export], [
         amount(latency_ms(result, 50), 1).marked(*["flagged"] * bool(result.flags)),
         amount(latency_ms(result, 90), 1),

@@ -147,6 +147,11 @@ TABLE_12 = """
     yolo26s     fd-confounders 0.5662 0.3109
     rfdetr-nano fd-confounders 0.5630 0.2935
 """
+TABLE_13_TEST_SETS = """
+    .            photos boxes
+    ldd          77     727
+    grape-mildew 347    4,840
+"""
 TABLE_13 = """
     .            .            map50  map50_95
     ldd          ldd          0.3710 0.2079

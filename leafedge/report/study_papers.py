@@ -56,6 +56,7 @@ PAPERS: dict[str, dict[str, Figures]] = {
         "cross": _percentages(
             grape.TABLE_10, model="swin_tiny_patch4_window7_224", metric="accuracy"
         )
-        | _percentages(grape.TABLE_13, model="yolo26s"),
+        | _percentages(grape.TABLE_13, model="yolo26s")
+        | _figures(grape.TABLE_13_TEST_SETS),
     },
 }

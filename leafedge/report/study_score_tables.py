@@ -17,6 +17,7 @@ from leafedge.report.study_findings import Findings, Trial
 from leafedge.taxonomy.labels import crop_of
 from leafedge.taxonomy.tree import multi_crop_paper_labels
 
+_GRAPE = "of its own recipe on the full datasets with all their classes"
 _MLD = "a fine-tuned ResNet-18 on the full datasets; its `all` is six datasets"
 
 
@@ -113,7 +114,11 @@ def within(findings: Findings) -> Iterator[Table]:
     ]
     number = {"classify": 7, "patches": 11, "detect": 12}[findings.options.task]
     yield Table(
-        "Within each dataset", ["dataset", "model", "photos", *metrics], rows, [], f"Table {number}"
+        "Within each dataset",
+        ["dataset", "model", "photos", *metrics],
+        rows,
+        [],
+        f"Table {number}, {_GRAPE}",
     )
 
 
@@ -132,7 +137,7 @@ def per_class(findings: Findings) -> Iterator[Table]:
             ]
             rows.append(([label], [count(photos_in(trials[0], region, of_class)), *cells]))
         headings = ["class", "photos", *(trial.contender.title for trial in trials)]
-        yield Table(f"Accuracy by class: {region}", headings, rows, [], "Table 8")
+        yield Table(f"Accuracy by class: {region}", headings, rows, [], f"Table 8, {_GRAPE}")
 
 
 def cross(findings: Findings) -> Iterator[Table]:
@@ -149,10 +154,26 @@ def cross(findings: Findings) -> Iterator[Table]:
             yield Table(
                 f"Across datasets: {title}, {name}",
                 ["trained on", *findings.regions],
-                rows,
+                rows + _test_set_rows(findings, trials[0]),
                 ["Each column is a test split, scored on the classes that the two datasets share."],
-                "Table 13" if findings.options.task == "detect" else "Table 10",
+                "Table 13, of two classes"
+                if findings.options.task == "detect"
+                else "Table 10, of four classes",
             )
+
+
+def _test_set_rows(findings: Findings, trial: Trial) -> list[tuple[list[str], list[Cell]]]:
+    tested = {region: trial.answers.get(region, [[]])[0] for region in findings.regions}
+    sizes = {"photos": {region: len(answers) for region, answers in tested.items()}}
+    if findings.options.task == "detect":
+        sizes["boxes"] = {r: sum(len(a.true_boxes or ()) for a in tested[r]) for r in tested}
+    return [
+        (
+            [f"(test {what})"],
+            [count(n).beside(findings.published("cross", r, what)) for r, n in counts.items()],
+        )
+        for what, counts in sizes.items()
+    ]
 
 
 def _cross_cell(findings: Findings, trial: Trial, target: str, metric: str) -> Cell:

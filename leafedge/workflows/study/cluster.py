@@ -26,7 +26,7 @@ def run_on_cluster(jobs: Sequence[Job], address: str, out: Path) -> Iterator[Out
         client = distributed.Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
-            f"no Dask scheduler answers at {address} ({error}). `dask scheduler` prints its address."
+            f"no scheduler answers at {address} ({error}). Start one with `dask scheduler`."
         ) from error
     with client:
         log.info("waiting for a worker")

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 import yaml
 
+from leafedge.bench.link import Address
 from leafedge.convert.targets import target_names
 from leafedge.data.options import FOLDS, DataOptions
 from leafedge.data.readers.text import read_text
@@ -175,6 +176,9 @@ def _check(study: Study) -> None:
     _check_choices("paper", [study.paper] if study.paper else [], PAPERS)
     if isinstance(study.devices, dict):
         _check_choices("devices", study.devices, study.targets, "target")
+    for device in (each for target in study.targets for each in study.devices_for(target)):
+        if device != "local" and device.partition(":")[0] != "adb":
+            Address.parse(device)
     if not study.targets and (study.precisions or study.devices not in ((), ("local",))):
         raise InputError("precisions and devices need targets, such as `targets: [cpu]`")
     if misplaced := sorted(_SET_BY.keys() & study.settings.keys()):

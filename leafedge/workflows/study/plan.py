@@ -1,8 +1,10 @@
 """A study expanded into jobs. A job's output is named after its inputs, so none is done twice."""
 
 import hashlib
+import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import product
@@ -32,6 +34,18 @@ class Job:
     def name(self) -> str:
         return f"{self.kind} {self.subject}"
 
+    @property
+    def is_done(self) -> bool:
+        return has_appeared(self.product)
+
+
+def has_appeared(product: Path) -> bool:
+    # NFS remembers that a name was missing until its folder is opened again.
+    for folder in reversed(product.parents[:3]):
+        with suppress(OSError):
+            os.scandir(folder).close()
+    return product.exists()
+
 
 @dataclass
 class Experiment:
@@ -42,7 +56,7 @@ class Experiment:
     jobs: list[Job] = field(default_factory=list)
 
     def finished(self, kind: str) -> list[Path]:
-        return [job.product for job in self.jobs if job.kind == kind and job.product.exists()]
+        return [job.product for job in self.jobs if job.kind == kind and job.is_done]
 
 
 def plan_experiments(study: Study, splits: Splits, out: Path) -> list[Experiment]:
@@ -57,7 +71,7 @@ def plan_experiments(study: Study, splits: Splits, out: Path) -> list[Experiment
                 subject = f"{contender.title} on {' + '.join(trained_on)}"
                 subject += f", fold {fold}" * (study.folds > 1)
                 words = re.findall(r"[a-zA-Z0-9]+", " ".join([recipe.name, *trained_on]))
-                key = _key(identity, photos.name, study.seed, __version__)
+                key = _key(identity, photos.name, fold, study.seed, __version__)
                 run = out / "runs" / f"{'-'.join(words)[:60]}-{key}"
                 train = partial(work.train, photos, recipe, study.seed, run)
                 training = Job("train", subject, run / RUN_FILE, train)

@@ -35,9 +35,9 @@ def describe_jobs(study: Study, out: Path) -> str:
     missing = missing_datasets(study)
     splits = Splits(study, [] if missing else read_study_datasets(study), out / "splits")
     jobs = jobs_of(plan_experiments(study, splits, out))
-    lines = [f"{'done ' if job.product.exists() else 'to do'}  {job.name}" for job in jobs]
+    lines = [f"{'done ' if job.is_done else 'to do'}  {job.name}" for job in jobs]
     kinds = ", ".join(f"{count} {kind}" for kind, count in Counter(j.kind for j in jobs).items())
-    done = sum(job.product.exists() for job in jobs)
+    done = sum(job.is_done for job in jobs)
     lines.append(f"{len(jobs)} jobs ({kinds}), {done} done" if jobs else "No jobs: only tables")
     return "\n".join([*lines, *missing, *[_WHERE] * bool(missing)])
 
@@ -56,7 +56,7 @@ def run_study(study: Study, out: Path, scheduler: str | None = None) -> tuple[st
             pass  # its receipt marks the folder as a study's
 
     jobs = jobs_of(experiments)
-    pending = [job for job in jobs if not job.product.exists()]
+    pending = [job for job in jobs if not job.is_done]
     log.info(f"{len(jobs)} jobs, of which {len(jobs) - len(pending)} are done already")
     failures = []
     if pending:

@@ -5,7 +5,7 @@ import traceback
 from collections.abc import Iterator, Sequence
 
 from leafedge.errors import LeafedgeError
-from leafedge.workflows.study.plan import Job
+from leafedge.workflows.study.plan import Job, has_appeared
 
 log = logging.getLogger(__name__)
 
@@ -14,9 +14,9 @@ Outcome = tuple[Job, str | None]  # with why it failed
 
 def attempt(job: Job) -> str | None:
     """Does the job unless it is finished, and says why if it fails."""
-    if job.product.exists():
+    if job.is_done:
         return None
-    if job.needs and not job.needs.exists():
+    if job.needs and not has_appeared(job.needs):
         return "not run, because the job before it failed"
     try:
         job.work()
