@@ -17,7 +17,7 @@ def partition_as_papers(datasets: Sequence[Dataset], options: DataOptions) -> li
     for dataset in datasets:
         _split(dataset.samples, options)
         # Groups play no part in this split, but intervals still need them.
-        named = {}
+        named: dict[int, str] = {}
         for members in groups.sharing(each.split for each in dataset.samples):
             names = group_test_photos([dataset.samples[at] for at in members])
             named |= dict(zip(members, names, strict=True))

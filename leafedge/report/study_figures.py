@@ -23,14 +23,18 @@ def figure(
     region: str,
     metric: Metric,
     keep: Choice = bool,
+    photos: int | None = None,
 ) -> Cell:
-    """One fold gives a figure with its interval, and several their mean and deviation."""
+    """One fold gives a figure with its interval, and several their mean and deviation.
+
+    `photos` is the number that the figure rests on, when that is not all of those kept.
+    """
     every = trial.answers.get(region, []) if trial else []
     folds = [kept for each in every if (kept := sorted(filter(keep, each), key=lambda a: a.id))]
     if not trial or not folds or not any(each.truth or each.true_boxes for each in folds[0]):
         return Cell()
     if len(folds) == 1:
-        cell = percent(estimate(metric(folds[0]), [answer.group for answer in folds[0]]))
+        cell = percent(estimate(metric(folds[0]), [answer.group for answer in folds[0]], photos))
     else:
         values = [100 * point_value(metric(answers), len(answers)) for answers in folds]
         value, deviation = round(mean(values), 4), round(stdev(values), 4)

@@ -83,7 +83,8 @@ def _crop_cells(findings: Findings, trial: Trial, crop: str, region: str) -> lis
             macro_f1_all, classes=[each for each in labels if crop_of(each) == crop]
         )
     disease_f1 = figure(findings, trial, region, disease, of_crop)
-    crop_f1 = figure(findings, trial, region, of_labels(macro_f1_all, crop_of, classes=[crop]))
+    one_crop = of_labels(macro_f1_all, crop_of, classes=[crop])
+    crop_f1 = figure(findings, trial, region, one_crop, photos=photos)
     cells = {"crop": replace(crop_f1, marks=disease_f1.marks), "disease": disease_f1}
     return [
         count(photos),

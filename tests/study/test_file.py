@@ -53,7 +53,8 @@ def test_the_shipped_studies_ask_for_every_table_and_model_of_the_papers():
 
 
 def test_names_stay_text_and_one_value_is_a_list(tmp_path):
-    text = "datasets:\r\n  2024: a\\b\r\n  no: /c\r\n  café: d\r\ntrain_on: 2024\r\nheads: flat\r\nseed:\r\n"
+    text = "datasets:\r\n  2024: a\\b\r\n  no: /c\r\n  café: d\r\n"
+    text += "train_on: 2024\r\nheads: flat\r\nseed:\r\n"
     found = read(tmp_path, text, "utf-16")
     assert found.datasets == {"2024": f"{tmp_path}/a/b", "no": "/c", "café": f"{tmp_path}/d"}
     assert (found.training_sets(), found.heads, found.seed) == ([("2024",)], ("flat",), 42)
@@ -77,7 +78,7 @@ def test_training_sets_are_listed_once(tmp_path):
         ("targets: [pi]", "Did you mean rpi?"),
         ("precisions: [int8]", "need targets"),
         ("targets: cpu\ndevices: {rpi: local}", "no target `rpi`"),
-        ("targets: cpu\ndevices: toaster", "toaster"),
+        ("targets: cpu\ndevices: toaster", "must be local"),
         ("tables: [III]", "It has: datasets"),
         ("settings: {head: flat}", "give head as `heads:`"),
         ("heads: [flat\nfolds: 2", "not valid YAML"),

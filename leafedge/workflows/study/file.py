@@ -1,8 +1,9 @@
 """The study file, read and checked."""
 
 import difflib
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, fields, replace
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -66,12 +67,12 @@ class Study:
 
     def training_sets(self) -> list[tuple[str, ...]]:
         names = tuple(self.datasets)
-        words = {
+        words: dict[str, list[tuple[str, ...]]] = {
             ALL: [names],
             EACH: [(name,) for name in names],
             ALL_BUT_ONE: [tuple(each for each in names if each != name) for name in names],
         }
-        sets = []
+        sets: list[tuple[str, ...]] = []
         for entry in self.train_on:
             sets += words.get(entry, [(entry,)]) if isinstance(entry, str) else [entry]
         for members in sets:
@@ -155,7 +156,10 @@ def _in_full(values: dict[str, Any]) -> dict[str, Any]:
         values["devices"] = {target: listed(each) for target, each in values["devices"].items()}
     paths = listed(values.get("datasets"))
     if isinstance(paths, list) and all(isinstance(each, str) for each in paths):
-        values["datasets"] = {Path(each).name.removesuffix(".zip"): each for each in paths}
+        # A Windows path takes either kind of slash.
+        values["datasets"] = {
+            PureWindowsPath(each).name.removesuffix(".zip"): each for each in paths
+        }
         if len(values["datasets"]) < len(paths):
             raise InputError("two datasets have one name. Write each as `name: path`.")
     return values
@@ -185,7 +189,9 @@ def _check(study: Study) -> None:
         raise InputError(f"give {misplaced[0]} as `{_SET_BY[misplaced[0]]}:`, outside settings")
 
 
-def _check_choices(where: str, given: Any, allowed: Any, what: str = "choice") -> None:
+def _check_choices(
+    where: str, given: Iterable[str], allowed: Collection[str], what: str = "choice"
+) -> None:
     for value in given:
         if value not in allowed:
             nearest = difflib.get_close_matches(value, list(allowed), 1)

@@ -56,7 +56,7 @@ def score(model: Path, tests: Path, protocol: str, out: Path) -> None:
 def bench(bundle: Path, tests: Path, device: str, quick: bool, out: Path) -> None:
     """In a process of its own, where training's threads and memory are not measured with it."""
     with staged_folder(out, "results folder") as staging:
-        arguments = [bundle, "--data", tests, f"--device={device}", "--out", staging]
+        arguments = [str(bundle), f"--data={tests}", f"--device={device}", f"--out={staging}"]
         finished = subprocess.run(
             [sys.executable, "-m", "leafedge", "bench", *arguments, *["--quick"] * quick],
             capture_output=True,
