@@ -22,7 +22,7 @@ from leafedge.camera.sources import Source
 _EXIT_WITHIN_S = 2
 # FFmpeg's own messages quote the address, password and all, so only these phrases are passed on.
 _STREAM_FAULTS = {
-    r"\b40[13] (Unauthorized|Forbidden)|authorization failed": "wrong user name or password",
+    r"\b40[13] \(?(Unauthorized|Forbidden)|authorization failed": "wrong user name or password",
     r"\b404 ": "no such path on the camera",
     "Connection refused": "connection refused",
     "Failed to resolve": "unknown host name",

@@ -4,6 +4,7 @@ Each yields pixels in B, G, R order, perhaps with a fourth byte of padding, and 
 on the clock of time.monotonic().
 """
 
+import contextlib
 import math
 import os
 import shutil
@@ -35,7 +36,7 @@ def usb(address: str, size: Size) -> Captures:
     capture = cv2.VideoCapture(int(address) if address.isdigit() else address, backend)
     try:
         if not capture.isOpened():
-            raise LeafedgeError("cannot open it: it is unplugged, in use or not a camera")
+            raise LeafedgeError("it is unplugged, in use or not a camera")
         # Uncompressed, USB 2 carries only 10 frames a second at 720p.
         capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter_fourcc(*"MJPG"))
         capture.set(cv2.CAP_PROP_FRAME_WIDTH, size[0])
@@ -115,6 +116,7 @@ def jetson(address: str, size: Size) -> Captures:
         )
     width, height = size
     ours, theirs = os.pipe()  # not stdout, where Argus prints
+    widen(ours)
     pipeline = (
         f"nvarguscamerasrc sensor-id={address} "
         f"! video/x-raw(memory:NVMM),width={width},height={height},framerate=30/1 "
@@ -131,6 +133,14 @@ def jetson(address: str, size: Size) -> Captures:
         finally:
             process.send_signal(signal.SIGINT)  # lets it hand the sensor back to Argus
     raise LeafedgeError("GStreamer stopped")
+
+
+def widen(pipe: int) -> None:
+    """A frame then crosses it in 3 turns instead of 40. Only Linux can do this."""
+    with contextlib.suppress(ImportError, OSError):
+        from fcntl import F_SETPIPE_SZ, fcntl
+
+        fcntl(pipe, F_SETPIPE_SZ, 2**20)
 
 
 DRIVERS = {"usb": usb, "stream": stream, "pi": pi, "jetson": jetson}

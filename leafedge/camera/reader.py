@@ -17,7 +17,7 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from leafedge.camera.drivers import DRIVERS, Captures
+from leafedge.camera.drivers import DRIVERS, Captures, widen
 from leafedge.errors import InputError
 
 _REPLY_WITHIN_S = 0.5
@@ -88,6 +88,7 @@ class _Slot:
 
 def main() -> None:
     replies = os.fdopen(os.dup(1), "wb")
+    widen(replies.fileno())
     os.dup2(2, 1)  # what a library prints must not get between the frames
     kind, address, size = json.loads(sys.stdin.readline())
     slot, settle_s = _Slot(), _STREAM_SETTLES_S if kind == "stream" else _CAMERA_SETTLES_S

@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image
 
 from leafedge.camera.loop import Reading
+from leafedge.camera.smoothing import NOT_STEADY
 from leafedge.camera.snapshots import Snapshots
 from leafedge.formats.scouting import SNAPSHOTS_FOLDER, UNSURE_FOLDER, Finding, FoundBox, LogWriter
 from leafedge.imaging.boxes import whole_pixels
@@ -70,10 +71,11 @@ class Scout:
     def _is_news(self, reading: Reading) -> bool:
         answer, raw, frame = reading.answer, reading.raw, reading.frame
         # The snapshot must show what the line says, so a held answer waits for a frame that agrees.
-        labels = _labels(answer)
-        if not reading.is_usable or answer.status != raw.status or not labels <= _labels(raw):
+        labels, has_loose_boxes = _labels(answer), answer.boxes and answer.reason == NOT_STEADY
+        agrees = (answer.status == raw.status or has_loose_boxes) and labels <= _labels(raw)
+        if not reading.is_usable or not agrees:
             return False
-        if not labels:
+        if not labels:  # a detector found nothing, so what it finds next is new
             self._last.clear()
             return False
         if self._every_frame:

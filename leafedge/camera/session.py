@@ -41,7 +41,9 @@ def run_camera(
 ) -> bool:
     """Until the source ends or KeyboardInterrupt. False if a photo or a finding was lost."""
     source, description = capture.source, read_bundle(bundle_folder(bundle))
-    stand_alone = source.kind == "photos" or capture.period_s >= UNRELATED_AFTER_S
+    stand_alone = (
+        source.kind == "photos" or capture.period_s >= UNRELATED_AFTER_S or most_frames == 1
+    )
     smooth = smooth and not stand_alone
     display, scout, unread, answered = Display(smooth, capture.period_s), None, 0, 0
     with suppress(KeyboardInterrupt), ExitStack() as stack:

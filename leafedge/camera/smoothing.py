@@ -14,7 +14,7 @@ from leafedge.runtime.prediction import Detection, Prediction
 T = TypeVar("T")
 
 UNRELATED_AFTER_S = 2.0  # frames so far apart need not show the same leaf
-NOT_STEADY = "recent frames do not agree yet"
+NOT_STEADY, _TOO_FEW = "recent frames disagree", "waiting for more frames"
 _WINDOW_S, _WINDOW_FRAMES = 1.0, 5  # whichever is longer
 _VOTES_TO_WIN, _SHARE_TO_WIN, _SHARE_TO_STAY = 3, 0.6, 0.4
 _SAME_BOX_IOU = 0.3
@@ -44,6 +44,10 @@ class _Poll(Generic[T]):
     def voters(self) -> list[T]:
         return [voter for _, _, voter in self._window if voter is not None]
 
+    def doubt(self) -> str:
+        """Why there is no winner."""
+        return _TOO_FEW if len(self.voters()) < _VOTES_TO_WIN else NOT_STEADY
+
     def backers(self) -> list[T]:
         chosen = (voter for _, vote, voter in self._window if vote == self.winner)
         return [voter for voter in chosen if voter is not None]
@@ -67,7 +71,7 @@ class _Labels:
             for label in sorted({each.label for each in recent})
         }
         label = max(means, key=means.__getitem__)
-        reason = raw.reason or NOT_STEADY
+        reason = raw.reason or self._poll.doubt()
         return replace(raw, status="unsure", label=label, confidence=means[label], reason=reason)
 
 
@@ -90,7 +94,7 @@ class _Track:
         elif box.confidence is None:  # a detector's own boxes have no unsure
             named = self.box
         else:
-            named = replace(box, status="unsure", reason=box.reason or NOT_STEADY)
+            named = replace(box, status="unsure", reason=box.reason or self._names.doubt())
         self.box = replace(named, score=score, xyxy=box.xyxy)
 
     @property
@@ -120,7 +124,7 @@ class _Boxes:
         steady.sort(key=lambda box: -box.score)
         if not steady and not self._is_empty.winner:
             # Boxes that move too fast to be followed must not read as "nothing here".
-            return replace(raw, status="unsure", reason=NOT_STEADY)
+            return replace(raw, status="unsure", reason=self._is_empty.doubt())
         label, score = (steady[0].label, steady[0].score) if steady else ("", 0.0)
         return replace(raw, label=label, confidence=score, boxes=tuple(steady))
 

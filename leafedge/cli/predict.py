@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 import leafedge
+from leafedge.camera.geotags import write_geojson
 from leafedge.cli.answer_options import answer_options
 from leafedge.errors import ImageError, InputError
 from leafedge.formats.bundle import PRECISIONS
@@ -30,6 +31,11 @@ from leafedge.runtime.prediction import Prediction
     metavar="DIR",
     help="Draw each answer and its boxes on a copy of the photo.",
 )
+@click.option(
+    "--geojson",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write a map of the answers, for photos that have GPS tags.",
+)
 @click.option("--precision", type=click.Choice(PRECISIONS), help="One of the bundle's variants.")
 @click.option("--threads", type=click.IntRange(1), help="Default: the machine's cores.")
 @click.option("--json", "as_json", is_flag=True, help="One JSON object a line.")
@@ -40,6 +46,7 @@ def command(
     together: bool,
     answering: AnswerOptions,
     save: Path | None,
+    geojson: Path | None,
     precision: str | None,
     threads: int | None,
     as_json: bool,
@@ -49,12 +56,16 @@ def command(
     predictor = leafedge.load(bundle, precision=precision, threads=threads, **vars(answering))
     if together and predictor.task == "detect":
         raise InputError("--together is for classifiers, and this bundle is a detector")
+    if geojson and geojson.suffix.lower() not in (".geojson", ".json"):
+        raise InputError(f"--geojson takes a .geojson or .json file to write, not {geojson}")
     pictures = picture_paths(files, save) if save else {}
-    leaves, failed = {}, False
+    leaves, answers, failed = {}, {}, False
     for path, outcome in predict_files(predictor, files, crop):
         failed |= isinstance(outcome, ImageError)
         if save and isinstance(outcome, Prediction):
             save_picture(path, outcome, pictures[path])
+        if geojson and isinstance(outcome, Prediction):
+            answers[path] = outcome.to_dict()
         if together and isinstance(outcome, Prediction):
             leaves[str(path)] = outcome
         else:
@@ -62,6 +73,11 @@ def command(
     if leaves:
         diagnosis = predictor.combine(leaves.values(), crop=crop)
         _print({"images": list(leaves)}, f"{len(leaves)} photos together", diagnosis, as_json)
+    if geojson:
+        mapped = write_geojson(geojson, answers.items())
+        click.echo(
+            f"{mapped} of {len(files)} photos have a position, and are in {geojson}", err=True
+        )
     if failed:
         raise SystemExit(1)
 

@@ -6,14 +6,15 @@ from contextlib import closing
 from datetime import datetime, timezone
 from types import SimpleNamespace
 
+import cv2
 import numpy as np
 import pytest
-from camera.rigs import BLUE, GREEN, RED, answers, is_running, wait_for
+from camera.rigs import BLUE, GREEN, RED, answers, is_running, wait_for, write_video
 from commands import leafedge
 
 from leafedge.camera import live, reader
 from leafedge.camera.capture import Capture
-from leafedge.camera.drivers import SenderClock
+from leafedge.camera.drivers import SenderClock, usb
 from leafedge.camera.frames import Fault, Frame
 from leafedge.camera.reader import Reply
 from leafedge.camera.sources import Source, parse_source
@@ -125,6 +126,17 @@ def test_a_jetson_without_gstreamer_is_told_so(classifier, tmp_path, monkeypatch
     monkeypatch.setenv("PATH", str(tmp_path))
     printed = leafedge("camera", classifier, "--source", "jetson", exit_code=2).stderr
     assert "apt install gstreamer1.0-tools" in printed
+
+
+def test_a_usb_camera_is_read_until_it_is_unplugged(tmp_path, monkeypatch):
+    capture = cv2.VideoCapture(str(write_video(tmp_path / "v.mp4", [RED] * 3)))
+    monkeypatch.setattr(cv2, "VideoCapture", lambda device, backend: {77: capture}[device])
+    assert [pixels.mean((0, 1)).argmax() for pixels, _ in usb("77", (96, 64))] == [
+        2,
+        2,
+        2,
+    ]  # B, G, R
+    assert not capture.isOpened()
 
 
 def test_a_device_that_is_no_camera_gets_one_message(classifier):

@@ -83,6 +83,13 @@ def test_boxes_get_a_row_each_and_names_stay_text(detector, tmp_path, monkeypatc
     assert len(json.loads(leafedge("log", "log", "--json").stdout)["boxes"]) == 2
 
 
+def test_boxes_that_come_and_go_are_kept_as_unsure(detector, tmp_path):
+    video = write_video(tmp_path / "v.mp4", [RED, "grey"] * 2 + ["black", RED])
+    answers(detector, "--source", video, "--log", tmp_path / "log")
+    first = next(read_findings(tmp_path / "log"))
+    assert (first.status, first.position_s, first.snapshot[:7]) == ("unsure", 0.2, "unsure/")
+
+
 def test_leaves_that_the_second_model_is_unsure_of_are_cut_out(detector, classifier, tmp_path):
     photos, log = write_photos(tmp_path / "photos", ["grey"]), tmp_path / "log"
     answers(detector, "--source", photos, "--min-score", 0.01, "--then", classifier, "--log", log)

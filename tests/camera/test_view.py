@@ -95,7 +95,7 @@ def test_a_terminal_gets_one_line_with_the_answer_rate_and_age(classifier, strea
     settings = os.environ | {"LEAFEDGE_SOURCE": stream.url(), "COLUMNS": "100"}
     with (
         subprocess.Popen(command, stdout=theirs, stderr=theirs, env=settings),
-        open(ours, "rb", 0) as screen,
+        os.fdopen(ours, "rb", 0) as screen,
     ):
         os.close(theirs)
         printed = b""
