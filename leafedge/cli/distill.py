@@ -26,12 +26,12 @@ def command(
     """Teach a small, fast model from a run.
 
     It learns from RUN's own photos and from DATA: more datasets, or folders of loose photos
-    without labels.
+    without labels. The student is a frozen DINOv2-S at 98 px, or --model, which is tuned.
     """
     from leafedge.formats.run import read_run
     from leafedge.report.text import run_summary
     from leafedge.train.distill import distill_run
-    from leafedge.train.recipes import DISTILL
+    from leafedge.train.recipes import student_recipe
 
-    if student := distill_run(run, data, DISTILL.with_overrides(settings), options, out):
+    if student := distill_run(run, data, student_recipe(settings), options, out):
         click.echo(f"{run_summary(read_run(student))}\nRun: {student}")

@@ -64,17 +64,25 @@ def train_classifier(
 
 
 def fit_on_features(
-    model: Classifier, spec: ModelSpec, photos: Sequence[Photo], recipe: Recipe
+    model: Classifier,
+    spec: ModelSpec,
+    photos: Sequence[Photo],
+    recipe: Recipe,
+    taught: torch.Tensor | None = None,
 ) -> None:
+    """`taught` has a row of probabilities for each photo, to learn in place of its label."""
+    targets = label_targets(photos, spec.labels) if taught is None else taught.argmax(1).cpu()
     views, rows = [], []
     for view in (PLAIN, *recipe.views):
-        if members := [photo for photo in photos if has_view(photo, view)]:
-            views.append(photo_features(model.encoder, spec.preprocessing, members, view))
+        if members := [index for index, photo in enumerate(photos) if has_view(photo, view)]:
+            chosen = [photos[index] for index in members]
+            views.append(photo_features(model.encoder, spec.preprocessing, chosen, view))
             rows += members
-    targets = label_targets(rows, spec.labels).to(views[0].device)
-    weights = balanced_weights([photo.label for photo in rows]).to(targets.device)
-    fit_head(model.head, torch.cat(views), targets, weights, recipe.penalty, recipe.shrinkage)
-    model.head.remember_classes(views[0], targets[: len(photos)])
+    weights = balanced_weights(targets[rows].tolist()).to(views[0].device)
+    targets, taught = targets.to(weights.device), None if taught is None else taught[rows]
+    settings = recipe.penalty, recipe.shrinkage, taught
+    fit_head(model.head, torch.cat(views), targets[rows], weights, *settings)
+    model.head.remember_classes(views[0], targets)
 
 
 def validation_photos(manifest: Manifest, labels: Sequence[str]) -> list[Photo]:

@@ -5,20 +5,21 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
+from torch.nn import functional
 
 from leafedge.data.options import DataOptions
 from leafedge.errors import InputError
 from leafedge.train.build import build_classifier
 from leafedge.train.cache import digest
 from leafedge.train.checkpoint import Checkpoint
-from leafedge.train.classifier import job_digest, validation_photos
+from leafedge.train.classifier import fit_on_features, job_digest, validation_photos
 from leafedge.train.features import photo_features
-from leafedge.train.objectives import TeacherObjective
+from leafedge.train.objectives import UNLABELLED, TeacherObjective
 from leafedge.train.photos import run_photos
 from leafedge.train.processes import joined_processes
 from leafedge.train.recipes import Recipe
 from leafedge.train.runs import check_destination, default_run_folder, finish_run, load_run
-from leafedge.train.tuning import Tuning, label_objective
+from leafedge.train.tuning import Tuning, label_objective, label_targets
 
 log = logging.getLogger(__name__)
 
@@ -54,14 +55,28 @@ def distill_run(
 
         teacher.to(processes.device)
         features = photo_features(teacher.encoder, run.model.preprocessing, train)
-        softness = run.model.trust.temperature * TeacherObjective.TEMPERATURE
         with torch.no_grad():
-            scores = teacher.head.log_probabilities(teacher.head(features), softness)
-        labelled = label_objective(student, spec, train, recipe)
-        objective = TeacherObjective(labelled, scores, teacher.head.standardise(features))
-        history = Tuning(objective, spec, train, val, recipe, seed, processes).run(checkpoint)
+            answers = teacher.head(features)
+        temperature, history = run.model.trust.temperature, []
+        if recipe.method == "tune":
+            softness = temperature * TeacherObjective.TEMPERATURE
+            objective = TeacherObjective(
+                label_objective(student, spec, train, recipe),
+                teacher.head.log_probabilities(answers, softness),
+                teacher.head.standardise(features),
+            )
+            history = Tuning(objective, spec, train, val, recipe, seed, processes).run(checkpoint)
     if not processes.is_first:
         return None
+    if recipe.method == "probe":
+        taught = teacher.head.log_probabilities(answers, temperature).exp()
+        taught = _half_from_labels(taught, label_targets(train, labels).to(taught.device))
+        fit_on_features(student.to(processes.device), spec, train, recipe, taught)
     finish_run(student, spec, architecture, recipe, manifest, seed, history, out, teacher=source)
     checkpoint.remove()
     return out
+
+
+def _half_from_labels(taught: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+    labels = functional.one_hot(targets.clamp(min=0), taught.shape[1])
+    return torch.where(targets[:, None] == UNLABELLED, taught, (taught + labels) / 2)

@@ -25,21 +25,24 @@ def fit_head(
     weights: Tensor,
     penalty: float,
     shrinkage: float | None,
+    taught: Tensor | None = None,
 ) -> None:
     """Weighted logistic regression with an L2 penalty. It is convex, so no seed matters.
 
     With `shrinkage`, the features are first whitened within classes. The penalty then falls hardest
     on what varies within a class (background, pose, light). The whitening is folded into the head.
+    `taught` holds probabilities to learn in place of the targets, which then only give the classes.
     """
     spread = features.std(0, correction=0)
     head.centre.copy_(features.mean(0))
     head.scale.copy_(1 / (spread + 0.01 * spread.mean() + 1e-6))
     inputs, shares = head.standardise(features), weights / weights.sum()
+    wanted = functional.one_hot(targets, len(head.prototypes)) if taught is None else taught
     if shrinkage is None:
-        _minimise(head, inputs, targets, shares, penalty)
+        _minimise(head, inputs, wanted, shares, penalty)
         return
     whitening = _within_class_whitening(inputs, targets, shares, shrinkage)
-    _minimise(head, inputs @ whitening.T, targets, shares, penalty)
+    _minimise(head, inputs @ whitening.T, wanted, shares, penalty)
     with torch.no_grad():
         for matrix in _matrices(head):
             matrix.copy_(matrix @ whitening)
@@ -56,7 +59,7 @@ def _within_class_whitening(
     return torch.linalg.solve_triangular(factor, identity, upper=False)
 
 
-def _minimise(head: Head, inputs: Tensor, targets: Tensor, shares: Tensor, penalty: float) -> None:
+def _minimise(head: Head, inputs: Tensor, wanted: Tensor, shares: Tensor, penalty: float) -> None:
     for parameter in head.parameters():
         torch.nn.init.zeros_(parameter)
     optimiser = torch.optim.LBFGS(
@@ -66,7 +69,8 @@ def _minimise(head: Head, inputs: Tensor, targets: Tensor, shares: Tensor, penal
     def objective() -> Tensor:
         optimiser.zero_grad()
         size = sum(matrix.square().sum() for matrix in _matrices(head))
-        loss = head.losses(head.logits(inputs), targets) @ shares + penalty / 2 * size
+        losses = -(wanted * head.log_probabilities(head.logits(inputs))).sum(1)
+        loss = losses @ shares + penalty / 2 * size
         loss.backward()
         return loss
 

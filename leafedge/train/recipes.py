@@ -132,7 +132,9 @@ _GRAPE = Recipe(
 )
 RECIPES = {recipe.name: recipe for recipe in (_FIELD, _FINETUNE, _MLD, _GRAPE)}
 
-DISTILL = replace(
+# 49 patches instead of 256: under a quarter of the teacher's time, and nothing to tune.
+_FROZEN_STUDENT = replace(_FIELD, name="distill", size=98)
+_TUNED_STUDENT = replace(
     _FINETUNE,
     name="distill",
     model="resnet18",
@@ -158,6 +160,11 @@ GRAPE_MODELS = (
     "deit_small_patch16_224",
     "mobilevit_s",
 )
+
+
+def student_recipe(overrides: dict[str, Any]) -> Recipe:
+    """A backbone that the user names is tuned."""
+    return (_TUNED_STUDENT if "model" in overrides else _FROZEN_STUDENT).with_overrides(overrides)
 
 
 def recipe_named(name: str) -> Recipe:
