@@ -2,6 +2,9 @@
 
 import importlib
 import os
+import shlex
+import sys
+from pathlib import Path
 from types import ModuleType
 
 from leafedge.errors import InputError
@@ -15,6 +18,7 @@ TELEMETRY_OFF = {
     "YOLO_AUTOINSTALL": "false",
     "NO_ALBUMENTATIONS_UPDATE": "1",
 }
+_BOARD_MODEL = Path("/sys/firmware/devicetree/base/model")  # a Pi or a Jetson has it
 
 
 class MissingExtraError(InputError):
@@ -32,6 +36,18 @@ def require(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         raise MissingExtraError(
-            f"{error.name} is not installed. In leafedge's source folder, run: "
-            f'pip install ".[{extra}]"'
+            f"{error.name} is not installed. {how_to_install(extra)}"
         ) from error
+    except ImportError as error:
+        cause = str(error).strip().rpartition("\n")[2]
+        raise MissingExtraError(
+            f"{module} is installed but does not load ({cause}). Run: leafedge doctor"
+        ) from error
+
+
+def how_to_install(extra: str) -> str:
+    if extra == "camera" and _BOARD_MODEL.exists():  # pip's OpenCV would hide the system's
+        return "In a venv with --system-site-packages, run: sudo apt install python3-opencv"
+    for wheel in Path(sys.prefix).parent.glob("wheels/leafedge-*.whl"):  # a bundle's own venv
+        return "Run: " + shlex.join([sys.executable, "-m", "pip", "install", f"{wheel}[{extra}]"])
+    return f'In leafedge\'s source folder, run: pip install ".[{extra}]"'

@@ -29,13 +29,12 @@ if [ "$($venv -c "$identity" 2>/dev/null)" != "$("$python" -c "$identity")" ]; t
         fail "cannot make $PWD/.venv. Copy this folder to the device's own disk, where you can write, and run this there."
 fi
 
-pip="-m pip"
-for wheel in wheels/pip-*.whl; do
-    [ ! -f "$wheel" ] || pip=$wheel/pip
-done
-$venv $pip --version >/dev/null 2>&1 || $venv -m ensurepip >/dev/null 2>&1 ||
-    fail "this Python has no pip. Run: sudo apt install python3-venv"
-pip_install() { $venv $pip install --quiet --disable-pip-version-check --prefer-binary "$@"; }
+if ! holds $venv '__import__("pip")'; then
+    set -- wheels/pip-*.whl
+    $venv "$1/pip" install --quiet --no-index "$1" 2>/dev/null || $venv -m ensurepip >/dev/null 2>&1 ||
+        fail "this Python has no pip. Run: sudo apt install python3-venv"
+fi
+pip_install() { $venv -m pip install --quiet --disable-pip-version-check --prefer-binary "$@"; }
 
 set -- wheels/leafedge-*.whl
 wheel=$1

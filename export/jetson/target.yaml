@@ -4,6 +4,7 @@ format: tensorrt
 precisions: [fp16, int8, fp32]
 # The device falls back to this one when a faster variant fails its self-test there.
 fallback: fp32
+board: Jetson|Orin|Thor
 shared_kit: _linux
 python:
   versions: ["3.10", "3.12"]  # JetPack 6 and 7

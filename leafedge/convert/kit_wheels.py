@@ -30,6 +30,7 @@ def write_own_wheel(folder: Path) -> Path:
     name = f"leafedge-{leafedge.__version__}"
     contents = dict(_files_of(Path(leafedge.__file__).parent, "leafedge"))
     contents |= _files_of(targets_folder(), "leafedge/targets")
+    contents = dict(sorted(contents.items()))
     contents |= {f"{name}.dist-info/{file}": data for file, data in _metadata_files()}
     record = f"{name}.dist-info/RECORD"
     rows = [f"{path},sha256={_digest(data)},{len(data)}\n" for path, data in contents.items()]

@@ -1,6 +1,7 @@
 """Target profiles, read from the folders of `leafedge.targets`."""
 
 import platform
+import re
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
@@ -32,12 +33,17 @@ class Target:
     fallback: str | None = None
     timed_on: tuple[str, ...] = ()
     heavy_above_gmacs: float | None = None
+    board: str | None = None  # a pattern in the name of the target's boards
     shared_kit: str | None = None  # a folder of templates beside the targets
     python: TargetPython | None = None  # None where leafedge itself does not run
 
     @property
     def is_like_this_machine(self) -> bool:
         return platform.machine() in self.timed_on
+
+    def includes(self, machine_name: str) -> bool:
+        """Whether this machine, of that name, is one that the target stands for."""
+        return self.is_like_this_machine or bool(self.board and re.search(self.board, machine_name))
 
 
 def targets_folder() -> Path:

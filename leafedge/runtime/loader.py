@@ -3,14 +3,13 @@
 import logging
 import os
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 
 from leafedge.errors import InputError, LeafedgeError
 from leafedge.formats.bundle import BUNDLE_FILE, Bundle, Variant, read_bundle, verified_file
 from leafedge.formats.model import ModelSpec
 from leafedge.runtime.detector import Detector
-from leafedge.runtime.engines import open_engine
+from leafedge.runtime.engines import Engine, open_engine
 from leafedge.runtime.options import AnswerOptions
 from leafedge.runtime.predictor import Predictor
 from leafedge.runtime.selftest import self_test
@@ -34,8 +33,8 @@ def load(
 ) -> Predictor:
     """Load a bundle's folder or zip.
 
-    Without `precision`, the first variant that passes its self-test here is used. For a classifier,
-    `min_score` can raise the confidence that `ok` needs, and never lowers it.
+    Without `precision`, the first variant is used, or FP32 if that fails its self-test here. For a
+    classifier, `min_score` can raise the confidence that `ok` needs, and never lowers it.
 
     The rest is for detectors. `min_score` is then the least score of a box, and `iou` the overlap
     above which two boxes are one. `tile` also searches overlapping tiles: True for the model's own
@@ -50,14 +49,16 @@ def load(
     if not variants:
         held = ", ".join(variant.precision for variant in description.variants)
         raise InputError(f"{bundle} holds no {precision} model. It has: {held}")
-    for variant, fallback in pairwise(variants):
+    # Where one reduced precision fails, the next is in doubt too, and its self-test is no stricter.
+    fallback = next((v for v in variants if v.precision == "fp32"), variants[-1])
+    if fallback is not variants[0]:
         try:
-            return load_variant(folder, description, variant, threads, options)
+            return load_variant(folder, description, variants[0], threads, options)
         except InputError:
             raise
         except LeafedgeError as error:
             log.warning(f"{error}. Using {fallback.name} instead.")
-    return load_variant(folder, description, variants[-1], threads, options)
+    return load_variant(folder, description, fallback, threads, options)
 
 
 def load_variant(
@@ -69,9 +70,8 @@ def load_variant(
 ) -> Predictor:
     if bundle.model.task != "detect":
         options.refuse_for_classifiers()
-    files = [verified_file(folder, bundle, name) for name in variant.files]
     images = [verified_file(folder, bundle, golden.image) for golden in variant.golden]
-    engine = open_engine(variant.format, files[0], variant.precision, threads)
+    engine = _start_engine(folder, bundle, variant, threads)
     try:
         for golden, image in zip(variant.golden, images, strict=True):
             self_test(engine, bundle.model, golden, image, variant.precision)
@@ -83,6 +83,22 @@ def load_variant(
     if classifier and classifier.task == "detect":
         raise InputError(f"--then needs a classifier, and {options.then} is a detector")
     return Detector(engine, bundle.model, options, classifier)
+
+
+def _start_engine(folder: Path, bundle: Bundle, variant: Variant, threads: int | None) -> Engine:
+    files = [verified_file(folder, bundle, name) for name in variant.files]
+    checksum = "".join(bundle.sha256[name] for name in variant.files)
+    try:
+        return open_engine(variant.format, files[0], variant.precision, threads, checksum)
+    except LeafedgeError:
+        raise
+    except Exception as error:  # the runtimes' errors have no nearer base
+        cause = str(error).strip().rpartition("\n")[2]
+        runtime = " ".join(variant.checked_with.get(key, "") for key in ("runtime", "version"))
+        raise LeafedgeError(
+            f"{files[0]} does not open ({cause}). It was checked with {runtime}: "
+            "install that version or a later one"
+        ) from error
 
 
 def _with_min_score(model: ModelSpec, score: float) -> ModelSpec:

@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageFilter, ImageOps
-from torchvision.transforms import InterpolationMode, v2
 
 from leafedge.data.drawn import draw_leaf
 from leafedge.imaging.decode import decode
@@ -15,15 +14,20 @@ from leafedge.imaging.quality import Quality, reason_to_retake
 LIMITS = Quality(brightness=40, contrast=5, sharpness=0.12)
 
 
+@pytest.fixture(scope="module")
+def v2():
+    return pytest.importorskip("torchvision.transforms.v2", reason="a device has no torch")
+
+
 @given(
     size=st.tuples(st.integers(8, 300), st.integers(8, 300)),
     short_side=st.integers(32, 45),
     resampling=st.sampled_from(["bilinear", "bicubic"]),
 )
-def test_the_input_is_torchvisions_resize_and_centre_crop(size, short_side, resampling):
+def test_the_input_is_torchvisions_resize_and_centre_crop(v2, size, short_side, resampling):
     noise = np.random.default_rng(0).integers(0, 256, (size[1], size[0], 3), np.uint8)
     image = Image.fromarray(noise)
-    reference = v2.CenterCrop(32)(v2.Resize(short_side, InterpolationMode(resampling))(image))
+    reference = v2.CenterCrop(32)(v2.Resize(short_side, v2.InterpolationMode(resampling))(image))
     found = Preprocessing(32, 32, short_side, resampling).load(image)
     assert np.abs(found.astype(int) - np.asarray(reference)).max() <= 2
 

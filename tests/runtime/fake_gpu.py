@@ -1,11 +1,18 @@
 """Stand-ins for a GPU: the CUDA driver on host memory, and TensorRT on ONNX Runtime."""
 
 import ctypes
+import json
+import shutil
+import sys
 from enum import IntEnum
+from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import onnxruntime
+
+from leafedge.runtime.engines import cuda, jetson
 
 DataType = IntEnum("DataType", {"FLOAT": 0, "UINT8": 5})
 TensorIOMode = IntEnum("TensorIOMode", {"INPUT": 1, "OUTPUT": 2})
@@ -15,21 +22,23 @@ _DTYPES = {"tensor(float)": DataType.FLOAT, "tensor(uint8)": DataType.UINT8}
 class Driver:
     """Copies are queued, as on a stream, and happen only when something waits for them."""
 
+    WITHOUT_EFFECT = (
+        "cuInit",
+        "cuDeviceGet",
+        "cuDeviceGetAttribute",
+        "cuDevicePrimaryCtxRetain",
+        "cuCtxSetCurrent",
+        "cuStreamCreate",
+        "cuStreamDestroy_v2",
+        "cuMemFreeHost",
+        "cuMemFree_v2",
+    )
+
     def __init__(self):
         self.memory, self.queue = [], []
 
     def __getattr__(self, name):
-        assert name in (
-            "cuInit",
-            "cuDeviceGet",
-            "cuDeviceGetAttribute",
-            "cuDevicePrimaryCtxRetain",
-            "cuCtxSetCurrent",
-            "cuStreamCreate",
-            "cuStreamDestroy_v2",
-            "cuMemFreeHost",
-            "cuMemFree_v2",
-        )
+        assert name in self.WITHOUT_EFFECT
         return lambda *_: 0
 
     def cuDeviceGetName(self, name, length, device):
@@ -97,15 +106,62 @@ class ICudaEngine:
         return self._context
 
 
+class IBuilderConfig:
+    def __init__(self, default):
+        self._flags = {default}
+
+    def set_flag(self, flag):
+        self._flags.add(flag)
+
+    def clear_flag(self, flag):
+        self._flags.discard(flag)
+
+
+class Builder:
+    def __init__(self, trt, logger):
+        self._trt = trt
+
+    def create_network(self, flags):
+        known = self._trt.NetworkDefinitionCreationFlag
+        return SimpleNamespace(flags={flag for flag in known if flags >> flag & 1})
+
+    def create_builder_config(self):
+        return IBuilderConfig(self._trt.BuilderFlag.TF32)
+
+    def build_serialized_network(self, network, config):
+        names = {flag.name for flag in (*network.flags, *config._flags)}
+        self._trt.builds.append(names)
+        return (b"h" if "FP16" in names else b"f") + network.model
+
+
+class OnnxParser:
+    def __init__(self, network, logger):
+        self._network = network
+
+    def parse(self, model):
+        self._network.model = model
+        return True
+
+
+class Runtime:
+    def __init__(self, driver, fp16_overflows, logger):
+        self._driver, self._fp16_overflows = driver, fp16_overflows
+
+    def deserialize_cuda_engine(self, serialized_engine):
+        overflows = self._fp16_overflows and serialized_engine[:1] == b"h"
+        return ICudaEngine(serialized_engine[1:], self._driver, overflows)
+
+
 class TensorRT:
     """The module, with the flags that its version has. `builds` records each build's flags."""
 
-    TensorIOMode = TensorIOMode
+    TensorIOMode, OnnxParser = TensorIOMode, OnnxParser
     Logger = type("Logger", (), {"ERROR": 1, "__init__": lambda self, min_severity: None})
 
     def __init__(self, version, driver, fp16_overflows=False):
         self.__version__, self.builds = version, []
-        self._driver, self._fp16_overflows = driver, fp16_overflows
+        self.Builder = partial(Builder, self)
+        self.Runtime = partial(Runtime, driver, fp16_overflows)
         major = int(version.split(".")[0])
         weak = {"FP16": 0, "INT8": 1} if major < 11 else {}
         self.BuilderFlag = IntEnum("BuilderFlag", weak | {"TF32": 6})
@@ -114,31 +170,26 @@ class TensorRT:
             "Flag", network | ({"STRONGLY_TYPED": 1} if major > 8 else {})
         )
 
-    def Builder(self, logger):
-        def config():
-            flags = {self.BuilderFlag.TF32}
-            return SimpleNamespace(flags=flags, set_flag=flags.add, clear_flag=flags.discard)
 
-        def build(network, config):
-            names = {
-                flag.name
-                for flag in self.NetworkDefinitionCreationFlag
-                if network.flags >> flag & 1
-            }
-            self.builds.append(names | {flag.name for flag in config.flags})
-            return (b"h" if "FP16" in self.builds[-1] else b"f") + network.model
+def install(monkeypatch, version, **faults):
+    driver = Driver()
+    monkeypatch.setattr(cuda, "load_driver", lambda: driver)
+    monkeypatch.setitem(sys.modules, "tensorrt", TensorRT(version, driver, **faults))
+    return sys.modules["tensorrt"]
 
-        return SimpleNamespace(
-            create_network=lambda flags: SimpleNamespace(flags=flags),
-            create_builder_config=config,
-            build_serialized_network=build,
-        )
 
-    def OnnxParser(self, network, logger):
-        return SimpleNamespace(parse=lambda model: setattr(network, "model", model) or True)
+def become_a_jetson(monkeypatch, folder, release):
+    file = folder / "nv_tegra_release"
+    file.write_text(f"# R{release} (release), REVISION: 4.3, BOARD: generic, EABI: aarch64\n")
+    monkeypatch.setattr(jetson, "RELEASE_FILE", file)
 
-    def Runtime(self, logger):
-        def deserialize(plan):
-            return ICudaEngine(plan[1:], self._driver, self._fp16_overflows and plan[:1] == b"h")
 
-        return SimpleNamespace(deserialize_cuda_engine=deserialize)
+def jetson_bundle(folder):
+    """The stored bundle's one ONNX file as each of a Jetson bundle's variants."""
+    shutil.copytree(Path(__file__).parents[1] / "fixtures/version-1/bundle", folder)
+    document = json.loads((folder / "bundle.json").read_text())
+    variant = document["variants"][0] | {"format": "tensorrt", "verified_on_target": False}
+    variants = [variant | {"precision": each} for each in ("fp16", "int8", "fp32")]
+    document |= {"target": "jetson", "variants": variants}
+    (folder / "bundle.json").write_text(json.dumps(document))
+    return folder

@@ -1,4 +1,9 @@
+import ctypes
+import importlib.util
+import inspect
+import re
 import sys
+from pathlib import Path
 
 import pytest
 from runtime import fake_gpu
@@ -18,18 +23,9 @@ def rtx():
 
 
 @pytest.fixture
-def jetson(bundles, monkeypatch, tmp_path):
-    """Installs a fake TensorRT of some version, and gives it with the bundle."""
-    bundle = bundles("jetson")
+def bundle(monkeypatch, tmp_path):
     monkeypatch.setenv("LEAFEDGE_CACHE", str(tmp_path))
-
-    def install(version, **faults):
-        driver = fake_gpu.Driver()
-        monkeypatch.setattr(cuda, "load_driver", lambda: driver)
-        monkeypatch.setitem(sys.modules, "tensorrt", fake_gpu.TensorRT(version, driver, **faults))
-        return sys.modules["tensorrt"], bundle
-
-    return install
+    return fake_gpu.jetson_bundle(tmp_path / "bundle")
 
 
 def test_each_variant_builds_into_a_real_engine(bundles, rtx):
@@ -41,23 +37,66 @@ def test_each_variant_builds_into_a_real_engine(bundles, rtx):
         assert len(plan) > 100_000 and not variant.verified_on_target
 
 
-def test_the_fakes_have_only_names_that_the_real_bindings_have(rtx):
-    for name in ("ICudaEngine", "IExecutionContext", "DataType", "TensorIOMode"):
-        faked = {each for each in vars(getattr(fake_gpu, name)) if not each.startswith("_")}
-        assert faked <= set(dir(getattr(rtx, name)))
+def test_the_fakes_have_the_names_and_signatures_of_the_real_bindings(rtx):
+    classes = "Builder IBuilderConfig OnnxParser Runtime ICudaEngine IExecutionContext"
+    for name in (*classes.split(), "DataType", "TensorIOMode"):
+        for member, fake in vars(getattr(fake_gpu, name)).items():
+            real = None if member.startswith("_") else getattr(getattr(rtx, name), member)
+            if real and inspect.isfunction(fake):
+                assert list(inspect.signature(fake).parameters) in calls_allowed_by(real), member
 
 
-def test_without_a_gpu_it_runs_on_onnx_runtime_and_says_so(bundles, caplog, monkeypatch):
+def calls_allowed_by(binding):
+    """Each overload's parameter names, with and without those that have a default."""
+    for signature in re.findall(r"\((self: .*)\) ->", binding.__doc__):
+        parameters = [each for each in signature.split(", ") if re.match(r"\w+: ", each)]
+        for kept in (parameters, [each for each in parameters if " = " not in each]):
+            yield [each.partition(":")[0] for each in kept]
+
+
+def test_each_driver_call_is_as_cudas_header_declares_it(bundle, monkeypatch):
+    nvidia = importlib.util.find_spec("nvidia")
+    folders = nvidia.submodule_search_locations if nvidia else []
+    header = next((h for each in folders for h in Path(each).glob("*/include/cuda.h")), None)
+    if not header:
+        pytest.skip("no package here brings cuda.h")
+    fake_gpu.install(monkeypatch, "10.3.0")
+    driver, calls = cuda.load_driver(), {}
+
+    class Recorder:
+        def __getattr__(self, name):
+            return lambda *given: (calls.update({name: given}), getattr(driver, name)(*given))[1]
+
+    monkeypatch.setattr(cuda, "load_driver", Recorder)
+    leafedge.load(bundle)._engine._gpu.release()
+    text = header.read_text()
+    for name, given in calls.items():
+        plain = name.removesuffix("_v2")
+        assert bool(re.search(rf"#define {plain}\s.*{plain}_v2\b", text)) == (name != plain), name
+        declared = re.search(rf"CUresult CUDAAPI {plain}\((.*)\);", text)[1].split(",")
+        for parameter, value in zip(declared, given, strict=True):
+            is_int = bool(
+                re.fullmatch(r" ?(unsigned int|int|CUdevice(_attribute)?) \w+", parameter)
+            )
+            assert is_int == isinstance(value, ctypes.c_int | ctypes.c_uint), (name, parameter)
+    assert len(calls) == 15
+
+
+def test_without_a_gpu_it_runs_on_onnx_runtime_and_says_so(bundle, caplog, monkeypatch):
     monkeypatch.setitem(sys.modules, "tensorrt", None)
-    assert leafedge.load(bundles("jetson")).runtime["runtime"] == "ONNX Runtime"
+    assert leafedge.load(bundle).runtime["runtime"] == "ONNX Runtime"
     assert "runs on ONNX Runtime" in caplog.text
 
 
-def test_a_jetson_never_falls_back_to_its_cpu(bundles, monkeypatch, tmp_path):
+@pytest.mark.parametrize(
+    ("release", "message"),
+    [(36, "--system-site-packages"), (35, "JetPack 5 .* too old"), (32, "JetPack 4 .* too old")],
+)
+def test_a_jetson_never_falls_back_to_its_cpu(bundle, monkeypatch, tmp_path, release, message):
     monkeypatch.setitem(sys.modules, "tensorrt", None)
-    monkeypatch.setattr(tensorrt, "_JETSON_RELEASE", tmp_path)
-    with pytest.raises(leafedge.InputError, match="--system-site-packages"):
-        leafedge.load(bundles("jetson"))
+    fake_gpu.become_a_jetson(monkeypatch, tmp_path, release)
+    with pytest.raises(leafedge.InputError, match=message):
+        leafedge.load(bundle)
 
 
 @pytest.mark.parametrize(
@@ -70,37 +109,47 @@ def test_a_jetson_never_falls_back_to_its_cpu(bundles, monkeypatch, tmp_path):
     ],
 )
 def test_each_version_gets_its_own_flags_and_gives_the_right_answer(
-    jetson, bundles, version, flags
+    bundles, monkeypatch, tmp_path, version, flags
 ):
-    trt, bundle = jetson(version)
-    model = leafedge.load(bundle)
+    monkeypatch.setenv("LEAFEDGE_CACHE", str(tmp_path))
+    trt = fake_gpu.install(monkeypatch, version)
+    model = leafedge.load(bundles("jetson"))
     assert trt.builds == [flags] and model.runtime["runtime"] == "TensorRT"
     expected = leafedge.load(bundles("cpu"), precision="fp32").predict(LEAF).probabilities
     assert model.predict(LEAF).probabilities == pytest.approx(expected, abs=0.02)
 
 
-def test_a_plan_is_rebuilt_only_when_damaged_or_stale(jetson, tmp_path):
-    trt, bundle = jetson("10.3.0")
+def test_a_plan_is_rebuilt_only_when_damaged_or_stale(bundle, monkeypatch, tmp_path, caplog):
+    trt = fake_gpu.install(monkeypatch, "10.3.0")
     leafedge.load(bundle), leafedge.load(bundle)
-    assert len(trt.builds) == 1
+    assert len(trt.builds) == caplog.text.count("can take minutes") == 1
     (plan,) = tmp_path.rglob("*.plan")
     plan.write_bytes(plan.read_bytes()[:-1])
     leafedge.load(bundle)
     assert len(trt.builds) == 2
-    upgraded, _ = jetson("10.13.0")
+    upgraded = fake_gpu.install(monkeypatch, "10.7.0")
     leafedge.load(bundle)
     assert len(upgraded.builds) == 1
 
 
-def test_fp16_that_overflows_on_the_device_gives_way_to_fp32(jetson, caplog):
-    _, bundle = jetson("10.3.0", fp16_overflows=True)
+def test_buffers_are_reused_and_an_answer_outlives_the_next(bundle, monkeypatch):
+    fake_gpu.install(monkeypatch, "10.3.0")
+    model, driver = leafedge.load(bundle), cuda.load_driver()
+    allocated, pixels = len(driver.memory), model._model.preprocessing.load(LEAF)[None]
+    first, second = model._engine.run(pixels), model._engine.run(255 - pixels)
+    assert len(driver.memory) == allocated and (first["logits"] != second["logits"]).any()
+
+
+def test_fp16_that_overflows_on_the_device_gives_way_to_fp32(bundle, monkeypatch, caplog):
+    trt = fake_gpu.install(monkeypatch, "10.3.0", fp16_overflows=True)
     assert leafedge.load(bundle).runtime["compute"] == "fp32"
     assert "NaN" in caplog.text and "Using tensorrt-fp32" in caplog.text
+    assert trt.builds == [{"FP16", "TF32"}, set()]
 
 
-def test_an_old_jetpack_is_named(jetson):
-    _, bundle = jetson("8.5.2")
-    with pytest.raises(leafedge.InputError, match="JetPack 6"):
+def test_an_old_tensorrt_is_named(bundle, monkeypatch):
+    fake_gpu.install(monkeypatch, "8.5.2")
+    with pytest.raises(leafedge.InputError, match=r"8\.6 or later, and this is 8\.5\.2"):
         leafedge.load(bundle)
 
 

@@ -18,7 +18,10 @@ class Engine(Protocol):
     def run(self, image: np.ndarray) -> dict[str, np.ndarray]: ...
 
 
-def open_engine(format: str, path: Path, precision: str, threads: int | None = None) -> Engine:
+def open_engine(
+    format: str, path: Path, precision: str, threads: int | None = None, checksum: str | None = None
+) -> Engine:
+    """With the `checksum` of its files, a model that is slow to compile is kept for next time."""
     threads = threads or physical_cores()
     if format == "onnx":
         from leafedge.runtime.engines.onnx import OnnxEngine
@@ -27,7 +30,7 @@ def open_engine(format: str, path: Path, precision: str, threads: int | None = N
     if format == "openvino":
         from leafedge.runtime.engines.openvino import OpenVinoEngine
 
-        return OpenVinoEngine(path, precision, threads)
+        return OpenVinoEngine(path, precision, threads, checksum)
     if format == "tflite":
         from leafedge.runtime.engines.litert import LiteRtEngine
 

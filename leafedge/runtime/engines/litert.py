@@ -1,3 +1,7 @@
+import contextlib
+import os
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +12,10 @@ from leafedge.optional import require
 class LiteRtEngine:
     def __init__(self, path: Path, threads: int) -> None:
         litert = require("ai_edge_litert.interpreter", "litert")
-        self._runner = litert.Interpreter(str(path), num_threads=threads).get_signature_runner()
+        with _without_info_lines():
+            interpreter = litert.Interpreter(str(path), num_threads=threads)
+            interpreter.allocate_tensors()
+            self._runner = interpreter.get_signature_runner()
         (self._input,) = self._runner.get_input_details()
         self.info = {
             "runtime": "LiteRT",
@@ -20,3 +27,22 @@ class LiteRtEngine:
 
     def run(self, image: np.ndarray) -> dict[str, np.ndarray]:
         return self._runner(**{self._input: image})
+
+
+@contextlib.contextmanager
+def _without_info_lines() -> Iterator[None]:
+    """LiteRT announces XNNPACK on the process's stderr, and has no switch for that."""
+    with contextlib.ExitStack() as stack:
+        try:
+            stderr = stack.enter_context(os.fdopen(os.dup(2), "wb"))
+            caught = stack.enter_context(tempfile.TemporaryFile())
+        except OSError:  # there is no stderr, or nowhere to write
+            yield
+            return
+        os.dup2(caught.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(stderr.fileno(), 2)
+            caught.seek(0)
+            stderr.writelines(line for line in caught if not line.startswith(b"INFO: "))

@@ -10,9 +10,9 @@ import numpy as np
 from leafedge.errors import InputError, LeafedgeError
 from leafedge.optional import require
 from leafedge.runtime.engines.cuda import CudaError, Gpu
-from leafedge.runtime.engines.tensorrt_plan import load_or_build
+from leafedge.runtime.engines.jetson import UPGRADE, describe_jetpack, is_jetson
+from leafedge.runtime.engines.tensorrt_plan import load_or_build, version_of
 
-_JETSON_RELEASE = Path("/etc/nv_tegra_release")
 _DTYPES = {
     "FLOAT": "float32",
     "HALF": "float16",
@@ -34,6 +34,8 @@ class TensorRtEngine:
         self._runtime = trt.Runtime(_logger(trt))  # must outlive its engine
         self._engine = load_or_build(trt, self._runtime, _logger(trt), path, precision, device)
         self._context = self._engine.create_execution_context()
+        if self._context is None:
+            raise CudaError(f"{device} has too little free memory for {path}")
         self._outputs = {}
         for index in range(self._engine.num_io_tensors):
             name = self._engine.get_tensor_name(index)
@@ -70,25 +72,28 @@ def _logger(trt: Any) -> Any:
 
 
 def _tensorrt_and_gpu() -> tuple[Any, Gpu]:
+    jetpack = describe_jetpack() if is_jetson() else None
     try:
         trt = require("tensorrt", "tensorrt")
-    except (InputError, ImportError) as error:
-        if _JETSON_RELEASE.exists():
+    except InputError as error:
+        if jetpack:
             raise InputError(
-                "this Jetson's TensorRT is not visible from this Python. Make the venv from "
-                "/usr/bin/python3 with --system-site-packages."
+                f"the TensorRT of {jetpack} does not load in this Python. Run `sudo apt install "
+                "nvidia-jetpack`, and make the venv from /usr/bin/python3 with "
+                "--system-site-packages, as a bundle's install.sh does."
             ) from error
         raise NoTensorRtError("TensorRT is not installed") from error
-    if tuple(int(part) for part in trt.__version__.split(".")[:2]) < (8, 6) and hasattr(
-        trt.BuilderFlag, "FP16"
-    ):
+    if version_of(trt) < (8, 6):
+        fix = UPGRADE if jetpack else "Upgrade it."
         raise InputError(
-            f"TensorRT {trt.__version__} is too old: leafedge needs 8.6 or later, "
-            "which comes with JetPack 6 and 7. Upgrade JetPack, or export for --target cpu."
+            f"leafedge needs TensorRT 8.6 or later, and this is {trt.__version__}. {fix}"
         )
     try:
         return trt, Gpu()
     except CudaError as error:
-        if _JETSON_RELEASE.exists():
-            raise
+        if jetpack:
+            raise InputError(
+                f"this Jetson's GPU cannot be used: {error}. Run `sudo usermod -aG video,render "
+                "$USER` and log in again. A container needs `--runtime nvidia`."
+            ) from error
         raise NoTensorRtError(f"no GPU can be used ({error})") from error

@@ -1,13 +1,12 @@
 """Builds a TensorRT plan from ONNX, and keeps it for next time."""
 
-import hashlib
 import logging
 from pathlib import Path
 from typing import Any
 
-from leafedge.errors import InputError, LeafedgeError
-from leafedge.formats.files import sha256_of, write_atomically
-from leafedge.machine import cache_dir
+from leafedge.errors import LeafedgeError
+from leafedge.formats.files import sha256_of
+from leafedge.runtime.engines.cache import CompiledCache
 
 log = logging.getLogger(__name__)
 
@@ -40,32 +39,34 @@ def load_or_build(
     trt: Any, runtime: Any, logger: Any, model: Path, precision: str, gpu: str
 ) -> Any:
     """The deserialised engine. A cached plan that is damaged or refused is built again."""
-    key = repr((sha256_of(model), gpu, trt.__version__, precision, _flags(trt, precision)))
-    cached = cache_dir("tensorrt") / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.plan"
-    if cached.is_file():
-        stored = cached.read_bytes()
-        checksum, plan = stored[:32], stored[32:]
-        if hashlib.sha256(plan).digest() == checksum:
-            engine = runtime.deserialize_cuda_engine(plan)
-            if engine is not None:
-                return engine
-    log.warning(f"building a TensorRT engine for {gpu}. This happens once and can take minutes.")
+    key = sha256_of(model), gpu, trt.__version__, precision, _flags(trt, precision)
+    cache = CompiledCache("tensorrt", *key)
+    if (kept := cache.read()) is not None:
+        engine = runtime.deserialize_cuda_engine(kept.tobytes())
+        if engine is not None:
+            return engine
+    log.warning(
+        f"building the {precision} TensorRT engine for {gpu}. "
+        "This happens once and can take minutes."
+    )
     plan = build_plan(trt, logger, model, precision)
     engine = runtime.deserialize_cuda_engine(plan)
     if engine is None:
         raise BuildError(f"TensorRT {trt.__version__} cannot load the engine it built on {gpu}")
-    try:
-        write_atomically(cached, hashlib.sha256(plan).digest() + plan)
-    except InputError as error:
-        log.warning(f"{error}, so the engine will be built again next time")
+    cache.write(plan)
     return engine
+
+
+def version_of(trt: Any) -> tuple[int, ...]:
+    """Major and minor. TensorRT-RTX counts from 1 again, and is built like TensorRT 11."""
+    version = tuple(int(part) for part in trt.__version__.split(".")[:2])
+    return version if hasattr(trt.BuilderFlag, "FP16") else max(version, (11, 0))
 
 
 def _flags(trt: Any, precision: str) -> tuple[list[str], list[str]]:
     """Names of the network's and the builder's flags."""
-    version = tuple(int(part) for part in trt.__version__.split(".")[:2])
     # The file carries its own FP16 casts and Q/DQ nodes, which strong typing follows as they are.
-    if not hasattr(trt.BuilderFlag, "FP16") or version >= (10, 12):
+    if version_of(trt) >= (10, 12):
         return ["STRONGLY_TYPED"], []
-    network = ["EXPLICIT_BATCH"] if version < (10, 0) else []
+    network = ["EXPLICIT_BATCH"] if version_of(trt) < (10, 0) else []
     return network, {"fp32": [], "fp16": ["FP16"], "int8": ["INT8", "FP16"]}[precision]

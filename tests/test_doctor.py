@@ -1,0 +1,122 @@
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import commands
+import numpy as np
+import pytest
+from runtime import fake_gpu
+
+from leafedge.formats.bundle import read_bundle
+from leafedge.workflows import doctor, doctor_libraries
+from leafedge.workflows.doctor_libraries import OPENCV, Finding, Library, examine_library
+
+BUNDLE = Path(__file__).parent / "fixtures/version-1/bundle"
+
+
+@pytest.fixture
+def board(monkeypatch, tmp_path):
+    """Names this machine. Its libraries all load, without the child processes that would say so."""
+    monkeypatch.setenv("LEAFEDGE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(doctor, "examine_library", lambda it, on_board: Finding("ok", it.name, ""))
+    machine = doctor.describe_machine()
+    return lambda name: monkeypatch.setattr(
+        doctor, "describe_machine", lambda: machine | {"name": name}
+    )
+
+
+def rows(*arguments, exit_code=0):
+    lines = commands.leafedge("doctor", *arguments, exit_code=exit_code).stdout.splitlines()
+    return [" ".join(line.split()) for line in lines]
+
+
+def verified(bundle):
+    return [variant.verified_on_target for variant in read_bundle(bundle).variants]
+
+
+def test_it_reports_this_machine_and_the_self_test(tmp_path):
+    import onnxruntime
+
+    found = rows(shutil.copytree(BUNDLE, tmp_path / "bundle"))
+    assert f"ok ONNX Runtime {onnxruntime.__version__}" in found
+    assert found[-1].startswith("ok onnx-fp32 passes its self-test on ONNX Runtime")
+
+
+def test_a_pi_lists_its_cameras(board, monkeypatch):
+    board("Raspberry Pi 5 Model B Rev 1.0")
+    cameras = [("pi:0", "Raspberry Pi camera"), ("/dev/no-such-video", "USB camera")]
+    monkeypatch.setattr(doctor, "find_cameras", lambda: cameras)
+    found = rows()
+    assert {"ok picamera2", "ok camera Raspberry Pi camera: --source pi:0"} <= set(found)
+    assert "usermod -aG video" in found[-1]
+
+
+def test_a_truncated_model_fails_with_its_fix(board, tmp_path):
+    bundle = shutil.copytree(BUNDLE, tmp_path / "bundle")
+    (bundle / "model-fp32.onnx").write_bytes(b"cut short")
+    *_, failure, fix = rows(bundle, exit_code=1)
+    assert failure.startswith("FAILED onnx-fp32") and fix == "fix: Copy the bundle again."
+    assert "not a bundle" in commands.leafedge("doctor", tmp_path, exit_code=2).stderr
+
+
+def test_a_variant_is_verified_only_once_it_has_run_on_its_target(board, monkeypatch, tmp_path):
+    bundle = fake_gpu.jetson_bundle(tmp_path / "bundle")
+    document = json.loads((bundle / "bundle.json").read_text()) | {"from_a_later_version": 1}
+    (bundle / "bundle.json").write_text(json.dumps(document))
+    fake_gpu.install(monkeypatch, "10.3.0", fp16_overflows=True)
+    board("A desktop with a GPU")
+    assert "unverified" in rows(bundle)[-1] and verified(bundle) == [False] * 3
+
+    board("NVIDIA Jetson Orin Nano Developer Kit")
+    fake_gpu.become_a_jetson(monkeypatch, tmp_path, 36)
+    found = rows(bundle)
+    assert "ok JetPack JetPack 6 (Jetson Linux R36)" in found
+    assert found[-3].startswith("warning tensorrt-fp16") and "FP32 answers" in found[-3]
+    assert verified(bundle) == [False, False, True]
+    assert "from_a_later_version" in (bundle / "bundle.json").read_text()
+
+
+def test_an_old_jetpack_fails(board, monkeypatch, tmp_path):
+    fake_gpu.become_a_jetson(monkeypatch, tmp_path, 35)
+    *_, failure, fix = rows(fake_gpu.jetson_bundle(tmp_path / "bundle"), exit_code=1)
+    assert "JetPack 5 (Jetson Linux R35) is too old" in failure and "JetPack 6 or 7" in fix
+
+
+@pytest.fixture
+def library(monkeypatch, tmp_path):
+    """A library of the given source, which this process and its children can find."""
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+
+    def write(source, module="sensor"):
+        (tmp_path / f"{module}.py").write_text(source)
+        return Library("Sensor", module, "camera", "python3-sensor")
+
+    return write
+
+
+def test_a_library_of_the_system_python_alone(library, monkeypatch):
+    monkeypatch.setattr(doctor_libraries, "SYSTEM_PYTHON", sys.executable)
+    monkeypatch.setitem(sys.modules, "sensor", None)
+    assert "--system-site-packages" in examine_library(library(""), on_board=True).fix
+    absent = Library("Other", "other_sensor", "camera", "python3-other")
+    assert examine_library(absent, on_board=True).fix == "Run: sudo apt install python3-other"
+
+
+def test_a_library_built_for_numpy_1(library, monkeypatch):
+    monkeypatch.setattr(np, "__version__", "2.1.0")
+    broken = library("raise ValueError('numpy.dtype size changed')")
+    assert '"numpy<2"' in examine_library(broken, on_board=True).fix
+
+
+def test_a_library_that_kills_its_process(library):
+    finding = examine_library(library("import os; os._exit(132)"), on_board=False)
+    assert finding.state == "warning" and "code 132" in finding.detail
+
+
+def test_pips_opencv_is_a_fault_only_on_a_board():
+    if not pytest.importorskip("cv2").__file__.startswith(sys.prefix):
+        pytest.skip("this OpenCV is the system's")
+    assert examine_library(OPENCV, on_board=False).state == "ok"
+    assert "pip uninstall opencv-python" in examine_library(OPENCV, on_board=True).fix
