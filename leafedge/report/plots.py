@@ -52,7 +52,8 @@ def tradeoff_plot(
         span = {"type": "log", "range": [math.log10(least / 1.4), math.log10(most * 1.4)]}
         span |= {"dtick": "D2", "minorloglabels": "complete"}
     line = {"type": "line", "x0": budget, "x1": budget, "yref": "paper", "y0": 0, "y1": 1}
-    line |= {"line": {"width": 1.5}, "label": {"text": "budget", "textposition": "start"}}
+    label = {"text": "budget ", "textposition": "end", "textangle": 0, "yanchor": "top"}
+    line |= {"line": {"width": 1.5}, "label": label | {"xanchor": "right"}}
     where = "worst region" if region is None else comparison.region_title(region)
     return _figure(
         traces,
@@ -119,7 +120,7 @@ def stages_plot(entries: list[Entry]) -> Figure:
         150 + 30 * len(entries),
         barmode="stack",
         xaxis=_axis("Median time (ms)"),
-        yaxis={"autorange": "reversed", "fixedrange": True, "ticksuffix": " "},
+        yaxis={"type": "category", "autorange": "reversed", "fixedrange": True, "ticksuffix": " "},
     )
 
 

@@ -63,7 +63,8 @@ def judge(comparison: Comparison, device: str, budget_ms: float | None) -> Verdi
         device,
         best,
         best.name,
-        f"{percent(worst.value)}% {comparison.metrics[comparison.metric]} in its worst region, "
+        f"The model, {best.result.origin.name}, reaches {percent(worst.value)}% "
+        f"{comparison.metrics[comparison.metric]} in its worst region, "
         f"{comparison.region_title(region)} (95% interval {percent(worst.low)} to "
         f"{percent(worst.high)}, {comparison.photos[region]} photos). Nine answers in ten take at "
         f"most {_p90(best):.1f} ms, on photos of {best.result.latency.megapixels:g} MP.",
@@ -83,6 +84,8 @@ def _limits(
     for region in regions:
         if unknown := result.regions[region].unknown_classes:
             yield f"it lacks {len(unknown)} of the classes in {region}, which count as wrong"
+    if result.latency.method.endswith("quick"):
+        yield "it was timed only briefly, with --quick"
     if budget_ms and (windows := result.telemetry.sustained) and windows[-1].p90_ms > budget_ms:
         minutes, p90 = windows[-1].seconds / 60, windows[-1].p90_ms
         yield f"after {minutes:.1f} min of load it is over the budget, at {p90:.1f} ms"
