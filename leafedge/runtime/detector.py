@@ -149,7 +149,3 @@ class Detector(Predictor):
                 )
             )
         return found
-
-
-def predictor_for(engine: Engine, model: ModelSpec) -> Predictor:
-    return Detector(engine, model) if model.task == "detect" else Predictor(engine, model)

@@ -9,9 +9,11 @@ from commands import leafedge as cli
 import leafedge
 from leafedge.formats.manifest import Manifest
 from leafedge.report.comparison import read_results
+from leafedge.runtime.detector import Detector
 from leafedge.runtime.predictor import Predictor
 from leafedge.train.features import TorchEngine
 from leafedge.train.runs import load_run
+from leafedge.train.trained import load_trained, trained_engine
 
 FIXTURES = sorted((Path(__file__).parents[1] / "fixtures").glob("version-*"))
 
@@ -43,11 +45,32 @@ def test_the_result_is_repeated_from_the_test_pack_and_reported(stored, tmp_path
     assert then.origin.name in (tmp_path / "report.html").read_text()
 
 
+def test_the_detectors_run_and_bundle_give_their_stored_boxes(stored):
+    expected = json.loads((stored / "boxes.json").read_text())["boxes"]
+    run, model = load_trained(stored / "detector-run")
+    for detector in Detector(trained_engine(model), run.model), leafedge.load(stored / "detector"):
+        found = detector.predict(stored / "scene.png").boxes
+        assert [box.label for box in found] == [box["label"] for box in expected] != []
+        for box, then in zip(found, expected, strict=True):
+            assert box.xyxy == pytest.approx(then["xyxy"], abs=0.2)
+            assert box.score == pytest.approx(then["score"], abs=0.005)
+    assert all(photo.boxes for photo in Manifest.load(stored / "detector-run").photos)
+
+
+def test_the_detectors_result_is_repeated_from_its_test_pack(stored, tmp_path):
+    cli("bench", stored / "detector", "--quick", "--out", tmp_path)
+    then, now = read_results([stored / "detector-results", tmp_path])
+    assert [a.true_boxes for a in then.answers] == [a.true_boxes for a in now.answers] != []
+    before, after = (each.regions["scenes"].metrics["map50"].value for each in (then, now))
+    assert 0.5 < before == pytest.approx(after, abs=0.01)
+
+
 def test_the_public_names_stay():
     assert set(leafedge.__all__) >= {
         "load",
         "Predictor",
         "Prediction",
+        "Detection",
         "LeafedgeError",
         "InputError",
         "ImageError",

@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +12,14 @@ from PIL import Image
 from leafedge.data.drawn import draw_leaf, write_drawn_dataset
 from leafedge.formats.manifest import Manifest
 from leafedge.formats.run import read_run
+from leafedge.runtime.predictor import Predictor
 from leafedge.train.build import build_classifier
 from leafedge.train.cache import ArrayCache
+from leafedge.train.classifier import fit_on_features
 from leafedge.train.explain import grad_cam
-from leafedge.train.recipes import RECIPES
+from leafedge.train.features import TorchEngine
+from leafedge.train.recipes import RECIPES, student_recipe
+from leafedge.train.tuning import label_targets
 
 
 @pytest.fixture(scope="module")
@@ -93,6 +98,24 @@ def test_a_student_learns_from_loose_photos_but_not_from_test_photos(field_run, 
     assert student.model.labels == read_run(field_run).model.labels
     assert student.model.preprocessing.width == 32
     assert student.validation["lab"].accuracy > 0.35
+
+
+def test_a_frozen_student_learns_from_the_teacher_alone(field_run):
+    run = read_run(field_run)
+    manifest, recipe = Manifest.load(field_run), student_recipe({})
+    assert (recipe.method, recipe.size) == ("probe", 98)
+    recipe = recipe.with_overrides({"model": "test_resnet", "weights": "none", "size": 64})
+    student, spec, _ = build_classifier(recipe, run.model.labels, seed=1)
+    photos = manifest.in_split("train")
+    # A teacher that calls every class by the next one's name: only it can be the student's source.
+    taught = torch.eye(6)[(label_targets(photos, spec.labels) + 1) % 6] * 0.94 + 0.01
+    fit_on_features(student, spec, [replace(photo, label=None) for photo in photos], recipe, taught)
+    predictor = Predictor(TorchEngine(student), spec)
+    right = [
+        predictor.predict(photo.path).label == spec.labels[(spec.labels.index(photo.label) + 1) % 6]
+        for photo in manifest.in_split("val")
+    ]
+    assert np.mean(right) > 0.4  # chance is 1 in 6
 
 
 @pytest.mark.parametrize("name", ["test_resnet", "test_vit", "swin_tiny_patch4_window7_224"])
