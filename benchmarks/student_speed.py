@@ -5,15 +5,8 @@ python benchmarks/student_speed.py TEACHER_BUNDLE STUDENT_BUNDLE PHOTO
 
 import sys
 
-from timing import race
+from timing import Contender, print_table, race
 
-import leafedge
-
-teacher, student = map(leafedge.load, sys.argv[1:3])
-race(
-    {
-        "teacher": lambda photo: teacher.predict(photo).label,
-        "student": lambda photo: student.predict(photo).label,
-    },
-    sys.argv[3],
-)
+teacher, student = (Contender("leafedge", bundle) for bundle in sys.argv[1:3])
+race([teacher, student], sys.argv[3])
+print_table({"Teacher": teacher, "Student": student})

@@ -1,24 +1,98 @@
-"""Times two ways of answering a photo in one run, interleaved."""
+"""Times ways of answering a photo in one run, interleaved, each in a process of its own."""
 
-import statistics
+import json
+import os
+import subprocess
+import sys
+import tempfile
 import time
+from pathlib import Path
+from statistics import median
 
-from leafedge.machine import describe_machine
+import numpy as np
+from PIL import Image
 
-ROUNDS, QUERIES = 10, 5
+from leafedge.machine import cache_dir, describe_machine
+from leafedge.optional import TELEMETRY_OFF
+
+STARTS, ROUNDS = 3, 8
+QUERIES = {"photo": 3, "frame": 8}  # a round, after one that warms up
+_REST_S = 0.05  # lets the previous contender's threads fall asleep
+# Each library runs with its own defaults, whatever this shell has set.
+_UNSET = ("OMP_NUM_THREADS", "OMP_WAIT_POLICY", "PYTHONDONTWRITEBYTECODE", "ULTRALYTICS_API_KEY")
+
+
+class Contender:
+    """`kind` and `arguments` name a function in contenders.py and what it takes."""
+
+    def __init__(self, kind, *arguments):
+        script = Path(__file__).with_name("contenders.py")
+        self._command = [sys.executable, script, kind, json.dumps(arguments, default=str)]
+        self._process = None
+        self.starts_ms, self.peak_mb = [], 0
+        self.samples = {subject: [] for subject in QUERIES}
+
+    def start(self, photo):
+        self.stop()
+        environment = {key: value for key, value in os.environ.items() if key not in _UNSET}
+        environment |= TELEMETRY_OFF | {"YOLO_CONFIG_DIR": str(cache_dir("ultralytics"))}
+        began, pipe = time.perf_counter(), subprocess.PIPE
+        self._process = subprocess.Popen(
+            self._command, stdin=pipe, stdout=pipe, text=True, env=environment
+        )
+        self.ask(photo, 1)
+        self.starts_ms.append((time.perf_counter() - began) * 1000)
+
+    def ask(self, image, count):
+        print(json.dumps([str(image), count]), file=self._process.stdin, flush=True)
+        samples, self.peak_mb = json.loads(self._process.stdout.readline())
+        return samples
+
+    def stop(self):
+        if self._process:
+            self._process.communicate()
+
+    def total(self, subject):
+        return median(total for total, _, _ in self.samples[subject])
+
+    def outside_inference(self, subject):
+        return median(total - inference for total, inference, _ in self.samples[subject])
+
+    def boxes(self, subject):
+        return self.samples[subject][-1][2]
 
 
 def race(contenders, photo):
-    """`contenders` maps two names to functions from a photo to a label. The peer comes first."""
-    times = {name: [] for name in contenders}
-    for _ in range(ROUNDS):
-        for name, answer in contenders.items():
-            answer(photo)  # warms up, and lets the other's threads fall asleep
-            for _ in range(QUERIES):
-                start = time.perf_counter()
-                answer(photo)
-                times[name].append((time.perf_counter() - start) * 1000)
-    medians = [statistics.median(each) for each in times.values()]
-    for (name, answer), median in zip(contenders.items(), medians, strict=True):
-        print(f"{name}: {median:.1f} ms, {answer(photo)}")
-    print(f"{medians[0] / medians[1]:.1f} times faster on {describe_machine()['name']}")
+    """Fills each contender's figures: for the photo's file, and for it as a 720p BGR frame."""
+    with tempfile.TemporaryDirectory() as folder:
+        images = {"photo": photo, "frame": Path(folder) / "frame.npy"}
+        frame = Image.open(photo).convert("RGB").resize((1280, 720))
+        np.save(images["frame"], np.asarray(frame)[..., ::-1].copy())
+        for _ in range(STARTS):
+            for contender in contenders:
+                contender.start(photo)
+        for _ in range(ROUNDS):
+            for subject, count in QUERIES.items():
+                for contender in contenders:
+                    time.sleep(_REST_S)
+                    contender.samples[subject] += contender.ask(images[subject], count + 1)[1:]
+    for contender in contenders:
+        contender.stop()
+
+
+FIGURES = {
+    "Photo to answer, ms": lambda each: each.total("photo"),
+    "720p frame to answer, ms": lambda each: each.total("frame"),
+    "Process start to first answer, ms": lambda each: median(each.starts_ms),
+    "Peak memory, MB": lambda each: each.peak_mb,
+}
+
+
+def print_table(contenders, figures=FIGURES):
+    """`contenders` maps names to contenders. The last is compared with the best of the others."""
+    print(f"| {describe_machine()['name']} | {' | '.join(contenders)} | Ratio |")
+    print("|---" * (len(contenders) + 2) + "|")
+    for title, figure in figures.items():
+        values = [figure(each) for each in contenders.values()]
+        cells = [f"{value:.{1 if value < 100 else 0}f}" for value in values]
+        print(f"| {title} | {' | '.join(cells)} | {min(values[:-1]) / values[-1]:.2f} |")
