@@ -61,8 +61,8 @@ def find_cameras(root: Path = Path("/")) -> list[tuple[str, str]]:
     nodes = []
     for node in (root / "sys/class/video4linux").glob("video*"):
         with contextlib.suppress(OSError, ValueError):
-            name, index = (node / "name").read_text().strip(), (node / "index").read_text()
-            nodes.append((int(node.name.removeprefix("video")), node, name, int(index)))
+            name, index = (node / "name").read_text().strip(), int((node / "index").read_text())
+            nodes.append((int(node.name.removeprefix("video")), node, name, index))
     nodes.sort()
     cameras = []
     for kind, (pattern, description) in _SENSOR_NODES.items():

@@ -12,7 +12,7 @@ GLib, Gst, Rtsp = (
 Gst.init(None)
 factory = Rtsp.RTSPMediaFactory()
 factory.set_launch(
-    "( videotestsrc is-live=true pattern=snow foreground-color=0xffff0000 "
+    "( videotestsrc is-live=true pattern=pinwheel foreground-color=0xffff0000 horizontal-speed=1 "
     "! video/x-raw,width=96,height=64,framerate=15/1,format=I420 "
     "! vp8enc deadline=1 keyframe-max-dist=15 ! rtpvp8pay name=pay0 )"
 )
