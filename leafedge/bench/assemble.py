@@ -19,10 +19,12 @@ _NOTABLE_DECAY = 1.1
 
 
 def save_result(
-    job: Job, measured: Measurement, tests: TestSets, classifier: Bundle | None, out: Path
+    job: Job, measured: Measurement, tests: TestSets, then: tuple[Path, Bundle] | None, out: Path
 ) -> Result:
-    """`classifier` is the bundle that `--then` names."""
-    bundle, variant = job.bundle, job.variant
+    """`then` is the classifier that `--then` names, with its folder."""
+    bundle, variant, classifier = job.bundle, job.variant, then[1] if then else None
+    files = [job.folder / name for name in variant.files]
+    files += [then[0] / name for name in then[1].variants[0].files] if then else []
     labels = (classifier or bundle).model.labels
     regions = by_region(measured.answers)
     given = job.settings.answering.min_score
@@ -40,7 +42,7 @@ def save_result(
         precision=variant.precision,
         gate=variant.gate.verdict,
         gate_regions=variant.gate.regions,
-        model_bytes=sum((job.folder / name).stat().st_size for name in variant.files),
+        model_bytes=sum(file.stat().st_size for file in files),
         device=measured.device,
         engine=measured.engine,
         latency=measured.latency,
@@ -78,8 +80,8 @@ def _options(job: Job, classifier: Bundle | None) -> dict[str, str]:
 
 
 def _identify(classifier: Bundle) -> str:
-    first = classifier.variants[0]
-    return f"{classifier.origin.name} ({first.name}, {classifier.sha256[first.files[-1]][:6]})"
+    weights = classifier.variants[0].files[-1]
+    return f"{classifier.origin.name} {classifier.sha256[weights][:6]}"
 
 
 def _region(

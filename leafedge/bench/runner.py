@@ -55,7 +55,7 @@ def bench_with(
                 if isinstance(error, DeviceLostError):
                     return
             else:
-                yield save_result(job, measured, tests, then[1] if then else None, out)
+                yield save_result(job, measured, tests, then, out)
 
 
 def _open(path: Path) -> tuple[Path, Bundle]:

@@ -152,11 +152,9 @@ class _Device:
             faults.append(reply.complaint.removeprefix("ModuleNotFoundError: "))
         address = self._link.address
         command = ["ssh", *address.arguments, f"cd {shlex.quote(address.folder)} && {install}"]
-        fix = (
-            f"Add --setup, or run: {shlex.join(command)}"
-            if has_kit
-            else "The bundle has no install.sh: export it for the device's own --target."
-        )
+        fix = f"Add --setup, or run: {shlex.join(command)}"
+        if self._setup or not has_kit:
+            fix = "Export it again for the device's own --target, which gives it a new install.sh."
         raise InputError(f"the Python on {self._name} cannot run {folder} ({faults[0]}). {fix}")
 
     def _worker(self, python: str) -> str:

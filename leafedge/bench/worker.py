@@ -10,7 +10,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -69,7 +69,7 @@ def measure(request_file: str) -> None:
         request = REQUEST.read(Path(request_file))
         bundle = read_bundle(request.bundle)
         answering = AnswerOptions(**request.settings["answering"])
-        settings = Settings(**request.settings | {"answering": answering})
+        settings = replace(Settings(**request.settings), answering=answering)
         variant = bundle.variants[request.variant]
         job = Job(request.bundle, bundle, variant, request.photos, settings)
         MEASUREMENT.write(measure_here(job), done)

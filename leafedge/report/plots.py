@@ -51,13 +51,13 @@ def tradeoff_plot(
     if most > _LOG_FROM * least:
         span = {"type": "log", "range": [math.log10(least / 1.4), math.log10(most * 1.4)]}
         span |= {"dtick": "D2", "minorloglabels": "complete"}
-    line = {"type": "line", "x0": budget, "x1": budget, "yref": "paper", "y0": 0, "y1": 1}
+    line: Figure = {"type": "line", "x0": budget, "x1": budget, "yref": "paper", "y0": 0, "y1": 1}
     label = {"text": "budget ", "textposition": "end", "textangle": 0, "yanchor": "top"}
     line |= {"line": {"width": 1.5}, "label": label | {"xanchor": "right"}}
     where = "worst region" if region is None else comparison.region_title(region)
     return _figure(
         traces,
-        400 + 40 * len(traces) // 2,
+        400 + 20 * len(traces),
         xaxis=_axis("Photo to answer, p90 (ms)") | span,
         yaxis=_axis(f"{comparison.metrics[metric]} (%), {where}"),
         shapes=[line] if budget else [],
@@ -144,7 +144,7 @@ def confusion_plot(breakdown: Breakdown) -> Figure:
         "showscale": False,
     } | {"zmin": 0, "zmax": 1, "xgap": 1, "ygap": 1}
     names = {"type": "category", "dtick": 1, "tickfont": {"size": 11}, "showgrid": False}
-    room, side = 50 + 6 * min(45, max(map(len, columns + rows))), 24 if len(rows) > 8 else 44
+    room, side = 70 + 6 * min(45, max(map(len, columns + rows))), 24 if len(rows) > 8 else 44
     return _figure(
         [heatmap],
         room + side * len(rows),
@@ -157,7 +157,7 @@ def confusion_plot(breakdown: Breakdown) -> Figure:
 
 def coverage_plot(breakdown: Breakdown) -> Figure:
     curve = breakdown.curve
-    traces = [
+    traces: list[Figure] = [
         {
             "name": "from the surest answer down",
             "x": [round(100 * coverage, 2) for _, coverage, _ in curve],
@@ -170,7 +170,7 @@ def coverage_plot(breakdown: Breakdown) -> Figure:
     ]
     if point := breakdown.working_point:
         mark = {"color": _STYLES[1][0], "symbol": "diamond", "size": 13}
-        place = {"x": [100 * point[0]], "y": [100 * point[1]]}
+        place: Figure = {"x": [100 * point[0]], "y": [100 * point[1]]}
         traces.append(
             {"name": "the bundle's own threshold", "mode": "markers", "marker": mark} | place
         )
@@ -187,7 +187,7 @@ def heat_plot(entries: list[Entry]) -> Figure | None:
     for entry, (colour, symbol, dash) in zip(sustained, cycle(_STYLES)):
         windows = entry.result.telemetry.sustained
         alarms = [each.conditions.throttled or each.conditions.undervoltage for each in windows]
-        look = {
+        look: Figure = {
             "name": _text(entry.name),
             "legendgroup": str(entry.number),
             "x": [each.seconds / 60 for each in windows],
@@ -224,7 +224,8 @@ def _figure(traces: list[Figure], height: int, **layout: Any) -> Figure:
 
 
 def _axis(title: str) -> Figure:
-    return {"title": {"text": _text(title, 50)}, "automargin": True, "fixedrange": True}
+    heading = {"text": _text(title, 50), "standoff": 8}
+    return {"title": heading, "automargin": True, "fixedrange": True}
 
 
 def _text(text: str, width: int = 38) -> str:

@@ -85,7 +85,7 @@ def _limits(
         if unknown := result.regions[region].unknown_classes:
             yield f"it lacks {len(unknown)} of the classes in {region}, which count as wrong"
     if result.latency.method.endswith("quick"):
-        yield "it was timed only briefly, with --quick"
+        yield "it was timed only briefly"
     if budget_ms and (windows := result.telemetry.sustained) and windows[-1].p90_ms > budget_ms:
         minutes, p90 = windows[-1].seconds / 60, windows[-1].p90_ms
         yield f"after {minutes:.1f} min of load it is over the budget, at {p90:.1f} ms"

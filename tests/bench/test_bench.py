@@ -1,5 +1,6 @@
 import shutil
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 from benching import CLASSIFIER, DETECTOR, altered, bench
@@ -8,11 +9,15 @@ from PIL import Image
 from sklearn.metrics import f1_score
 
 import leafedge as library
+from leafedge.bench.job import DeviceLostError, Measurement, Settings
+from leafedge.bench.runner import bench_with
 from leafedge.data.drawn import draw_leaf
 from leafedge.data.fingerprints import pack_fingerprints
+from leafedge.data.options import DataOptions
 from leafedge.data.patches import cut_patches
+from leafedge.errors import LeafedgeError
 from leafedge.formats.manifest import Manifest
-from leafedge.formats.result import STAGES
+from leafedge.formats.result import STAGES, Conditions, Latency, Telemetry, Window
 from leafedge.report.comparison import read_results
 
 
@@ -137,6 +142,23 @@ def test_photos_that_the_second_model_learned_from_are_left_out(task, tmp_path):
     result = bench(DETECTOR, tmp_path / "results", "--then", classifier, "--max-boxes", "2")
     assert result.answers and seen.id not in {answer.id for answer in result.answers}
     assert result.regions[seen.region].seen_in_training == len(photos) - len(result.answers)
+
+
+def test_the_host_flags_what_heat_did_and_one_failure_stops_no_other_bundle(tmp_path):
+    cool, hot = Conditions(50, throttled=False), Conditions(85, throttled=True)
+    windows = Window(60, 10, 11, cool), Window(300, 15, 16, hot), Window(600, 22, 25, hot)
+    timed = Latency(dict.fromkeys(STAGES, (1.0,)), "single stream", 1)
+    telemetry = Telemetry(conditions=cool, sustained=windows)
+    measured = Measurement({"name": "board"}, {"runtime": "LiteRT"}, timed, (), telemetry)
+    device = Mock(side_effect=[LeafedgeError("broken"), measured, DeviceLostError("gone")])
+    broken, result, lost = bench_with(
+        device, [CLASSIFIER] * 4, (), DataOptions(), tmp_path, Settings()
+    )
+    assert (str(broken), str(lost), read_results([tmp_path])) == ("broken", "gone", [result])
+    assert result.flags == (
+        "throttled within 5.0 min of sustained load",
+        "answers take 120% longer after 10.0 min of load",
+    )
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,11 @@ def file(tmp_path_factory):
     return report(folder, results, "report.html", "--budget-ms", "5000")[0]
 
 
+def visit(page, file):
+    page.set_default_timeout(300_000)  # a busy machine is slow to draw
+    page.goto(file.as_uri())
+
+
 def drawn_traces(page, where):
     plot = page.locator(f"{where} .js-plotly-plot:visible")
     plot.locator(".point").first.wait_for(state="attached")
@@ -43,7 +48,7 @@ def drawn_traces(page, where):
 
 
 def test_the_menus_filter_the_plot_by_device_and_region(page, file):
-    page.goto(file.as_uri())
+    visit(page, file)
     chooser = "#classify .tradeoff"
     marks, front, other, _ = drawn_traces(page, chooser)
     assert (marks["x"], marks["y"], front["x"]) == ([10, 20], pytest.approx([60, 40]), [10])
@@ -60,7 +65,7 @@ def test_the_menus_filter_the_plot_by_device_and_region(page, file):
 
 def test_on_a_phone_it_fits_shows_its_photos_and_keeps_text_as_text(page, file, tmp_path):
     page.set_viewport_size({"width": 375, "height": 800})
-    page.goto(file.as_uri())
+    visit(page, file)
     assert HTML in page.locator(".headline").first.inner_text()
     panel = page.locator("#classify .breakdown [data-choice]:visible")
     assert f"bean/{HTML}" in panel.inner_text()
