@@ -25,6 +25,8 @@ def video_frames(path: Path, rotate: int, period_s: float) -> Generator[Frame, N
     cv2 = require("cv2", "camera")
     capture = cv2.VideoCapture(str(path.absolute()))
     capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # a phone stores portrait video on its side
+    if cv2.__version__.startswith("4.6."):  # Debian 12's, which turns it the wrong way
+        rotate = (rotate + 2 * round(capture.get(cv2.CAP_PROP_ORIENTATION_META))) % 360
     promised, rate = capture.get(cv2.CAP_PROP_FRAME_COUNT), capture.get(cv2.CAP_PROP_FPS)
     due = 0.0
     try:
