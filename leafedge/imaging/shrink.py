@@ -11,36 +11,38 @@ import numpy as np
 from leafedge.imaging.boxes import Xyxy
 from leafedge.imaging.decode import Picture
 
-_BAND = 4  # new rows or columns a product: more would multiply mostly zeros
+_BAND = 8  # new rows or columns a product: more would multiply mostly zeros
 # OpenBLAS spreads larger products over threads, which then spin while the model needs the cores.
 _MOST_MULTIPLICATIONS = 2**18
-_LEAST_SURPLUS = 1.5  # rows kept for each new one when merging; with fewer, fine detail aliases
-_MOST_MERGED = 256  # whose sum fits 16 bits
+_LEAST_SURPLUS = 1.5  # sums for each new pixel, along a side; with fewer, fine detail aliases
+_LARGEST_SQUARE = 16  # whose sum fits 16 bits
 _RADIUS = {"bilinear": 1, "bicubic": 2}
 
 
 def shrink(picture: Picture, box: Xyxy, size: tuple[int, int], filter: str) -> np.ndarray:
     """The part of the picture's pixels inside `box`, as RGB of `size`."""
     pixels, (width, height), (left, top, right, bottom) = picture.array, size, box
-    lefts, across = _bands(left, right, width, pixels.shape[1], filter, picture.reduction)
-    rows = pixels[:, lefts[0] : lefts[-1] + across.shape[2]].reshape(len(pixels), -1)
+    # Squares of pixels are first added up, which is cheap, and only their sums are filtered.
+    side = min(max(1, int((bottom - top) / height / _LEAST_SURPLUS)), _LARGEST_SQUARE)
+    old_height, old_width = (math.ceil(count / side) for count in pixels.shape[:2])
+    averaged = side * picture.reduction
+    tops, down = _bands(top / side, bottom / side, height, old_height, filter, averaged)
+    lefts, across = _bands(left / side, right / side, width, old_width, filter, averaged)
 
-    merged = min(max(1, int((bottom - top) / height / _LEAST_SURPLUS)), _MOST_MERGED)
-    rows = _sums_of(rows, merged)
-    averaged = merged * picture.reduction
-    tops, down = _bands(top / merged, bottom / merged, height, len(rows), filter, averaged)
-    rows = _weigh(rows, tops, down / merged)[:height]
-
-    # Channels lie between the columns, so each weight becomes a block that also picks R, G and B.
-    channels = len(picture.layout)
-    blocks = np.zeros((len(lefts), _BAND, 3, across.shape[2], channels), np.float32)
+    kept = pixels[:, lefts[0] * side : (lefts[-1] + across.shape[2]) * side]
+    rows = _sums_of(kept, side)
+    planes = np.empty((old_height, 3, math.ceil(kept.shape[1] / side)), rows.dtype)
     for index, colour in enumerate("RGB"):
-        blocks[:, :, index, :, picture.layout.index(colour)] = across
-    starts = [(each - lefts[0]) * channels for each in lefts]
-    columns = _weigh(rows.T, starts, blocks.reshape(len(lefts), _BAND * 3, -1))[: width * 3]
+        planes[:, index] = _sums_of(rows[..., picture.layout.index(colour)].T, side).T
+    rows = _weigh(planes.reshape(old_height, -1), tops, down / side**2)[:height]
+    starts = [each - lefts[0] for each in lefts]
+    columns = _weigh(rows.reshape(height * 3, -1).T, starts, across)[:width]
     columns += 0.5
-    levels = columns.clip(0, 255, out=columns).astype(np.uint8)
-    return np.ascontiguousarray(levels.T).reshape(height, width, 3)
+    levels = columns.clip(0, 255, out=columns).astype(np.uint8).reshape(width, height, 3)
+    result = np.empty((height, width, 3), np.uint8)
+    for index in range(3):  # three long loops are faster than a short one for each pixel
+        result[..., index] = levels[..., index].T
+    return result
 
 
 def _sums_of(rows: np.ndarray, count: int) -> np.ndarray:

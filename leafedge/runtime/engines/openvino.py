@@ -54,8 +54,11 @@ class OpenVinoEngine:
         self._weights = cache.read()  # an imported model points into these bytes
         if self._weights is not None:
             with contextlib.suppress(RuntimeError):
-                shared = openvino.Tensor(self._weights, shared_memory=True)
-                return core.import_model(shared, "CPU", settings)
+                try:
+                    shared = openvino.Tensor(self._weights, shared_memory=True)
+                    return core.import_model(shared, "CPU", settings)
+                except TypeError:  # older releases take only bytes, and copy them
+                    return core.import_model(self._weights.tobytes(), "CPU", settings)
         model = core.compile_model(str(path), "CPU", settings)
         stream = io.BytesIO()
         model.export_model(stream)
