@@ -1,4 +1,4 @@
-"""Pillow's antialiased resize for large pictures, as small matrix products: twice as fast.
+"""Pillow's antialiased resize for large pictures, as small matrix products, which are faster.
 
 It reads a camera's array where it lies, and is within a level of Pillow on most pixels.
 """
@@ -75,17 +75,20 @@ def _bands(
 ) -> tuple[list[int], np.ndarray]:
     """Each band's first old pixel, and its weights: a row for each new pixel.
 
-    Where each old pixel is the mean of `averaged` original ones, they also undo that blur.
+    An old pixel that is the mean of `averaged` original ones gets the mean of their weights, and
+    a little sharpening undoes the blur of both means.
     """
     step = (end - start) / count
-    scale, sharpening = max(step, 1), (1 - averaged**-2) / 18
-    reach = _RADIUS[filter] * scale + (averaged > 1)
+    scale, sharpening = max(step, 1), (1 - averaged**-2) / 10
+    reach = _RADIUS[filter] * scale + 1.5 * (averaged > 1)
     span = min(math.ceil((_BAND - 1) * step + 2 * reach) + 1, available)
     new = np.arange(math.ceil(count / _BAND) * _BAND).clip(max=count - 1).reshape(-1, _BAND)
     centres = start + (new + 0.5) * step
     firsts = (centres[:, 0] - reach + 0.5).astype(int).clip(0, available - span)
     old = firsts[:, None] + np.arange(-1, span + 1) + 0.5
-    curve = _kernel(np.abs(old[:, None] - centres[..., None]) / scale, filter)
+    originals = (np.arange(averaged) + 0.5) / averaged - 0.5
+    offsets = (old[:, None] - centres[..., None])[..., None] + originals
+    curve = _kernel(np.abs(offsets) / scale, filter).mean(3)
     weights = curve[..., 1:-1] - sharpening * np.diff(curve, 2)
     return firsts.tolist(), (weights / weights.sum(2, keepdims=True)).astype(np.float32)
 

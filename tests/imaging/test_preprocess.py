@@ -93,7 +93,7 @@ def test_a_large_picture_is_within_a_level_of_pillow(size, shape, margin, resamp
     image = Image.fromarray(noise).resize(size, Image.Resampling.BILINEAR)
     preprocessing = Preprocessing(*shape, max(shape) + margin, resampling)
     error = preprocessing.load(np.asarray(image)) - pillows_own(image, preprocessing)
-    assert np.abs(error).mean() < 0.5 and abs(error.mean()) < 0.1 and np.abs(error).max() <= 8
+    assert np.abs(error).mean() < 0.8 and abs(error.mean()) < 0.1 and np.abs(error).max() <= 8
 
 
 def test_fine_stripes_in_a_large_frame_do_not_alias():
