@@ -1,0 +1,113 @@
+package org.leafedge.core;
+
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+
+/** How to feed a model and read its answer: {@code model} in bundle.json. */
+public final class ModelSpec {
+  static final int ANY_CROP = -1;
+
+  enum Decoder {
+    FLAT,
+    HILEAD_GREEDY,
+    HILEAD_JOINT,
+    YOLO_NMS,
+    YOLO_TOP_K,
+    RFDETR
+  }
+
+  /** Each is "crop/disease". They are in the order of the model's outputs. */
+  public final List<String> labels;
+
+  public final List<String> crops;
+  public final boolean isDetector;
+  public final Preprocessing preprocessing;
+
+  final Decoder decoder;
+  final int[] cropOfLabel;
+  final Map<String, int[]> outputs = new LinkedHashMap<>();
+  final int tile; // the side of the tiles that it was trained on, or 0
+  final double temperature;
+  final double minConfidence; // for a detector, the least score of a box
+  final double minConfidenceKnownCrop;
+  final double minFamiliarity;
+  final Quality minQuality;
+
+  ModelSpec(Json json) throws BundleException {
+    labels = json.texts("labels");
+    crops = Collections.unmodifiableList(new ArrayList<>(json.object("tree").keys()));
+    cropOfLabel = labels.stream().mapToInt(label -> cropIndex(cropOf(label))).toArray();
+    decoder = decoderNamed(json.text("decoder"));
+    isDetector = json.text("task").equals("detect");
+    preprocessing = new Preprocessing(json.object("preprocessing"));
+    tile = json.has("tile") ? json.integer("tile") : 0;
+    Json shapes = json.object("outputs");
+    for (String name : shapes.keys()) outputs.put(name, shapes.integers(name));
+    checkOutputs(shapes);
+
+    Json trust = json.object("trust");
+    temperature = trust.number("temperature");
+    minConfidence = trust.number("min_confidence");
+    minConfidenceKnownCrop = trust.number("min_confidence_known_crop");
+    minFamiliarity = trust.number("min_familiarity");
+    Json least = trust.object("min_quality");
+    minQuality =
+        new Quality(least.number("brightness"), least.number("contrast"), least.number("sharpness"));
+    if (!(temperature > 0)) throw new IllegalArgumentException("its temperature is not positive");
+  }
+
+  public static String cropOf(String label) {
+    return label.substring(0, label.indexOf('/'));
+  }
+
+  public static String diseaseOf(String label) {
+    return label.substring(label.indexOf('/') + 1);
+  }
+
+  int cropIndex(String crop) {
+    if (crop == null) return ANY_CROP;
+    int index = crops.indexOf(crop);
+    if (index < 0) throw new IllegalArgumentException("the model does not know " + crop);
+    return index;
+  }
+
+  boolean allows(int crop, int label) {
+    return crop == ANY_CROP || cropOfLabel[label] == crop;
+  }
+
+  /** RF-DETR's logits have one more column, for the background. */
+  int logitColumns() {
+    return labels.size() + (decoder == Decoder.RFDETR ? 1 : 0);
+  }
+
+  private void checkOutputs(Json shapes) {
+    if (isDetector) {
+      int rows = shapes.integers("boxes")[1];
+      expect("boxes", 1, rows, 4);
+      expect("logits", 1, rows, logitColumns());
+    } else {
+      expect("logits", 1, labels.size());
+      expect("familiarity", 1, labels.size());
+      if (decoder != Decoder.FLAT) expect("crop_logits", 1, crops.size());
+    }
+  }
+
+  private void expect(String output, int... shape) {
+    if (!Arrays.equals(outputs.get(output), shape)) {
+      throw new IllegalArgumentException("its " + output + " do not match its labels");
+    }
+  }
+
+  private static Decoder decoderNamed(String name) throws BundleException {
+    try {
+      return Decoder.valueOf(name.toUpperCase(Locale.ROOT));
+    } catch (IllegalArgumentException unknown) {
+      throw LeafBundle.tooNew("the decoder " + name);
+    }
+  }
+}

@@ -1,0 +1,173 @@
+package org.leafedge.core;
+
+import java.io.File;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.util.List;
+
+/**
+ * Picture to answer, for one thread at a time. Its buffers grow to the largest picture and the most
+ * boxes that it has met. Otherwise {@link #predict(Picture, String)} allocates nothing.
+ */
+public final class Predictor implements AutoCloseable {
+  private static final double AT_EDGE = 0.01; // of a tile's side
+
+  public final LeafBundle bundle;
+
+  /** Of the variant that runs: "int8", "fp16" or "fp32". */
+  public final String precision;
+
+  final Stopwatch watch = new Stopwatch();
+  final Network network;
+  final BoxDecoder boxDecoder;
+  private final ModelSpec model;
+  private final Platform platform;
+  private final Resizer resizer;
+  private final QualityMeter meter;
+  private final ClassDecoder classDecoder;
+  private final Answer answer;
+  private final Tile tile = new Tile();
+  private final Boxes inTile;
+  private final Boxes inAllTiles;
+
+  private Predictor(LeafBundle bundle, String precision, Engine engine, Platform platform)
+      throws BundleException {
+    this.bundle = bundle;
+    this.precision = precision;
+    this.platform = platform;
+    model = bundle.model;
+    network = new Network(engine, model);
+    resizer = Resizer.of(model.preprocessing);
+    meter = new QualityMeter(model);
+    classDecoder = new ClassDecoder(model);
+    boxDecoder = new BoxDecoder(model);
+    answer = new Answer(model.labels);
+    inTile = new Boxes(model.labels);
+    inAllTiles = new Boxes(model.labels);
+  }
+
+  /** Uses the first variant that passes its self-test here. A damaged file is always an error. */
+  public static Predictor load(LeafBundle bundle, Platform platform) throws BundleException {
+    BundleException failure = null;
+    for (LeafBundle.Variant variant : bundle.variants) {
+      File file = bundle.verifiedFile(variant.file);
+      try {
+        return start(bundle, variant, file, platform);
+      } catch (BundleException error) {
+        failure = error;
+      }
+    }
+    throw failure;
+  }
+
+  static Predictor start(LeafBundle bundle, LeafBundle.Variant variant, File file, Platform platform)
+      throws BundleException {
+    Engine engine = platform.open(file);
+    try {
+      Predictor predictor = new Predictor(bundle, variant.precision, engine, platform);
+      for (SelfTest test : variant.selfTests) predictor.pass(test);
+      return predictor;
+    } catch (BundleException | RuntimeException error) {
+      engine.close();
+      throw error;
+    }
+  }
+
+  /** Diagnoses a photo's file. {@code crop} is one of the model's, or null if it is not known. */
+  public Answer predict(byte[] photo, String crop) throws PhotoException, BundleException {
+    watch.start();
+    Picture picture = decode(photo);
+    watch.lap(Stopwatch.DECODE);
+    return answer(picture, model.cropIndex(crop));
+  }
+
+  /** Diagnoses a camera frame or a bitmap. */
+  public Answer predict(Picture picture, String crop) throws BundleException {
+    if (model.tile > 0 && picture.columns() != picture.width()) {
+      throw new IllegalArgumentException("a tiled model needs the picture at its full size");
+    }
+    watch.start();
+    return answer(picture, model.cropIndex(crop));
+  }
+
+  /** Decodes a photo's file at the scale that this model takes. */
+  public Picture decode(byte[] photo) throws PhotoException {
+    return platform.decode(photo, model.tile > 0 ? 0 : model.preprocessing.shortSide);
+  }
+
+  /** One diagnosis from copies of a classifier's answers for several leaves of a plant. */
+  public Answer combine(List<Answer> leaves, String crop) {
+    if (model.isDetector) throw new IllegalStateException("several leaves need a classifier");
+    return classDecoder.combine(leaves, model.cropIndex(crop));
+  }
+
+  @Override
+  public void close() {
+    network.engine.close();
+  }
+
+  private Answer answer(Picture picture, int crop) throws BundleException {
+    resizer.resize(picture, network.pixels);
+    Reason retake = meter.reasonToRetake(network.pixels, picture);
+    if (model.isDetector) {
+      findBoxes(picture, crop, answer.boxes);
+      if (model.tile > 0 && Math.max(picture.width(), picture.height()) > model.tile) {
+        addTiles(picture, crop);
+      }
+      answer.nameAfterBestBox();
+      answer.reason = retake;
+    } else {
+      infer();
+      classDecoder.decode(
+          network.output("logits"),
+          network.output("crop_logits"),
+          network.output("familiarity"),
+          crop,
+          retake,
+          answer);
+    }
+    watch.lap(Stopwatch.POSTPROCESS);
+    return answer;
+  }
+
+  /** A box that a tile cuts is dropped: a neighbour or the whole photo has all of it. */
+  private void addTiles(Picture picture, int crop) throws BundleException {
+    inAllTiles.set(answer.boxes);
+    for (int row = 0; row < Tile.count(picture.height(), model.tile); row++) {
+      for (int column = 0; column < Tile.count(picture.width(), model.tile); column++) {
+        tile.set(picture, model.tile, column, row);
+        resizer.resize(tile, network.pixels);
+        findBoxes(tile, crop, inTile);
+        for (int box = 0; box < inTile.size(); box++) {
+          if (!tile.cuts(inTile, box, AT_EDGE * model.tile)) {
+            inAllTiles.add(inTile, box, tile.left, tile.top);
+          }
+        }
+      }
+    }
+    boxDecoder.merge(inAllTiles, answer.boxes);
+  }
+
+  private void findBoxes(Picture picture, int crop, Boxes found) throws BundleException {
+    infer();
+    boxDecoder.decode(network.output("logits"), network.output("boxes"), crop, picture, found);
+    watch.lap(Stopwatch.POSTPROCESS);
+  }
+
+  private void infer() throws BundleException {
+    watch.lap(Stopwatch.PREPROCESS);
+    network.run();
+    watch.lap(Stopwatch.INFERENCE);
+  }
+
+  private void pass(SelfTest test) throws BundleException {
+    try {
+      byte[] image = Files.readAllBytes(bundle.verifiedFile(test.image).toPath());
+      resizer.resize(decode(image), network.pixels);
+    } catch (IOException | PhotoException error) {
+      throw new BundleException("Cannot read " + test.image + ": " + error.getMessage(), error);
+    }
+    network.run();
+    test.check(network, model);
+  }
+}

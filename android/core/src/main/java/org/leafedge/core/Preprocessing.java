@@ -1,0 +1,87 @@
+package org.leafedge.core;
+
+/** The geometry from a picture to the model's input. Python's is imaging/preprocess.py. */
+public final class Preprocessing {
+  enum Mode {
+    CENTER_CROP,
+    LETTERBOX,
+    STRETCH
+  }
+
+  final int width;
+  final int height;
+  final int shortSide;
+  final int fill;
+  final Mode mode;
+  final boolean isBicubic;
+
+  Preprocessing(Json json) throws BundleException {
+    width = json.integer("width");
+    height = json.integer("height");
+    shortSide = json.integer("short_side");
+    fill = json.has("fill") ? json.integer("fill") : 114;
+    isBicubic = json.text("filter").equals("bicubic");
+    String antialias = json.flag("antialias") ? "antialiased" : "plain";
+    mode =
+        modeOf(
+            String.join(
+                " ", json.text("mode"), antialias, json.text("filter"), json.text("rounding")));
+    if (Math.min(width, height) < 3 || shortSide < Math.max(width, height)) {
+      throw new IllegalArgumentException("its input size is impossible");
+    }
+  }
+
+  /** The share of a picture's width that the model sees. It lies in the middle. */
+  public double seenWidth(int pictureWidth, int pictureHeight) {
+    if (mode != Mode.CENTER_CROP) return 1;
+    return (double) width / scaledSide(pictureWidth, pictureHeight);
+  }
+
+  public double seenHeight(int pictureWidth, int pictureHeight) {
+    if (mode != Mode.CENTER_CROP) return 1;
+    return (double) height / scaledSide(pictureHeight, pictureWidth);
+  }
+
+  /** A side's length once the shorter of the two is {@code shortSide}. */
+  int scaledSide(int side, int otherSide) {
+    return (int) ((long) shortSide * side / Math.min(side, otherSide));
+  }
+
+  // The part of the input that is not fill.
+
+  int placedLeft(Picture picture) {
+    return (width - placedWidth(picture)) / 2;
+  }
+
+  int placedTop(Picture picture) {
+    return (height - placedHeight(picture)) / 2;
+  }
+
+  int placedWidth(Picture picture) {
+    return mode == Mode.LETTERBOX ? fitted(picture.width(), picture) : width;
+  }
+
+  int placedHeight(Picture picture) {
+    return mode == Mode.LETTERBOX ? fitted(picture.height(), picture) : height;
+  }
+
+  private int fitted(int side, Picture picture) {
+    double scale = Math.min((double) width / picture.width(), (double) height / picture.height());
+    return Math.max(1, (int) Math.rint(side * scale));
+  }
+
+  /** Any other way to resize is refused, never approximated. */
+  private static Mode modeOf(String description) throws BundleException {
+    switch (description) {
+      case "center_crop antialiased bilinear floor_size_half_even_offset":
+      case "center_crop antialiased bicubic floor_size_half_even_offset":
+        return Mode.CENTER_CROP;
+      case "letterbox plain bilinear half_even_size_floor_offset":
+        return Mode.LETTERBOX;
+      case "stretch plain bilinear half_even_size_floor_offset":
+        return Mode.STRETCH;
+      default:
+        throw LeafBundle.tooNew("the preprocessing " + description);
+    }
+  }
+}

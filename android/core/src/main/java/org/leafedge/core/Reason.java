@@ -1,0 +1,26 @@
+package org.leafedge.core;
+
+/** Why an answer is not OK. These are codes, so that an app can word them in any language. */
+public enum Reason {
+  DARK(Status.RETAKE),
+  BLANK(Status.RETAKE),
+  BLURRED(Status.RETAKE),
+  /** The photo looks unlike those that the model was trained on. */
+  UNFAMILIAR(Status.UNSURE),
+  /** The crop was trained with one class, so its disease cannot be told. */
+  ONE_CLASS(Status.UNSURE),
+  /** The crop was trained with no healthy class, so a healthy leaf would look diseased. */
+  NO_HEALTHY_CLASS(Status.UNSURE),
+  /** No confidence met the target accuracy on the model's validation photos. */
+  NEVER_SURE(Status.UNSURE),
+  LOW_CONFIDENCE(Status.UNSURE),
+  LEAVES_DISAGREE(Status.UNSURE),
+  /** Recent frames do not agree yet. */
+  NOT_STEADY(Status.UNSURE);
+
+  final Status status;
+
+  Reason(Status status) {
+    this.status = status;
+  }
+}

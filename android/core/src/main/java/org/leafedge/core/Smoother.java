@@ -1,0 +1,138 @@
+package org.leafedge.core;
+
+import java.util.Arrays;
+
+/**
+ * Live answers that do not flicker: a label or a box is shown once most recent frames agree on it.
+ * Labels follow Python's camera/smoothing.py.
+ */
+public final class Smoother {
+  private static final double UNRELATED_AFTER_SECONDS = 2;
+  private static final double WINDOW_SECONDS = 1; // or WINDOW_FRAMES, whichever is longer
+  private static final int WINDOW_FRAMES = 5;
+  private static final int MOST_FRAMES = 128;
+  private static final int VOTES_TO_WIN = 3;
+  private static final double SHARE_TO_WIN = 0.6;
+  private static final double SHARE_TO_STAY = 0.4;
+  private static final double SAME_BOX_IOU = 0.3;
+
+  private final boolean isDetector;
+  private final Answer[] frames; // newest first
+  private final double[] times;
+  private final int[] votes;
+  private final Answer shown;
+  private int count;
+  private int winner = Answer.NO_LABEL;
+
+  public Smoother(ModelSpec model) {
+    isDetector = model.isDetector;
+    frames = new Answer[isDetector ? WINDOW_FRAMES : MOST_FRAMES];
+    Arrays.setAll(frames, i -> new Answer(model.labels));
+    times = new double[frames.length];
+    votes = new int[model.labels.size()];
+    shown = new Answer(model.labels);
+  }
+
+  /** Forgets every frame, as after a pause or a change of crop. */
+  public void reset() {
+    count = 0;
+    winner = Answer.NO_LABEL;
+  }
+
+  /** The answer to show for a frame taken at {@code seconds}. A retake stays one. */
+  public Answer update(Answer raw, double seconds) {
+    boolean isUnrelated = count > 0 && seconds - times[0] > UNRELATED_AFTER_SECONDS;
+    if (isUnrelated) reset();
+    remember(raw, seconds);
+    if (!isDetector) elect();
+    shown.set(raw);
+    // With so slow a model there will never be other frames to agree with.
+    if (isUnrelated || raw.status() == Status.RETAKE) return shown;
+    if (isDetector) showSteadyBoxes(raw.boxes);
+    else if (winner != Answer.NO_LABEL) showWinner();
+    else showDoubt();
+    return shown;
+  }
+
+  private void remember(Answer raw, double seconds) {
+    count = Math.min(count + 1, frames.length);
+    Answer spare = frames[count - 1];
+    System.arraycopy(frames, 0, frames, 1, count - 1);
+    System.arraycopy(times, 0, times, 1, count - 1);
+    spare.set(raw);
+    frames[0] = spare;
+    times[0] = seconds;
+    while (count > WINDOW_FRAMES && seconds - times[count - 1] > WINDOW_SECONDS) count--;
+  }
+
+  /** A label needs more votes to take the lead than to keep it. Unsure frames are against all. */
+  private void elect() {
+    Arrays.fill(votes, 0);
+    double voters = 0;
+    int leader = 0;
+    for (int i = 0; i < count; i++) {
+      if (isUsable(i)) voters++;
+      if (frames[i].reason == null && ++votes[frames[i].label] > votes[leader]) {
+        leader = frames[i].label;
+      }
+    }
+    if (votes[leader] >= VOTES_TO_WIN && votes[leader] / voters >= SHARE_TO_WIN) winner = leader;
+    else if (winner != Answer.NO_LABEL && !(votes[winner] / voters >= SHARE_TO_STAY)) {
+      winner = Answer.NO_LABEL;
+    }
+  }
+
+  private void showWinner() {
+    double sum = 0;
+    for (int i = count - 1; i >= 0; i--) {
+      if (frames[i].reason != null || frames[i].label != winner) continue;
+      sum += frames[i].confidence;
+      shown.set(frames[i]);
+    }
+    shown.confidence = sum / votes[winner];
+  }
+
+  /** The best guess is the recent one with the highest mean probability. */
+  private void showDoubt() {
+    if (shown.reason == null) shown.reason = Reason.NOT_STEADY;
+    shown.confidence = -1;
+    for (int i = 0; i < count; i++) {
+      double mean = isUsable(i) ? meanProbability(frames[i].label) : -1;
+      if (mean > shown.confidence) {
+        shown.label = frames[i].label;
+        shown.confidence = mean;
+      }
+    }
+  }
+
+  private double meanProbability(int label) {
+    double sum = 0;
+    int usable = 0;
+    for (int i = 0; i < count; i++) {
+      if (!isUsable(i)) continue;
+      sum += frames[i].probabilities[label];
+      usable++;
+    }
+    return sum / usable;
+  }
+
+  private void showSteadyBoxes(Boxes boxes) {
+    shown.boxes.clear();
+    for (int box = 0; box < boxes.size(); box++) {
+      int seen = 0;
+      for (int i = 0; i < count; i++) {
+        if (isUsable(i) && frames[i].boxes.holdsMatchFor(boxes, box, SAME_BOX_IOU)) seen++;
+      }
+      if (seen >= VOTES_TO_WIN) shown.boxes.add(boxes, box, 0, 0);
+    }
+    shown.nameAfterBestBox();
+    int empty = 0;
+    for (int i = 0; i < count; i++) if (isUsable(i) && frames[i].boxes.size() == 0) empty++;
+    // Boxes that move too fast to be followed must not read as "nothing here".
+    if (shown.boxes.size() == 0 && empty < VOTES_TO_WIN) shown.reason = Reason.NOT_STEADY;
+  }
+
+  private boolean isUsable(int frame) {
+    return frames[frame].status() != Status.RETAKE;
+  }
+}

@@ -1,0 +1,92 @@
+"""`bench --device adb` through the fake adb to the app's own code, against `bench` in Python.
+
+The app runs under Robolectric, with Android's image decoders and the real model in LiteRT.
+`make android` runs all but the PlantDoc check.
+"""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from android.models import classifier, detector, texture, write_bundle
+from commands import leafedge
+from PIL import Image
+
+from leafedge.formats.result import RESULT
+
+pytestmark = pytest.mark.full
+ANDROID = Path(__file__).parents[2] / "android"
+
+
+@pytest.fixture(scope="module")
+def java_args():
+    if not os.environ.get("LEAFEDGE_ANDROID_COMPILED"):
+        settings = os.environ | {"PYTHON": sys.executable}
+        subprocess.run([ANDROID / "check.sh", "fetch", "compile"], env=settings, check=True)
+    return str(ANDROID / "build/check/java.args")
+
+
+@pytest.fixture
+def on_both(phones, java_args, tmp_path):
+    def results(bundle, data):
+        phones(java_args=java_args)
+        for device in ("local", "adb"):
+            options = ["--device", device, "--quick", "--out", tmp_path / device]
+            leafedge("bench", bundle, "--data", data, *options)
+        return [RESULT.read(min((tmp_path / each).glob("*.json"))) for each in ("local", "adb")]
+
+    return results
+
+
+def draw(path, seed):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(texture(np.random.default_rng(seed), 330, 240)).save(path)
+
+
+def test_a_classifier_gets_the_same_result_as_in_python(on_both, tmp_path):
+    for number in range(12):
+        draw(
+            tmp_path / "plot" / ("bean_rust", "tomato_healthy")[number % 2] / f"{number}.jpg",
+            number,
+        )
+    python, app = on_both(write_bundle(tmp_path / "bundle", classifier()), tmp_path / "plot")
+    assert len({answer.label for answer in python.answers}) > 2
+    assert app.answers == python.answers
+    assert app.regions == python.regions
+    assert app.device["system"] == "Android 15"
+    assert app.latency.megapixels == python.latency.megapixels
+    assert 10 <= len(app.latency.samples_ms["inference"]) <= 64
+    assert all(min(samples) > 0 for samples in app.latency.samples_ms.values())
+
+
+def test_a_tiled_detector_gets_the_same_result_as_in_python(on_both, tmp_path):
+    plot = tmp_path / "plot"
+    (plot / "labels").mkdir(parents=True)
+    (plot / "classes.txt").write_text("bean_rust\n")
+    for number in range(3):
+        draw(plot / "images" / f"{number}.jpg", number)
+        (plot / "labels" / f"{number}.txt").write_text("0 0.4 0.4 0.4 0.4\n")
+    model = detector("rfdetr", rows=40, tile=100)
+    python, app = on_both(write_bundle(tmp_path / "bundle", model), plot)
+    assert min(len(answer.boxes) for answer in python.answers) > 500  # more than one message
+    assert app.answers == python.answers
+    assert app.regions == python.regions
+
+
+def test_plantdoc_photos_get_pythons_label(on_both, shared, tmp_path):
+    """With the starter model, unless $LEAFEDGE_TEST_BUNDLE names a TFLite bundle."""
+    if not (bundle := os.environ.get("LEAFEDGE_TEST_BUNDLE")):
+        bundle = tmp_path / "bundle"
+        with pytest.MonkeyPatch.context() as patch:
+            patch.chdir(tmp_path)
+            leafedge("export", "--target", "android", "--precision", "fp32", "--out", bundle)
+    python, app = on_both(bundle, shared / "leaves/plantdoc")
+    pairs = list(zip(python.answers, app.answers, strict=True))
+    same = sum((a.label, a.status) == (b.label, b.status) for a, b in pairs)
+    gap = max(abs(a.confidence - b.confidence) for a, b in pairs)
+    print(f"{same} of {len(pairs)} have Python's label and status; confidence within {gap:.4f}")
+    assert len(pairs) > 200
+    assert same >= 0.99 * len(pairs)
