@@ -49,7 +49,7 @@ def resizing(folder):
     """Stored pixels in every orientation, enlarged, shrunk and decoded at a reduced scale."""
     for number in range(120):
         model, orientation = MODELS[number % len(MODELS)], 1 + number // len(MODELS) % 8
-        size = [(1, 1), (500, 2), (5, 400)][number % 3] if number < 18 else rng.integers(9, 512, 2)
+        size = [(1, 1), (500, 2), (3, 400)][number % 3] if number < 18 else rng.integers(9, 512, 2)
         photo = encoded(spoilt(texture(rng, *size), number % 7), "JPEG", orientation)
         stored = Image.open(io.BytesIO(photo))
         width, height = stored.size

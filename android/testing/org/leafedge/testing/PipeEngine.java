@@ -25,7 +25,8 @@ public class PipeEngine implements Engine {
   public PipeEngine(File model) throws BundleException {
     try {
       String python = Vectors.setting("leafedge.python");
-      process = new ProcessBuilder(python, Vectors.setting("leafedge.pipe"), model.getPath()).start();
+      process =
+          new ProcessBuilder(python, Vectors.setting("leafedge.pipe"), model.getPath()).start();
       replies = new DataInputStream(process.getInputStream());
       StringBuilder line = new StringBuilder();
       for (byte next; (next = replies.readByte()) != '\n'; ) line.append((char) next);
@@ -34,7 +35,8 @@ public class PipeEngine implements Engine {
       throw new BundleException("LiteRT cannot start the model", error);
     }
     shapes.outputs.forEach(
-        (name, shape) -> outputs.put(name, new float[Arrays.stream(shape).reduce(1, (a, b) -> a * b)]));
+        (name, shape) ->
+            outputs.put(name, new float[Arrays.stream(shape).reduce(1, (a, b) -> a * b)]));
   }
 
   @Override

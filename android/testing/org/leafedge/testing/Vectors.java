@@ -104,7 +104,8 @@ public final class Vectors {
       assertEquals(what, expected[box].label, found.label(box));
       assertEquals(what, expected[box].score, found.score(box), tolerance);
       double[] xyxy = {found.left(box), found.top(box), found.right(box), found.bottom(box)};
-      for (int i = 0; i < 4; i++) assertEquals(what, expected[box].xyxy[i], xyxy[i], 1000 * tolerance);
+      for (int i = 0; i < 4; i++)
+        assertEquals(what, expected[box].xyxy[i], xyxy[i], 1000 * tolerance);
     }
   }
 }

@@ -26,7 +26,8 @@ public final class BenchRunner extends Instrumentation {
 
   @Override
   public void onCreate(Bundle arguments) {
-    job = new File(JOBS, new File(arguments == null ? "" : arguments.getString("job", "")).getName());
+    job =
+        new File(JOBS, new File(arguments == null ? "" : arguments.getString("job", "")).getName());
     start();
   }
 
@@ -34,7 +35,8 @@ public final class BenchRunner extends Instrumentation {
   public void onStart() {
     // This thread starts with a raised priority, which the app's own does not have.
     Process.setThreadPriority(Process.THREAD_PRIORITY_DEFAULT);
-    String error = run(getTargetContext(), new AndroidPlatform(), job, line -> sendStatus(0, with(KEY, line)));
+    String error =
+        run(getTargetContext(), new AndroidPlatform(), job, line -> sendStatus(0, with(KEY, line)));
     if (error == null) finish(Activity.RESULT_OK, new Bundle());
     else finish(Activity.RESULT_CANCELED, with("error", error));
   }

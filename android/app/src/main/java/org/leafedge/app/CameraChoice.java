@@ -24,7 +24,8 @@ final class CameraChoice {
   private CameraChoice(String id, CameraCharacteristics camera) {
     this.id = id;
     sensorDegrees = camera.get(CameraCharacteristics.SENSOR_ORIENTATION);
-    StreamConfigurationMap sizes = camera.get(CameraCharacteristics.SCALER_STREAM_CONFIGURATION_MAP);
+    StreamConfigurationMap sizes =
+        camera.get(CameraCharacteristics.SCALER_STREAM_CONFIGURATION_MAP);
     preview = nearest(sizes.getOutputSizes(SurfaceHolder.class), SENSOR_ASPECT, 960 * 720);
     frames = nearest(sizes.getOutputSizes(ImageFormat.YUV_420_888), aspectOf(preview), 640 * 480);
     photo = nearest(sizes.getOutputSizes(ImageFormat.JPEG), aspectOf(preview), 3264 * 2448);

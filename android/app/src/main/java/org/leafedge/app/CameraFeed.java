@@ -40,7 +40,8 @@ final class CameraFeed extends CameraDevice.StateCallback {
   private boolean isTakingPhoto;
   private boolean isClosed;
 
-  CameraFeed(CameraChoice choice, Surface preview, Display display, Session session, Runnable onLost) {
+  CameraFeed(
+      CameraChoice choice, Surface preview, Display display, Session session, Runnable onLost) {
     this.choice = choice;
     this.preview = preview;
     this.display = display;
@@ -62,7 +63,8 @@ final class CameraFeed extends CameraDevice.StateCallback {
     CameraCaptureSession.CaptureCallback onFailure =
         new CameraCaptureSession.CaptureCallback() {
           @Override
-          public void onCaptureFailed(CameraCaptureSession in, CaptureRequest of, CaptureFailure why) {
+          public void onCaptureFailed(
+              CameraCaptureSession in, CaptureRequest of, CaptureFailure why) {
             lose();
           }
         };
@@ -93,7 +95,10 @@ final class CameraFeed extends CameraDevice.StateCallback {
           @Override
           public void onConfigured(CameraCaptureSession configured) {
             streams = configured;
-            attempt(() -> streams.setRepeatingRequest(request(CameraDevice.TEMPLATE_PREVIEW, frames).build(), null, main));
+            attempt(
+                () ->
+                    streams.setRepeatingRequest(
+                        request(CameraDevice.TEMPLATE_PREVIEW, frames).build(), null, main));
           }
 
           @Override
@@ -101,7 +106,10 @@ final class CameraFeed extends CameraDevice.StateCallback {
             lose();
           }
         };
-    attempt(() -> device.createCaptureSession(Arrays.asList(preview, frames.getSurface(), photos.getSurface()), onReady, main));
+    attempt(
+        () ->
+            device.createCaptureSession(
+                Arrays.asList(preview, frames.getSurface(), photos.getSurface()), onReady, main));
   }
 
   @Override
@@ -168,7 +176,8 @@ final class CameraFeed extends CameraDevice.StateCallback {
   private ImageReader reader(
       Size size, int format, int images, ImageReader.OnImageAvailableListener listener) {
     ImageReader reader = ImageReader.newInstance(size.getWidth(), size.getHeight(), format, images);
-    reader.setOnImageAvailableListener(ready -> attempt(() -> listener.onImageAvailable(ready)), main);
+    reader.setOnImageAvailableListener(
+        ready -> attempt(() -> listener.onImageAvailable(ready)), main);
     return reader;
   }
 

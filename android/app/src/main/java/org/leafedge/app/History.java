@@ -106,6 +106,7 @@ final class History {
   private static Bitmap small(Bitmap photo) {
     double scale = Math.min(1, (double) PHOTO_SIDE / Math.max(photo.getWidth(), photo.getHeight()));
     int width = (int) Math.ceil(photo.getWidth() * scale);
-    return Bitmap.createScaledBitmap(photo, width, (int) Math.ceil(photo.getHeight() * scale), true);
+    return Bitmap.createScaledBitmap(
+        photo, width, (int) Math.ceil(photo.getHeight() * scale), true);
   }
 }

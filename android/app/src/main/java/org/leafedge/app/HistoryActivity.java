@@ -15,7 +15,8 @@ import java.util.List;
 
 /** Lists past diagnoses, and deletes one on request. */
 public final class HistoryActivity extends Activity {
-  private final DateFormat dates = DateFormat.getDateTimeInstance(DateFormat.MEDIUM, DateFormat.SHORT);
+  private final DateFormat dates =
+      DateFormat.getDateTimeInstance(DateFormat.MEDIUM, DateFormat.SHORT);
   private ArrayAdapter<History.Entry> entries;
 
   @Override
@@ -51,8 +52,10 @@ public final class HistoryActivity extends Activity {
     row.<TextView>findViewById(R.id.detail).setText(entry.detail);
     String origin = getString(R.string.history_origin, dates.format(entry.time), entry.model);
     row.<TextView>findViewById(R.id.origin).setText(origin);
-    row.findViewById(R.id.demonstration).setVisibility(entry.isDemonstration ? View.VISIBLE : View.GONE);
-    row.<ImageView>findViewById(R.id.photo).setImageBitmap(BitmapFactory.decodeFile(entry.photo.getPath()));
+    row.findViewById(R.id.demonstration)
+        .setVisibility(entry.isDemonstration ? View.VISIBLE : View.GONE);
+    row.<ImageView>findViewById(R.id.photo)
+        .setImageBitmap(BitmapFactory.decodeFile(entry.photo.getPath()));
     return row;
   }
 

@@ -31,7 +31,8 @@ public final class MainActivity extends Activity {
     super.onCreate(state);
     setContentView(R.layout.main);
     session = ((LeafApp) getApplication()).session();
-    viewfinder = new Viewfinder(this, this.<SurfaceView>findViewById(R.id.preview).getHolder(), session);
+    viewfinder =
+        new Viewfinder(this, this.<SurfaceView>findViewById(R.id.preview).getHolder(), session);
     screen = new MainScreen(this, session, viewfinder);
     findViewById(R.id.primary).setOnClickListener(view -> act(screen.primaryAction()));
     findViewById(R.id.crop).setOnClickListener(view -> askForCrop());
@@ -127,7 +128,9 @@ public final class MainActivity extends Activity {
             .toArray(String[]::new);
     new AlertDialog.Builder(this)
         .setTitle(R.string.which_crop)
-        .setAdapter(new ArrayAdapter<>(this, R.layout.crop, names), (dialog, at) -> session.chooseCrop(crops.get(at)))
+        .setAdapter(
+            new ArrayAdapter<>(this, R.layout.crop, names),
+            (dialog, at) -> session.chooseCrop(crops.get(at)))
         .show();
   }
 

@@ -58,7 +58,8 @@ final class MainScreen {
     boolean canAsk = hasModel && !session.isBusy();
     String crop = session.crop();
     write(R.id.primary, text(primaryAction().text)).setEnabled(!session.isBusy());
-    write(R.id.crop, crop == null ? text(R.string.any_crop) : wording.crop(crop)).setEnabled(canAsk);
+    write(R.id.crop, crop == null ? text(R.string.any_crop) : wording.crop(crop))
+        .setEnabled(canAsk);
     write(R.id.gallery, text(R.string.gallery)).setEnabled(canAsk);
     View guide = write(R.id.guide, text(session.leaves == null ? R.string.guide : R.string.stop));
     guide.setEnabled(canAsk);
@@ -72,10 +73,14 @@ final class MainScreen {
     ImageView photo = activity.findViewById(R.id.photo);
     photo.setImageBitmap(session.showsPhoto() ? finding.photo : null);
     setShown(photo, session.showsPhoto() || !isLive); // it also hides a lost camera's last frame
-    Size size = session.showsPhoto() ? new Size(finding.width, finding.height) : viewfinder.uprightSize();
-    if (size != null) activity.<Stage>findViewById(R.id.stage).setShape(size.getWidth(), size.getHeight());
+    Size size =
+        session.showsPhoto() ? new Size(finding.width, finding.height) : viewfinder.uprightSize();
+    if (size != null)
+      activity.<Stage>findViewById(R.id.stage).setShape(size.getWidth(), size.getHeight());
     boolean hasPicture = session.bundle != null && (isLive || session.showsPhoto());
-    activity.<Overlay>findViewById(R.id.overlay).show(hasPicture ? session.bundle.model : null, finding);
+    activity
+        .<Overlay>findViewById(R.id.overlay)
+        .show(hasPicture ? session.bundle.model : null, finding);
   }
 
   private void showMessage() {
@@ -103,7 +108,9 @@ final class MainScreen {
 
   private int whyNoCamera() {
     if (viewfinder.state == Viewfinder.State.NOT_ALLOWED) return R.string.camera_not_allowed;
-    return viewfinder.state == Viewfinder.State.LOST ? R.string.camera_lost : R.string.camera_missing;
+    return viewfinder.state == Viewfinder.State.LOST
+        ? R.string.camera_lost
+        : R.string.camera_missing;
   }
 
   private void say(int colour, String headline, String detail) {

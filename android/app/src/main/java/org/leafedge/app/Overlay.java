@@ -48,11 +48,14 @@ public final class Overlay extends View {
       area.inset(getWidth() * (1 - across) / 2 + line, getHeight() * (1 - down) / 2 + line);
       outline(canvas, Color.WHITE);
     } else if (finding != null && finding.answer.status() == Status.OK) {
-      for (int box = finding.answer.boxes().size() - 1; box >= 0; box--) drawBox(canvas, box);
+      int count = finding.answer.boxes().size();
+      for (int box = count - 1; box >= 0; box--) outline(canvas, place(box));
+      for (int box = Math.min(count, MOST_CAPTIONS) - 1; box >= 0; box--) caption(canvas, box);
     }
   }
 
-  private void drawBox(Canvas canvas, int box) {
+  /** Sets {@code area} to a box, and gives its colour. */
+  private int place(int box) {
     Boxes boxes = finding.answer.boxes();
     double across = (double) getWidth() / finding.width;
     double down = (double) getHeight() / finding.height;
@@ -61,9 +64,12 @@ public final class Overlay extends View {
         (float) (boxes.top(box) * down),
         (float) (boxes.right(box) * across),
         (float) (boxes.bottom(box) * down));
-    int colour = COLOURS[finding.bundle.model.labels.indexOf(boxes.label(box)) % COLOURS.length];
-    outline(canvas, colour);
-    if (box >= MOST_CAPTIONS) return;
+    return COLOURS[finding.bundle.model.labels.indexOf(boxes.label(box)) % COLOURS.length];
+  }
+
+  private void caption(Canvas canvas, int box) {
+    Boxes boxes = finding.answer.boxes();
+    paint.setColor(place(box));
     String caption = wording.label(boxes.label(box)) + " " + Wording.percent(boxes.score(box));
     float width = paint.measureText(caption) + 2 * line;
     float left = Math.max(0, Math.min(area.left, getWidth() - width));

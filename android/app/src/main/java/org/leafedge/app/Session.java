@@ -140,7 +140,9 @@ final class Session {
   void diagnose(PhotoSource source) {
     String chosen = preferences.getString(CROP, null);
     List<Answer> earlier = leaves == null ? null : new ArrayList<>(leaves);
-    start(R.string.problem_photo, () -> predictor == null ? () -> {} : answer(source.read(), chosen, earlier));
+    start(
+        R.string.problem_photo,
+        () -> predictor == null ? () -> {} : answer(source.read(), chosen, earlier));
   }
 
   private Runnable answer(byte[] photo, String chosen, List<Answer> plant)

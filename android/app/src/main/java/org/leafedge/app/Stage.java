@@ -20,7 +20,8 @@ public final class Stage extends FrameLayout {
 
   @Override
   protected void onMeasure(int widthSpec, int heightSpec) {
-    double width = Math.min(MeasureSpec.getSize(widthSpec), MeasureSpec.getSize(heightSpec) * aspect);
+    double width =
+        Math.min(MeasureSpec.getSize(widthSpec), MeasureSpec.getSize(heightSpec) * aspect);
     super.onMeasure(exactly(width), exactly(width / aspect));
   }
 

@@ -57,7 +57,9 @@ final class Viewfinder implements SurfaceHolder.Callback {
   Size uprightSize() {
     if (choice == null) return null;
     boolean isTurned = choice.degreesFor(display().getRotation()) % 180 != 0;
-    return isTurned ? new Size(choice.preview.getHeight(), choice.preview.getWidth()) : choice.preview;
+    return isTurned
+        ? new Size(choice.preview.getHeight(), choice.preview.getWidth())
+        : choice.preview;
   }
 
   @Override

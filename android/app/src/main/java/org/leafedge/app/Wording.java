@@ -59,12 +59,15 @@ final class Wording {
 
   String crop(String crop) {
     String name = name(crop);
-    return name.isEmpty() ? name : name.substring(0, 1).toUpperCase(Locale.ROOT) + name.substring(1);
+    return name.isEmpty()
+        ? name
+        : name.substring(0, 1).toUpperCase(Locale.ROOT) + name.substring(1);
   }
 
   /** Names come with the bundle. A string called name_late_blight translates late_blight. */
   private String name(String key) {
-    int id = context.getResources().getIdentifier("name_" + key, "string", context.getPackageName());
+    int id =
+        context.getResources().getIdentifier("name_" + key, "string", context.getPackageName());
     return id == 0 ? key.replace('_', ' ') : context.getString(id);
   }
 

@@ -64,7 +64,9 @@ public class CameraTest extends User {
   public void aRefusalLeavesTheGalleryAndLeadsToTheSettings() {
     assertEquals("Allow camera", read(R.id.primary));
     tap(R.id.primary);
-    screen.get().onRequestPermissionsResult(0, CAMERA, new int[] {PackageManager.PERMISSION_DENIED});
+    screen
+        .get()
+        .onRequestPermissionsResult(0, CAMERA, new int[] {PackageManager.PERMISSION_DENIED});
     shadowOf(app).clearNextStartedActivities();
     ShadowAlertDialog.getLatestAlertDialog().getButton(AlertDialog.BUTTON_POSITIVE).performClick();
     settle();
@@ -85,9 +87,11 @@ public class CameraTest extends User {
     assertEquals("Not sure", read(R.id.headline));
     showFrames(2);
     photograph(screen.get(), "live");
-    try (Predictor predictor = Predictor.load(LeafBundle.read(Vectors.file("classifier")), platform)) {
+    try (Predictor predictor =
+        Predictor.load(LeafBundle.read(Vectors.file("classifier")), platform)) {
       ByteBuffer plane = ByteBuffer.wrap(noise);
-      Answer upright = predictor.predict(new YuvPicture().set(plane, plane, plane, 64, 48, 64, 32, 1, 90), null);
+      Answer upright =
+          predictor.predict(new YuvPicture().set(plane, plane, plane, 64, 48, 64, 32, 1, 90), null);
       assertEquals(new Wording(app).label(upright.label()), read(R.id.headline));
       assertEquals(upright.confidence(), app.session().finding.answer.confidence(), 1e-9);
     }
@@ -128,7 +132,9 @@ public class CameraTest extends User {
     allow();
     tap(R.id.primary);
     Vectors.Photo photo = Vectors.photos("classifier", "orientation 6").get(0);
-    FakeReader.NEWEST.get(ImageFormat.JPEG).deliver(new FakeImage(0, 0, Vectors.bytes(photo.photo)));
+    FakeReader.NEWEST
+        .get(ImageFormat.JPEG)
+        .deliver(new FakeImage(0, 0, Vectors.bytes(photo.photo)));
     showFrames(3);
     Vectors.assertAnswer("", photo.answer, app.session().finding.answer, 1e-6);
   }

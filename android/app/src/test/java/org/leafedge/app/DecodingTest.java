@@ -39,12 +39,14 @@ public class DecodingTest extends OnAndroid {
     // Where EXIF says that the first stored pixel belongs: on the right, and at the bottom.
     int[][] corners = {{0, 0}, {1, 0}, {1, 1}, {0, 1}, {0, 0}, {1, 0}, {1, 1}, {0, 1}};
     for (int i = 0; i < 8; i++) {
-      byte[] photo = Vectors.bytes(Vectors.photos("doubter", "orientation " + (i + 1)).get(0).photo);
+      byte[] photo =
+          Vectors.bytes(Vectors.photos("doubter", "orientation " + (i + 1)).get(0).photo);
       Bitmap stored = BitmapFactory.decodeByteArray(photo, 0, photo.length);
       Bitmap shown = Photos.forScreen(photo);
       assertEquals(i < 4 ? stored.getWidth() : stored.getHeight(), shown.getWidth());
       int x = corners[i][0] * (shown.getWidth() - 1);
-      assertEquals(stored.getPixel(0, 0), shown.getPixel(x, corners[i][1] * (shown.getHeight() - 1)));
+      assertEquals(
+          stored.getPixel(0, 0), shown.getPixel(x, corners[i][1] * (shown.getHeight() - 1)));
     }
   }
 }

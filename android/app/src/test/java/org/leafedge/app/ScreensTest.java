@@ -114,11 +114,13 @@ public class ScreensTest extends User {
     assertEquals(photo.answer.boxes.length + " found", read(R.id.headline));
     photograph(screen.get(), "boxes");
     View overlay = screen.get().findViewById(R.id.overlay);
-    Bitmap drawn = Bitmap.createBitmap(overlay.getWidth(), overlay.getHeight(), Bitmap.Config.ARGB_8888);
+    Bitmap drawn =
+        Bitmap.createBitmap(overlay.getWidth(), overlay.getHeight(), Bitmap.Config.ARGB_8888);
     overlay.draw(new Canvas(drawn));
     Boxes boxes = app.session().finding.answer.boxes();
     double scale = (drawn.getWidth() - 1.0) / app.session().finding.width;
-    assertNotEquals(0, drawn.getPixel((int) (boxes.right(0) * scale), (int) (boxes.bottom(0) * scale)));
+    assertNotEquals(
+        0, drawn.getPixel((int) (boxes.right(0) * scale), (int) (boxes.bottom(0) * scale)));
   }
 
   @Test

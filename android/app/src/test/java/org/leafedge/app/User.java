@@ -85,9 +85,11 @@ public abstract class User extends OnAndroid {
   /** Draws the window, and leaves a picture of it for a person to look at. */
   Bitmap photograph(Activity activity, String name) throws IOException {
     View window = activity.getWindow().getDecorView();
-    Bitmap bitmap = Bitmap.createBitmap(window.getWidth(), window.getHeight(), Bitmap.Config.ARGB_8888);
+    Bitmap bitmap =
+        Bitmap.createBitmap(window.getWidth(), window.getHeight(), Bitmap.Config.ARGB_8888);
     window.draw(new Canvas(bitmap));
-    File file = new File(Vectors.setting("leafedge.screens"), name + "-" + Build.VERSION.SDK_INT + ".png");
+    File file =
+        new File(Vectors.setting("leafedge.screens"), name + "-" + Build.VERSION.SDK_INT + ".png");
     Files.createDirectories(file.getParentFile().toPath());
     try (OutputStream stream = Files.newOutputStream(file.toPath())) {
       bitmap.compress(Bitmap.CompressFormat.PNG, 100, stream);

@@ -86,7 +86,8 @@ public final class Benchmark {
     JsonObject samples = new JsonObject();
     for (String stage : Stopwatch.STAGES) samples.add(stage, new JsonArray());
     int warmUp = job.integer("warm_up");
-    for (int i = 0; i < warmUp; i++) predictor.predict(read(zip, photos.get(i % photos.size())), null);
+    for (int i = 0; i < warmUp; i++)
+      predictor.predict(read(zip, photos.get(i % photos.size())), null);
     Boolean wasThrottled = device.isThrottled();
     long end = System.nanoTime() + (long) (1e9 * job.number("most_seconds"));
     for (int i = 0; i < job.integer("most_queries"); i++) {

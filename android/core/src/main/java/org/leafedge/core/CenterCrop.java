@@ -7,8 +7,8 @@ final class CenterCrop implements Resizer {
   private final Preprocessing shape;
   private final Axis across;
   private final Axis down;
-  private int[] row = new int[0];
-  private int[] narrowed = new int[0]; // the rows that are needed, at the input's width
+  private int[] line = new int[0];
+  private int[] shortened = new int[0]; // the lines that are needed, after the first pass
 
   CenterCrop(Preprocessing shape) {
     this.shape = shape;
@@ -22,20 +22,28 @@ final class CenterCrop implements Resizer {
     int scaledHeight = shape.scaledSide(picture.height(), picture.width());
     across.aim(scaledWidth, picture.frameLeft(), picture.frameWidth(), picture.columns());
     down.aim(scaledHeight, picture.frameTop(), picture.frameHeight(), picture.rows());
-    int width = shape.width;
-    if (row.length < across.span) row = new int[across.span];
-    if (narrowed.length < down.span * width) narrowed = new int[down.span * width];
 
-    for (int y = 0; y < down.span; y++) {
-      picture.readRow(across.first[0], down.first[0] + y, across.span, row);
-      for (int x = 0; x < width; x++) narrowed[y * width + x] = across.blend(x, row, 0, 1);
+    // Each pass rounds, so their order shows. Pillow 13 starts with a height that shrinks most.
+    int lostRows = picture.rows() - shape.height;
+    boolean byColumns = lostRows > Math.max(0, 2 * (picture.columns() - shape.width));
+    Axis along = byColumns ? down : across;
+    Axis between = byColumns ? across : down;
+    int length = along.first.length;
+    if (line.length < along.span) line = new int[along.span];
+    if (shortened.length < between.span * length) shortened = new int[between.span * length];
+
+    for (int j = 0; j < between.span; j++) {
+      int x = across.first[0] + (byColumns ? j : 0);
+      picture.readLine(x, down.first[0] + (byColumns ? 0 : j), byColumns, along.span, line);
+      for (int i = 0; i < length; i++) shortened[j * length + i] = along.blend(i, line, 0, 1);
     }
-    for (int y = 0, at = 0; y < shape.height; y++) {
-      for (int x = 0; x < width; x++) {
-        int rgb = down.blend(y, narrowed, x, width);
-        pixels[at++] = (byte) (rgb >> 16);
-        pixels[at++] = (byte) (rgb >> 8);
-        pixels[at++] = (byte) rgb;
+    for (int j = 0; j < between.first.length; j++) {
+      for (int i = 0; i < length; i++) {
+        int rgb = between.blend(j, shortened, i, length);
+        int at = 3 * (byColumns ? i * shape.width + j : j * shape.width + i);
+        pixels[at] = (byte) (rgb >> 16);
+        pixels[at + 1] = (byte) (rgb >> 8);
+        pixels[at + 2] = (byte) rgb;
       }
     }
   }
@@ -94,7 +102,8 @@ final class CenterCrop implements Resizer {
       for (int k = 0; k < counts[i]; k++) total += filter((k + first[i] - centre + 0.5) * unit);
       for (int k = 0; k < counts[i]; k++) {
         double weight = filter((k + first[i] - centre + 0.5) * unit) / total;
-        weights[i * mostCount + k] = (int) (weight * (1 << WEIGHT_BITS) + Math.copySign(0.5, weight));
+        weights[i * mostCount + k] =
+            (int) (weight * (1 << WEIGHT_BITS) + Math.copySign(0.5, weight));
       }
     }
 

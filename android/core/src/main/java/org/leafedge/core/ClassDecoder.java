@@ -58,7 +58,8 @@ final class ClassDecoder {
       plant.probabilities[i] /= usable.length;
     }
     choose(plant);
-    Answer[] sure = Arrays.stream(usable).filter(leaf -> leaf.reason == null).toArray(Answer[]::new);
+    Answer[] sure =
+        Arrays.stream(usable).filter(leaf -> leaf.reason == null).toArray(Answer[]::new);
     // Healthy leaves must not outvote a sick one.
     boolean disagree = Arrays.stream(sure).anyMatch(leaf -> leaf.label != plant.label);
     if (sure.length == 0) plant.reason = usable[0].reason;

@@ -57,7 +57,8 @@ public final class ModelSpec {
     minFamiliarity = trust.number("min_familiarity");
     Json least = trust.object("min_quality");
     minQuality =
-        new Quality(least.number("brightness"), least.number("contrast"), least.number("sharpness"));
+        new Quality(
+            least.number("brightness"), least.number("contrast"), least.number("sharpness"));
     if (!(temperature > 0)) throw new IllegalArgumentException("its temperature is not positive");
   }
 

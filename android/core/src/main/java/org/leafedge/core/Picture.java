@@ -42,13 +42,14 @@ public abstract class Picture {
     height = isTransposed ? storedWidth : storedHeight;
   }
 
-  /** Reads part of an upright row. */
-  final void readRow(int x, int y, int count, int[] rgb) {
+  /** Reads upright pixels from (x, y) on: along a row, or down a column. */
+  final void readLine(int x, int y, boolean isColumn, int count, int[] rgb) {
     int across = isFlippedAcross ? columns - 1 - x : x;
     int down = isFlippedDown ? rows - 1 - y : y;
-    int step = isFlippedAcross ? -1 : 1;
-    if (isTransposed) read(down, across, 0, step, count, rgb);
-    else read(across, down, step, 0, count, rgb);
+    int stepAcross = isColumn ? 0 : isFlippedAcross ? -1 : 1;
+    int stepDown = !isColumn ? 0 : isFlippedDown ? -1 : 1;
+    if (isTransposed) read(down, across, stepDown, stepAcross, count, rgb);
+    else read(across, down, stepAcross, stepDown, count, rgb);
   }
 
   final int columns() {

@@ -30,8 +30,8 @@ final class PlainBilinear implements Resizer {
     Arrays.fill(pixels, (byte) shape.fill);
     int corner = shape.placedTop(picture) * shape.width + shape.placedLeft(picture);
     for (int y = 0; y < height; y++) {
-      picture.readRow(0, down.first[y], columns, above);
-      if (down.share[y] > 0) picture.readRow(0, down.second[y], columns, below);
+      picture.readLine(0, down.first[y], false, columns, above);
+      if (down.share[y] > 0) picture.readLine(0, down.second[y], false, columns, below);
       for (int x = 0, at = 3 * (corner + y * shape.width); x < width; x++) {
         int before = blend(above[across.first[x]], below[across.first[x]], down.share[y]);
         int after = blend(above[across.second[x]], below[across.second[x]], down.share[y]);

@@ -60,7 +60,8 @@ public final class Predictor implements AutoCloseable {
     throw failure;
   }
 
-  static Predictor start(LeafBundle bundle, LeafBundle.Variant variant, File file, Platform platform)
+  static Predictor start(
+      LeafBundle bundle, LeafBundle.Variant variant, File file, Platform platform)
       throws BundleException {
     Engine engine = platform.open(file);
     try {

@@ -30,7 +30,7 @@ final class Tile extends Picture {
 
   @Override
   void read(int x, int y, int stepX, int stepY, int count, int[] rgb) {
-    whole.readRow(left + x, top + y, count, rgb);
+    whole.readLine(left + x, top + y, stepY != 0, count, rgb);
   }
 
   private static int start(int length, int side, int index) {

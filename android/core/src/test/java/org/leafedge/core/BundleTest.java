@@ -152,7 +152,8 @@ public class BundleTest {
 
   private void edit(String pattern, String replacement) {
     String text = new String(files.get("bundle.json"), StandardCharsets.UTF_8);
-    files.put("bundle.json", text.replaceFirst(pattern, replacement).getBytes(StandardCharsets.UTF_8));
+    files.put(
+        "bundle.json", text.replaceFirst(pattern, replacement).getBytes(StandardCharsets.UTF_8));
   }
 
   private static void assertRefused(String words, ThrowingRunnable action) {

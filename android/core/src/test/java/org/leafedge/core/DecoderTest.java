@@ -54,17 +54,25 @@ public class DecoderTest {
       for (Step step : run.steps) {
         String what = model.decoder + ", " + run.crop + ", step " + leaves.size();
         Map<String, float[]> out = step.outputs;
-        decoder.decode(out.get("logits"), out.get("crop_logits"), out.get("familiarity"), crop, step.retake, answer);
+        decoder.decode(
+            out.get("logits"),
+            out.get("crop_logits"),
+            out.get("familiarity"),
+            crop,
+            step.retake,
+            answer);
         assertAnswer(what, step.alone, answer, EXACT);
         leaves.add(answer.copy());
         List<Answer> plant = leaves.subList(leaves.size() - step.leaves, leaves.size());
         assertAnswer(what + ", combined", step.combined, decoder.combine(plant, crop), EXACT);
-        assertAnswer(what + ", smoothed", step.smoothed, smoother.update(answer, step.seconds), EXACT);
+        assertAnswer(
+            what + ", smoothed", step.smoothed, smoother.update(answer, step.seconds), EXACT);
         reasons.add(step.combined.reason);
         reasons.add(step.smoothed.reason);
       }
     }
-    assertEquals("OK, and every reason but dark and blank", Reason.values().length - 1, reasons.size());
+    assertEquals(
+        "OK, and every reason but dark and blank", Reason.values().length - 1, reasons.size());
   }
 
   @Test
@@ -75,8 +83,14 @@ public class DecoderTest {
       Boxes found = new Boxes(model.labels);
       Picture picture = Desktop.blank(scene.size[0], scene.size[1]);
       new BoxDecoder(model)
-          .decode(scene.outputs.get("logits"), scene.outputs.get("boxes"), model.cropIndex(scene.crop), picture, found);
-      Vectors.assertBoxes(model.decoder + " from " + model.minConfidence, scene.boxes, found, EXACT);
+          .decode(
+              scene.outputs.get("logits"),
+              scene.outputs.get("boxes"),
+              model.cropIndex(scene.crop),
+              picture,
+              found);
+      Vectors.assertBoxes(
+          model.decoder + " from " + model.minConfidence, scene.boxes, found, EXACT);
       most = Math.max(most, found.size());
     }
     assertTrue("some scene reaches the limit", most > 290);

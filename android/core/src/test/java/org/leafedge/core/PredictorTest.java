@@ -41,7 +41,8 @@ public class PredictorTest {
   @Test
   public void realModelsAnswerPhotosAsPythonDoes() throws Exception {
     for (String name : BUNDLES) {
-      try (Predictor predictor = Predictor.load(LeafBundle.read(Vectors.file(name)), new Desktop())) {
+      try (Predictor predictor =
+          Predictor.load(LeafBundle.read(Vectors.file(name)), new Desktop())) {
         for (Vectors.Photo each : Vectors.photos(name, "png")) {
           Answer answer = predictor.predict(Vectors.bytes(each.photo), each.crop);
           Vectors.assertAnswer(each.toString(), each.answer, answer, 1e-6);
