@@ -4,6 +4,7 @@ import json
 import shutil
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pytest
@@ -258,8 +259,16 @@ def check_format(folder, format, work):
         assert len(build_plan(rtx, tensorrt._logger(rtx), candidate.path, "fp32")) > 1_000_000
 
 
-@pytest.mark.parametrize("format", ["tensorrt", "openvino", "tflite"])
-@pytest.mark.parametrize("run", ["yolo26_run", "detr_run"])
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
+@pytest.mark.parametrize(
+    ("run", "format"),
+    [
+        *product(["yolo26_run", "detr_run"], ["tensorrt", "openvino"]),
+        ("yolo_run", "tflite"),
+        pytest.param("yolo26_run", "tflite", marks=pytest.mark.full),
+        pytest.param("detr_run", "tflite", marks=pytest.mark.full),
+    ],
+)
 def test_fp32_agrees_with_the_trained_model(request, run, format):
     folder = request.getfixturevalue(run)
     check_format(folder, format, folder.with_name(f"{folder.name}-converted"))
