@@ -1,10 +1,12 @@
 from pathlib import Path
 
+import pytest
 from commands import leafedge
 
 from leafedge.report.comparison import read_results
 
 
+@pytest.mark.full
 def test_the_demo_runs_all_four_formats_and_names_its_report(tmp_path):
     vit = ["--model", "test_vit", "--weights", "none", "--size", "64"]
     vit += ["--set", "model_args={dynamic_img_size: false}"]
