@@ -32,7 +32,7 @@ def main(checkpoint, folder, photo):
 
         model = ultralytics.YOLO(shutil.copyfile(checkpoint, work / "best.pt"))
         head = {"nms": False} if bundle.model.decoder == "yolo_top_k" else {}
-        model.export(format=variant.format, imgsz=size, simplify=False, **head)
+        model.export(format=variant.format, imgsz=size, **head)
 
     options = {"imgsz": size, "conf": bundle.model.trust.min_confidence, "iou": IOU}
     contenders = {

@@ -1,13 +1,20 @@
 """Installs into new venvs outside the checkout."""
 
 import json
+import os
+import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from leafedge.convert.kit import write_kit
+from leafedge.convert.kit_wheels import write_own_wheel
+from leafedge.convert.targets import read_target
+from leafedge.formats.bundle import read_bundle
 from leafedge.runtime.engines.tensorrt_plan import build_plan
 
 ROOT = Path(__file__).parents[1]
@@ -15,8 +22,19 @@ FIXTURES = ROOT / "tests/fixtures/version-1"
 pytestmark = pytest.mark.full
 
 
-def run(*command, cwd, exit_code=0):
-    done = subprocess.run([str(part) for part in command], cwd=cwd, capture_output=True, text=True)
+UV = [sys.executable, "-m", "uv", "--system-certs"]
+DEVICE_TESTS = ["imaging", "formats/test_storage.py", "runtime", "camera", "test_doctor.py"]
+DEVICE_TESTS += ["bench/test_sensors.py", "detect/test_options.py"]
+
+
+def run(*command, cwd, exit_code=0, **environment):
+    done = subprocess.run(
+        [str(part) for part in command],
+        cwd=cwd,
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+    )
     assert done.returncode == exit_code, done.stdout + done.stderr
     return done
 
@@ -54,12 +72,92 @@ def test_the_device_side_works_without_torch(source, tmp_path):
 
 
 def test_a_wheel_exports_the_starter_model_with_no_data(tmp_path):
-    uv = [sys.executable, "-m", "uv", "--system-certs"]
-    run(*uv, "venv", "--python", sys.executable, "venv", cwd=tmp_path)
+    run(*UV, "venv", "--python", sys.executable, "venv", cwd=tmp_path)
     package = ["--constraint", ROOT / "constraints.txt", f"leafedge[train] @ {wheel(tmp_path)}"]
-    run(*uv, "pip", "install", "--python", "venv/bin/python", *package, cwd=tmp_path)
+    run(*UV, "pip", "install", "--python", "venv/bin/python", *package, cwd=tmp_path)
     done = run(tmp_path / "venv/bin/leafedge", "export", "--target", "jetson", cwd=tmp_path)
     assert "starter model" in done.stderr and "numerical agreement only" in done.stdout
     rtx = pytest.importorskip("tensorrt_rtx")
     for model in (tmp_path / "bundles").glob("*/model-*.onnx"):
         assert build_plan(rtx, rtx.Logger(), model, model.stem.removeprefix("model-"))
+
+
+def label_from(bundle, *command):
+    done = run(*command, "predict", ".", FIXTURES / "leaf.png", "--json", cwd=bundle)
+    return json.loads(done.stdout)["label"]
+
+
+@pytest.mark.parametrize("target", ["cpu", "rpi"])
+def test_a_copied_bundle_installs_itself_and_answers(bundles, target, tmp_path):
+    bundle = shutil.copytree(bundles(target), tmp_path / "100% a&b field")
+    assert "passes its self-test" in run("sh", bundle / "install.sh", cwd=tmp_path).stdout
+    expected = label_from(bundles(target), sys.executable, "-m", "leafedge")
+    assert label_from(bundle, bundle / ".venv/bin/leafedge") == expected
+    own = " ".join(path.name for path in bundle.glob(".venv/lib/*/site-packages/*"))
+    assert "torch" not in own
+    if target == "cpu":
+        run(".venv/bin/python", "-c", "import cv2", cwd=bundle)
+    else:
+        assert "opencv" not in own
+
+    # Moved and with no network, it keeps its venv and makes the service anew.
+    bundle = bundle.rename(tmp_path / "50% a&b moved")
+    run("sh", "install.sh", cwd=bundle, PIP_NO_INDEX="1")
+    lines = (bundle / ".venv/leafedge-camera.service").read_text().splitlines()
+    unit = dict(line.split("=", 1) for line in lines if re.match(r"\w+=", line))
+    assert unit["WorkingDirectory"] == str(bundle).replace("%", "%%")
+    service = unit["ExecStart"].replace("/var/lib/leafedge", "log").split()
+    run(*service, "--source", FIXTURES / "leaf.png", cwd=bundle)
+    assert any((bundle / "log").iterdir())
+
+
+def offline_bundle(folder, target, format):
+    shutil.copytree(FIXTURES / "bundle", folder)
+    bundle = read_bundle(folder)
+    variants = tuple(replace(variant, format=format) for variant in bundle.variants)
+    write_kit(folder, replace(bundle, variants=variants), read_target(target), offline=True)
+    return folder
+
+
+def test_an_offline_bundle_installs_with_no_index(tmp_path):
+    bundle = offline_bundle(tmp_path / "bundle", "cpu", "onnx")
+    done = run("sh", "install.sh", cwd=bundle, PIP_NO_INDEX="1")
+    assert "Trying the network" not in done.stderr
+    expected = json.loads((FIXTURES / "answer.json").read_text())["label"]
+    assert label_from(bundle, bundle / ".venv/bin/leafedge") == expected
+
+
+@pytest.mark.parametrize(
+    ("target", "format", "extra"), [("jetson", "tensorrt", "onnx"), ("rpi", "tflite", "litert")]
+)
+def test_offline_wheels_are_complete_for_a_board(tmp_path, target, format, extra):
+    """uv can resolve for another Python and processor, so it judges what pip fetched."""
+    bundle, python = offline_bundle(tmp_path / "bundle", target, format), read_target(target).python
+    (tmp_path / "wanted.txt").write_text(f"leafedge[{extra}]\npip")
+    for version in python.versions:
+        platform = f"--python-platform=aarch64-manylinux_2_{python.glibc_minor}"
+        only_here = ["--no-config", "--no-index", "--find-links", bundle / "wheels"]
+        command = ["pip", "compile", "wanted.txt", f"--python-version={version}", platform]
+        pins = run(*UV, *command, *only_here, cwd=tmp_path).stdout
+        assert "opencv" not in pins
+
+
+def python_3_10():
+    pyenv = Path.home().glob(".pyenv/versions/3.10.*/bin/python")
+    for python in filter(None, (*pyenv, shutil.which("python3.10"))):
+        if subprocess.run([python, "-V"], capture_output=True).returncode == 0:
+            return python
+    return "3.10"  # which uv downloads
+
+
+def test_the_device_sides_tests_pass_on_python_3_10_with_numpy_1_24(bundles, tmp_path):
+    run(*UV, "venv", "--python", python_3_10(), "venv", cwd=tmp_path)
+    package = f"leafedge[onnx,openvino,litert,camera] @ {write_own_wheel(tmp_path).as_uri()}"
+    tools = ["pytest", "hypothesis", "filelock", "onnx", "playwright", "click>=8.2"]
+    run(*UV, "pip", "install", "--python", "venv", package, "numpy==1.24.*", *tools, cwd=tmp_path)
+    # That Python cannot export, so it finds these bundles as one more xdist worker would.
+    made = {bundles(target).parents[1] for target in ("cpu", "intel", "android", "jetson")}
+    (tmp_path / "made").symlink_to(*made)
+    tests = [ROOT / "tests" / name for name in DEVICE_TESTS]
+    command = ["venv/bin/pytest", "-q", "-m", "not full", f"--basetemp={tmp_path / 'worker'}"]
+    run(*command, "-p", "no:cacheprovider", *tests, cwd=tmp_path, PYTEST_XDIST_WORKER="device")

@@ -1,13 +1,11 @@
 import numpy as np
 import pytest
-import torch
 
 from leafedge.errors import InputError
 from leafedge.formats.manifest import Photo
 from leafedge.formats.model import ModelSpec, Trust
 from leafedge.imaging.preprocess import Preprocessing
 from leafedge.runtime.classify import ClassDecoder
-from leafedge.train.heads import Head
 from leafedge.train.trust import fit_trust
 
 TREE = {
@@ -74,6 +72,9 @@ def test_greedy_decoding_follows_the_crop_and_joint_the_product():
 
 @pytest.mark.parametrize(("kind", "decoder"), [("flat", "flat"), ("hilead", "hilead_joint")])
 def test_the_device_reads_outputs_as_training_does(kind, decoder):
+    torch = pytest.importorskip("torch", reason="a device has no torch")
+    from leafedge.train.heads import Head
+
     head = Head(5, LABELS, kind).requires_grad_(False)
     tensors = head(10 * torch.randn(4, 5))
     found = ClassDecoder(spec(decoder)).log_probabilities(
