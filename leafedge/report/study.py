@@ -90,7 +90,10 @@ def _notes(findings: Findings, table: Table, is_of_scores: bool) -> Iterator[str
         scored = {fold.scored for trial in findings.trials for fold in trial.folds}
         yield f"Scored: {'; '.join(sorted(scored))}."
     if any("deviation" in cell.numbers for cell in table.cells):
-        yield f"Percentages: mean ± sample standard deviation over {findings.folds} folds."
+        yield (
+            f"Percentages: mean ± sample standard deviation over {findings.folds} folds. The folds "
+            "share their test photos, so it leaves out the error that comes from having few."
+        )
     if any("low" in cell.numbers for cell in table.cells):
         yield "Percentages, with 95% intervals in brackets."
     yield from table.notes

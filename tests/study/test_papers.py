@@ -110,7 +110,7 @@ def test_multi_crop_tables_iii_and_iv(multi_crop):
 
 def test_grape_tables_1_and_3(grape):
     expected = {}
-    for name, rest in run_on_rows(f"{grape('Table 1:')} {grape('Table 3:')}"):
+    for name, rest in run_on_rows(grape("Table 1:")) + run_on_rows(grape("Table 3:")):
         rest = re.sub(r"(\d),?(\d+) ?\$?\\times\$? (\d),?(\d+)", r"\1\2x\3\4", rest).lower()
         found = re.match(
             r" \[\d+\] (?P<photos>\S+) (?P<classes>\d) (?:(?P<boxes>[\d,]+) )?"
