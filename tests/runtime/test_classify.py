@@ -6,7 +6,6 @@ from leafedge.formats.manifest import Photo
 from leafedge.formats.model import ModelSpec, Trust
 from leafedge.imaging.preprocess import Preprocessing
 from leafedge.runtime.classify import ClassDecoder
-from leafedge.train.trust import fit_trust
 
 TREE = {
     "corn": ("blight", "healthy", "rust"),
@@ -101,6 +100,9 @@ def test_leaves_together():
 
 
 def test_calibration_undoes_overconfidence():
+    pytest.importorskip("torch", reason="a device has no torch")
+    from leafedge.train.trust import fit_trust
+
     rng = np.random.default_rng(0)
     logits = rng.normal(0, 2.5, (2000, len(LABELS)))
     truth = (logits + rng.gumbel(size=logits.shape)).argmax(1)  # drawn from softmax(logits)
