@@ -8,6 +8,7 @@ from commands import leafedge as cli
 
 import leafedge
 from leafedge.formats.manifest import Manifest
+from leafedge.formats.scouting import read_findings
 from leafedge.report.comparison import read_results
 from leafedge.runtime.detector import Detector
 from leafedge.runtime.predictor import Predictor
@@ -63,6 +64,13 @@ def test_the_detectors_result_is_repeated_from_its_test_pack(stored, tmp_path):
     assert [a.true_boxes for a in then.answers] == [a.true_boxes for a in now.answers] != []
     before, after = (each.regions["scenes"].metrics["map50"].value for each in (then, now))
     assert 0.5 < before == pytest.approx(after, abs=0.01)
+
+
+def test_the_scouting_log_opens_with_its_snapshot(stored):
+    (finding,) = read_findings(stored / "scouting")
+    expected = json.loads((stored / "boxes.json").read_text())["boxes"]
+    assert [box.label for box in finding.boxes] == [box["label"] for box in expected]
+    assert (stored / "scouting" / finding.snapshot).is_file()
 
 
 def test_the_public_names_stay():
