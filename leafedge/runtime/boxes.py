@@ -68,7 +68,8 @@ def decode_boxes(
 
 def suppress(boxes: Boxes, iou: float, most: int | None, across_classes: bool = False) -> Boxes:
     """Greedy non-maximum suppression of boxes that are sorted best first."""
-    waiting, kept = np.arange(len(boxes)), []
+    waiting = np.arange(len(boxes))
+    kept: list[int] = []
     while len(waiting) and len(kept) != most:
         best, waiting = waiting[0], waiting[1:]
         kept.append(best)
