@@ -1,0 +1,49 @@
+"""The README's commands, as a new user types them, and the links between the docs."""
+
+import re
+import shlex
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from commands import leafedge
+
+from leafedge.data.drawn import draw_leaf
+from leafedge.formats.scouting import read_findings
+from leafedge.train.recipes import RECIPES
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "android/README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def test_its_commands_take_an_unlisted_crop_from_photos_to_a_report(drawn, tmp_path, monkeypatch):
+    tiny = replace(RECIPES["field"], model="test_resnet", weights="none", size=64)
+    monkeypatch.setitem(RECIPES, "field", tiny)
+    monkeypatch.chdir(tmp_path)
+    for disease in ("healthy", "rust"):
+        shutil.copytree(Path(drawn[0]) / "bean" / disease, f"photos/{disease}")
+    leaf = draw_leaf("bean/rust", "lab", 999)
+    leaf.save("leaf.jpg")
+    video = cv2.VideoWriter("walk.mp4", cv2.VideoWriter_fourcc(*"mp4v"), 10, leaf.size)
+    for step in range(8):
+        video.write(np.roll(np.asarray(leaf)[..., ::-1], step, 1))
+    video.release()
+
+    lines = re.findall(r"^    leafedge (.*)", PAGES[0].read_text(), re.MULTILINE)
+    said = {line.split()[0]: leafedge(*shlex.split(line, comments=True)).stdout for line in lines}
+    assert "coffee/" in said["predict"] and "macro_f1" in said["bench"]
+    assert next(iter(read_findings(Path("scouting")))).label.startswith("coffee/")
+    assert "coffee/rust" in Path("report.html").read_text()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_every_link_leads_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
