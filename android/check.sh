@@ -99,7 +99,7 @@ apk() {
   cp "$OUT/resources.apk" "$OUT/unsigned.apk"
   (cd "$stage" && zip -qr "$OUT/unsigned.apk" .)
   zipalign -f 4 "$OUT/unsigned.apk" "$APK"
-  [ -e "$key" ] || keytool -genkeypair -keystore "$key" -storepass android -alias debug \
+  [ -e "$key" ] || keytool -genkeypair -keystore "$key" -storepass android -alias key \
     -keyalg RSA -validity 10000 -dname "CN=Android Debug" 2>/dev/null
   apksigner sign --ks "$key" --ks-pass pass:android "$APK"
   apksigner verify "$APK"

@@ -77,7 +77,7 @@ def scripted_app(job):
     """Calls every photo bean rust. The fault, if there is one, strikes the model that is named."""
     with zipfile.ZipFile(job) as archive:
         request = json.loads(archive.read("job.json"))
-        sizes = {name: len(archive.read(name)) for name in request["timed"] + request["scored"]}
+        assert {request["model"], *request["timed"], *request["scored"]} <= {*archive.namelist()}
     fault = state.get("fault") if request["model"] == state.get("faulty_model") else None
     if fault == "self-test":
         return end(0, "error=The model fails its self-test on this device.")
@@ -99,8 +99,10 @@ def scripted_app(job):
             return end(0, "shortMsg=Process crashed.")
         if number == 2 and fault == "newer":
             send(type="masks")
-        status = "ok" if sizes[photo] else "error"
-        send(type="answer", photo=photo, status=status, label="bean/rust", confidence=0.9)
+        if fault == "unreadable":
+            send(type="answer", photo=photo, status="error", error="The file is not an image.")
+        else:
+            send(type="answer", photo=photo, status="ok", label="bean/rust", confidence=0.9)
     return end(0, "shortMsg=Process crashed.") if fault == "late crash" else end(-1)
 
 

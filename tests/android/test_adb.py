@@ -40,7 +40,7 @@ def left_on(home):
 
 
 def test_each_variant_gives_an_ordinary_result(phones, bench, tmp_path):
-    home = phones()
+    home = phones(fault="unreadable", faulty_model="model-fp32.tflite")
     _, results = bench()
     assert set(results) == {"int8", "fp32"}
     result = results["int8"]
@@ -49,6 +49,8 @@ def test_each_variant_gives_an_ordinary_result(phones, bench, tmp_path):
     assert result.latency.samples_ms["inference"] == (2.5,) * 64
     assert result.latency.megapixels == 2
     assert not result.flags
+    assert results["fp32"].regions["plot"].metrics["accuracy"].value == 0
+    assert "4 unreadable test photos count as wrong" in results["fp32"].flags
     assert not left_on(home)
     leafedge("report", tmp_path / "results", "--out", tmp_path / "report.html")
     assert "Fake phone" in (tmp_path / "report.html").read_text()

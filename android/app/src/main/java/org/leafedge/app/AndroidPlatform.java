@@ -7,6 +7,7 @@ import java.io.ByteArrayInputStream;
 import java.io.File;
 import java.io.IOException;
 import java.nio.ByteBuffer;
+import java.util.Arrays;
 import org.leafedge.core.BundleException;
 import org.leafedge.core.Engine;
 import org.leafedge.core.PhotoException;
@@ -17,6 +18,8 @@ import org.leafedge.core.RgbaPicture;
 
 /** Android's image decoders and LiteRT, for the core library. */
 class AndroidPlatform implements Platform {
+  private static final int SHORTEST_FILE = 5000; // in which Android 8 looks for EXIF
+
   @Override
   public Engine open(File model) throws BundleException {
     return new LiteRtEngine(model);
@@ -71,7 +74,8 @@ class AndroidPlatform implements Platform {
   /** Broken metadata does not spoil the pixels. */
   static int orientationOf(byte[] photo) {
     try {
-      ExifInterface exif = new ExifInterface(new ByteArrayInputStream(photo));
+      byte[] file = photo.length < SHORTEST_FILE ? Arrays.copyOf(photo, SHORTEST_FILE) : photo;
+      ExifInterface exif = new ExifInterface(new ByteArrayInputStream(file));
       int orientation = exif.getAttributeInt(ExifInterface.TAG_ORIENTATION, 1);
       return orientation >= 1 && orientation <= 8 ? orientation : 1;
     } catch (IOException | RuntimeException broken) {

@@ -31,10 +31,12 @@ import org.leafedge.core.LeafBundle;
 import org.leafedge.core.Predictor;
 import org.leafedge.core.YuvPicture;
 import org.leafedge.testing.Vectors;
+import org.robolectric.annotation.Config;
 import org.robolectric.shadows.ShadowAlertDialog;
 import org.robolectric.shadows.ShadowCameraCharacteristics;
 import org.robolectric.shadows.StreamConfigurationMapBuilder;
 
+@Config(sdk = 35) // Robolectric fakes no capture session on Android 8
 public class CameraTest extends User {
   private static final String[] CAMERA = {Manifest.permission.CAMERA};
 
