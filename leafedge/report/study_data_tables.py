@@ -27,7 +27,7 @@ def datasets(findings: Findings) -> Iterator[Table]:
         "Datasets",
         ["dataset", "origin", *columns],
         rows,
-        ["Counted before splitting, over the study's classes. `splits` are the publisher's."],
+        ["Counted before splitting, over the study's classes. The splits are the publisher's."],
         "Table I" if findings.paper == "multi-crop" else "Tables 1 and 3, and section 3.2.1",
     )
 

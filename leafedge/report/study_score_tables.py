@@ -18,7 +18,7 @@ from leafedge.taxonomy.labels import crop_of
 from leafedge.taxonomy.tree import multi_crop_paper_labels
 
 _GRAPE = "of its own recipe on the full datasets with all their classes"
-_MLD = "a fine-tuned ResNet-18 on the full datasets; its `all` is six datasets"
+_MLD = "a fine-tuned ResNet-18 on the full datasets; it pools six of them"
 
 
 def regions(findings: Findings) -> Iterator[Table]:
