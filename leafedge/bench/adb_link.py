@@ -69,7 +69,8 @@ class Phone:
     def _instrument(self) -> Generator[str, None, None]:
         """`am instrument` exits with 0 whatever happened, so only its last lines tell."""
         command = ["am", "instrument", "-w", "-r", "-e", "job", _JOB_NAME, _RUNNER]
-        code, said = None, []
+        code = None
+        said: list[str] = []
         with subprocess.Popen(
             [*self._prefix, "shell", shlex.join(command)],
             stdin=subprocess.DEVNULL,
