@@ -8,6 +8,7 @@ from commands import leafedge as cli
 
 import leafedge
 from leafedge.formats.manifest import Manifest
+from leafedge.formats.scores import SCORES
 from leafedge.formats.scouting import read_findings
 from leafedge.report.comparison import read_results
 from leafedge.runtime.detector import Detector
@@ -71,6 +72,11 @@ def test_the_scouting_log_opens_with_its_snapshot(stored):
     expected = json.loads((stored / "boxes.json").read_text())["boxes"]
     assert [box.label for box in finding.boxes] == [box["label"] for box in expected]
     assert (stored / "scouting" / finding.snapshot).is_file()
+
+
+def test_a_studys_scores_open(stored):
+    scores = SCORES.read(stored / "scores.json")
+    assert {answer.truth for answer in scores.answers} == set(scores.labels)
 
 
 def test_the_public_names_stay():

@@ -7,7 +7,7 @@ from commands import leafedge
 from study.studies import study
 
 from leafedge.errors import InputError
-from leafedge.report.study_papers import PAPERS
+from leafedge.report.study.papers import PAPERS
 from leafedge.taxonomy.catalogue import catalogue
 from leafedge.train.detect.recipes import DETECTORS
 from leafedge.train.recipes import GRAPE_MODELS

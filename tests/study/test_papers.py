@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from leafedge.report.study_papers import PAPERS
+from leafedge.report.study.papers import PAPERS
 
 MULTI_CROP, GRAPE = PAPERS["multi-crop"], PAPERS["grape"]
 REGIONS = ["plantvillage", "plantdoc", "ccmt", "mak", "nmaist", "psfd-musa"]

@@ -12,7 +12,7 @@ from study.studies import TINY, study, table, written
 
 from leafedge.evaluate import score
 from leafedge.formats.manifest import Manifest
-from leafedge.report.study_findings import SCORES
+from leafedge.formats.scores import SCORES
 
 REPACK = "<b>repack|2"
 

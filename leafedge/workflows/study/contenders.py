@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from leafedge.errors import InputError
 from leafedge.formats.files import sha256_of
-from leafedge.report.study_findings import Contender
+from leafedge.report.study.findings import Contender
 from leafedge.workflows.study.file import NAMED_WEIGHTS, Study
 from leafedge.workflows.study.work import AnyRecipe
 

@@ -15,8 +15,8 @@ from leafedge.data.options import FOLDS, DataOptions
 from leafedge.data.readers.text import read_text
 from leafedge.errors import InputError
 from leafedge.formats.bundle import PRECISIONS
-from leafedge.report.study import TABLES
-from leafedge.report.study_papers import PAPERS
+from leafedge.report.study.pages import TABLES
+from leafedge.report.study.papers import PAPERS
 
 ALL, EACH, ALL_BUT_ONE = "all", "each", "all-but-one"
 NAMED_WEIGHTS = ("none", "pretrained", "dinov2")  # any others are a file

@@ -14,8 +14,8 @@ from leafedge import __version__
 from leafedge.formats.bundle import BUNDLE_FILE
 from leafedge.formats.run import RUN_FILE
 from leafedge.machine import describe_machine
-from leafedge.report.study import needs_scores
-from leafedge.report.study_findings import Contender
+from leafedge.report.study.findings import Contender
+from leafedge.report.study.pages import needs_scores
 from leafedge.workflows.study import work
 from leafedge.workflows.study.contenders import contenders_of
 from leafedge.workflows.study.file import Study

@@ -11,9 +11,10 @@ from leafedge.data.sources import refuse_writing_into
 from leafedge.errors import InputError
 from leafedge.formats.files import check_replaceable, staged_folder
 from leafedge.formats.run import read_run
+from leafedge.formats.scores import SCORES
 from leafedge.report.comparison import read_results
-from leafedge.report.study import needs_overlap, write_study_report
-from leafedge.report.study_findings import SCORES, Findings, Trial
+from leafedge.report.study.findings import Findings, Trial
+from leafedge.report.study.pages import needs_overlap, write_study_report
 from leafedge.workflows.study.cluster import run_on_cluster
 from leafedge.workflows.study.file import Study
 from leafedge.workflows.study.photos import (

@@ -12,7 +12,7 @@ from leafedge.formats.bundle import BUNDLE_FILE, read_bundle
 from leafedge.formats.files import staged_folder
 from leafedge.formats.manifest import Manifest
 from leafedge.formats.run import FINGERPRINTS_FILE
-from leafedge.report.study_findings import SCORES, Scores
+from leafedge.formats.scores import SCORES, Scores
 from leafedge.runtime.detector import Detector
 from leafedge.runtime.loader import load_variant
 from leafedge.runtime.predictor import Predictor

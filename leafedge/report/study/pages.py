@@ -8,13 +8,13 @@ from pathlib import Path
 
 from leafedge.formats.files import staged_folder
 from leafedge.formats.spreadsheet import write_csv
-from leafedge.report import study_data_tables as data
-from leafedge.report import study_field_tables as field
-from leafedge.report import study_score_tables as scores
 from leafedge.report.pages import render
 from leafedge.report.results import write_report
-from leafedge.report.study_cells import OVERLAP, SEEN, Cell, Table
-from leafedge.report.study_findings import Findings
+from leafedge.report.study import data_tables as data
+from leafedge.report.study import field_tables as field
+from leafedge.report.study import score_tables as scores
+from leafedge.report.study.cells import OVERLAP, SEEN, Cell, Table
+from leafedge.report.study.findings import Findings
 
 log = logging.getLogger(__name__)
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 
 from leafedge.data.dataset import Dataset
 from leafedge.data.summary import summarise
-from leafedge.report.study_cells import NOTHING, Cell, Table, amount, count
-from leafedge.report.study_findings import Findings
+from leafedge.report.study.cells import NOTHING, Cell, Table, amount, count
+from leafedge.report.study.findings import Findings
 from leafedge.taxonomy.catalogue import catalogue
 from leafedge.taxonomy.labels import crop_of
 

@@ -1,6 +1,6 @@
 """The tables of "Multi-Crop Leaf Disease Recognition: A Unified Benchmark and Cross-Region Study".
 
-The figures are as printed, under leafedge's names. study_papers.py says how they are laid out.
+The figures are as printed, under leafedge's names. papers.py says how they are laid out.
 """
 
 TABLE_I = """

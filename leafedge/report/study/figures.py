@@ -10,8 +10,8 @@ from leafedge.formats.result import Answer
 from leafedge.metrics.classification import Labels, accuracy
 from leafedge.metrics.detection import match_boxes, mean_ap
 from leafedge.metrics.intervals import Statistic, estimate, point_value
-from leafedge.report.study_cells import SEEN, Cell, percent
-from leafedge.report.study_findings import Findings, Trial
+from leafedge.report.study.cells import SEEN, Cell, percent
+from leafedge.report.study.findings import Findings, Trial
 
 Metric = Callable[[Sequence[Answer]], Statistic]
 Choice = Callable[[Answer], bool]

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from leafedge.metrics.classification import macro_f1, macro_f1_all, macro_f1_union
-from leafedge.report.study_cells import OVERLAP, Cell, Table, count
-from leafedge.report.study_figures import (
+from leafedge.report.study.cells import OVERLAP, Cell, Table, count
+from leafedge.report.study.figures import (
     ACCURACY,
     among,
     figure,
@@ -13,7 +13,7 @@ from leafedge.report.study_figures import (
     of_labels,
     photos_in,
 )
-from leafedge.report.study_findings import Findings, Trial
+from leafedge.report.study.findings import Findings, Trial
 from leafedge.taxonomy.labels import crop_of
 from leafedge.taxonomy.tree import multi_crop_paper_labels
 

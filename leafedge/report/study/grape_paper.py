@@ -1,7 +1,7 @@
 """The tables of "A Dataset-Centric Benchmark of Deep Learning Methods for Grape Leaf Disease
 Classification and Detection".
 
-The figures are as printed, under leafedge's names. study_papers.py says how they are laid out.
+The figures are as printed, under leafedge's names. papers.py says how they are laid out.
 """
 
 TABLE_1 = """

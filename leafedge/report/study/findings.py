@@ -7,23 +7,10 @@ from leafedge.data.audit import Overlap
 from leafedge.data.dataset import Dataset
 from leafedge.data.options import DataOptions
 from leafedge.evaluate import by_region
-from leafedge.formats.documents import DocumentFormat
 from leafedge.formats.model import Origin
 from leafedge.formats.result import Answer, Result
-from leafedge.report.study_papers import PAPERS
-
-
-@dataclass(frozen=True)
-class Scores:
-    """One model's answers on a study's test photos."""
-
-    scored: str  # what answered: the trained model, or which export
-    labels: tuple[str, ...]
-    answers: tuple[Answer, ...]
-    seen: tuple[str, ...]  # ids of the test photos of which it learned a copy
-
-
-SCORES = DocumentFormat("scores", 1, Scores)
+from leafedge.formats.scores import Scores
+from leafedge.report.study.papers import PAPERS
 
 
 @dataclass(frozen=True)

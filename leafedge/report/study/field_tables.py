@@ -8,8 +8,8 @@ from leafedge.formats.result import Answer, Result
 from leafedge.metrics.classification import macro_f1
 from leafedge.metrics.intervals import Statistic
 from leafedge.report.comparison import device_of, how_it_ran, latency_ms
-from leafedge.report.study_cells import Cell, Table, amount, count, percent
-from leafedge.report.study_figures import (
+from leafedge.report.study.cells import Cell, Table, amount, count, percent
+from leafedge.report.study.figures import (
     ACCURACY,
     among,
     figure,
@@ -17,7 +17,7 @@ from leafedge.report.study_figures import (
     of_labels,
     photos_in,
 )
-from leafedge.report.study_findings import Findings, Trial
+from leafedge.report.study.findings import Findings, Trial
 
 
 def leave_one_out(findings: Findings) -> Iterator[Table]:

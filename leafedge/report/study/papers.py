@@ -6,8 +6,8 @@ figures, and a hyphen is an empty cell.
 
 from decimal import Decimal
 
-from leafedge.report import study_grape_paper as grape
-from leafedge.report import study_multi_crop_paper as multi_crop
+from leafedge.report.study import grape_paper as grape
+from leafedge.report.study import multi_crop_paper as multi_crop
 
 Figures = dict[tuple[str, ...], str]
 
