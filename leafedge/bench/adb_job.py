@@ -47,13 +47,13 @@ read_message = msgspec.json.Decoder(Message).decode
 def write_job(job: Job, path: Path) -> None:
     """A bundle's zip with one variant, plus job.json and the photos' own bytes."""
     variant = job.variant
-    queries, seconds = latency._QUICK if job.settings.quick else latency._FULL
+    queries, seconds = latency.QUICK if job.settings.quick else latency.FULL
     request = {
         "protocol": PROTOCOL,
         "model": variant.files[0],
         "timed": [member_for(photo) for photo in job.timed_photos] or [variant.golden[0].image],
-        "warm_up": latency._WARM_UP,
-        "fewest_queries": latency._FEWEST,
+        "warm_up": latency.WARM_UP,
+        "fewest_queries": latency.FEWEST,
         "most_queries": queries,
         "most_seconds": seconds,
         "scored": [member_for(photo) for photo in job.photos],

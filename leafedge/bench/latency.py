@@ -17,8 +17,8 @@ from leafedge.imaging.decode import decode
 from leafedge.progress import track
 from leafedge.runtime.predictor import Predictor
 
-_FULL, _QUICK = (1024, 60.0), (64, 5.0)  # most queries, most seconds
-_WARM_UP, _FEWEST = 5, 10
+FULL, QUICK = (1024, 60.0), (64, 5.0)  # most queries, most seconds
+WARM_UP, FEWEST = 5, 10
 _FEWEST_WINDOWS, _LONGEST_WINDOW = 10, 30.0
 
 Timings = dict[str, float]  # milliseconds by stage
@@ -28,18 +28,18 @@ def measure_latency(
     predictor: Predictor, photos: Sequence[Path], what: str, settings: Settings, board: Board
 ) -> tuple[Latency, Telemetry]:
     """A sustained run goes straight on from the timed queries, which are its first window."""
-    most, seconds = _QUICK if settings.quick else _FULL
+    most, seconds = QUICK if settings.quick else FULL
     sizes = [decode(path, min_side=1).size for path in photos]
     # A file is read before its clock starts, as from a camera, so the disk's speed stays out.
     queries = (predictor.predict(path.read_bytes()).timings_ms for path in cycle(photos))
-    for _ in range(_WARM_UP):
+    for _ in range(WARM_UP):
         next(queries)
     with Monitor(board) as monitor:
         start = perf_counter()
         timings = []
         for timing in track(islice(queries, most), "timing", most, "query"):
             timings.append(timing)
-            if len(timings) >= _FEWEST and perf_counter() - start > seconds:
+            if len(timings) >= FEWEST and perf_counter() - start > seconds:
                 break
         first = _window(timings, start, monitor.lap())
         later = tuple(_sustain(queries, monitor, start, 60 * settings.sustain_minutes))
