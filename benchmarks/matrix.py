@@ -11,7 +11,6 @@ import contextlib
 import importlib
 import json
 import sys
-import tempfile
 from pathlib import Path
 
 from leafedge.convert import candidates
@@ -74,7 +73,7 @@ def brief_run(model, work):
 
 class Trial:
     def __init__(self, folder, scratch, most_photos):
-        self.folder, self.scratch = folder, Path(scratch)
+        self.folder, self.scratch = folder, scratch
         self.run, model = load_trained(folder)
         spec = self.run.model
         photos = choose_photos(Manifest.load(folder), spec.labels)
@@ -116,20 +115,21 @@ def main(work, runs):
     given = {read_run(run).origin.backbone: run for run in runs}
     print("| Model | Precision | ONNX | TensorRT | OpenVINO | TFLite |\n" + "|---" * 6 + "|")
     for model in (*GRAPE_MODELS, DINOV2_S, *DETECTORS):
-        with tempfile.TemporaryDirectory() as scratch:
-            trial = None
-            for precision in PRECISIONS if model in given else ("fp32",):
-                keys = {each: f"{model} {model in given} {precision} {each}" for each in FORMATS}
-                for format, key in keys.items():
-                    if key not in cells:
-                        photos = GATE_PHOTOS if model in given else 4
-                        trial = trial or Trial(
-                            given.get(model) or brief_run(model, work), scratch, photos
-                        )
-                        cells[key] = trial.cell(format, precision)
-                        store.write_text(json.dumps(cells, indent=1))
-                row = " | ".join(cells[key] for key in keys.values())
-                print(f"| `{model}` | {precision.upper()} | {row} |", flush=True)
+        scratch = work / "files" / model
+        scratch.mkdir(parents=True, exist_ok=True)
+        trial = None
+        for precision in PRECISIONS if model in given else ("fp32",):
+            keys = {each: f"{model} {model in given} {precision} {each}" for each in FORMATS}
+            for format, key in keys.items():
+                if key not in cells:
+                    photos = GATE_PHOTOS if model in given else 4
+                    trial = trial or Trial(
+                        given.get(model) or brief_run(model, work), scratch, photos
+                    )
+                    cells[key] = trial.cell(format, precision)
+                    store.write_text(json.dumps(cells, indent=1))
+            row = " | ".join(cells[key] for key in keys.values())
+            print(f"| `{model}` | {precision.upper()} | {row} |", flush=True)
 
 
 if __name__ == "__main__":

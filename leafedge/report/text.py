@@ -53,7 +53,7 @@ def bundle_summary(bundle: Bundle) -> str:
             )
             lines.append(_table([header, *(_gate_row(*item) for item in gate.regions.items())]))
     if not all(variant.verified_on_target for variant in bundle.variants):
-        lines.append(f"Not yet run on {bundle.target}: `leafedge bench` there measures it.")
+        lines.append(f"Not yet run on {bundle.target}: `leafedge doctor` there verifies it.")
     return "\n".join(lines)
 
 
