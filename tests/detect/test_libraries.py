@@ -226,6 +226,11 @@ def test_the_nms_free_head_is_ultralytics_own():
     assert found.classes.tolist() == expected[:, 5].tolist()
 
 
+def test_the_libraries_leave_the_process_as_it_was(yolo26_run, detr_run):
+    assert Image.open.__module__ == "PIL.Image" and Image.MAX_IMAGE_PIXELS < 100_000_000
+    assert torch.get_float32_matmul_precision() == "highest"
+
+
 def test_a_killed_training_resumes(few_scenes, tmp_path, monkeypatch):
     finish_epoch = Job.finish_epoch
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from PIL import Image
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 
@@ -30,8 +31,9 @@ _NOT_STORED = ("pretrain_weights", "device", "model_name")
 
 
 @contextlib.contextmanager
-def _quiet() -> Iterator[None]:
-    """Its tables and advice would bury leafedge's lines, and stdout is for results."""
+def _contained() -> Iterator[None]:
+    """Keeps its tables off stdout, and restores Pillow's limit and torch's precision."""
+    most_pixels, precision = Image.MAX_IMAGE_PIXELS, torch.get_float32_matmul_precision()
     for name in _NOISY:
         logging.getLogger(name).setLevel(logging.ERROR)
     with (
@@ -40,16 +42,21 @@ def _quiet() -> Iterator[None]:
         contextlib.redirect_stdout(nowhere),
     ):
         warnings.simplefilter("ignore")
-        yield
+        try:
+            yield
+        finally:
+            Image.MAX_IMAGE_PIXELS = most_pixels
+            torch.set_float32_matmul_precision(precision)
 
 
 os.environ.setdefault("RF_HOME", str(cache_dir("rfdetr")))
-with _quiet():
+with _contained():
     rfdetr = require("rfdetr", "rfdetr")
+    require("rfdetr.datasets", "rfdetr")  # or it would change that limit when first used
     require("transformers.utils.logging", "rfdetr").disable_progress_bar()
 
 
-@_quiet()
+@_contained()
 def train(job: Job) -> Learned:
     training = require("rfdetr.training", "rfdetr")
     recipe, folder = job.recipe, job.work / "rfdetr"
@@ -80,7 +87,7 @@ def train(job: Job) -> Learned:
         config = rfdetr.config.TrainConfig(**settings | recipe.train_args)
     except ValueError as error:
         raise InputError(f"RF-DETR refuses a setting: {' '.join(str(error).split())}") from error
-    with _quiet():  # importing its training stack resets the loggers
+    with _contained():  # importing its training stack resets the loggers
         torch.manual_seed(job.seed)
         module = _starting_module(training, model_config, config, recipe.weights)
         trainer = training.build_trainer(config, model_config, enable_model_summary=False)
@@ -99,7 +106,7 @@ def train(job: Job) -> Learned:
     return _learned(RF_DETR, network, arguments, job.labels)
 
 
-@_quiet()
+@_contained()
 def read_checkpoint(path: Path, trust: bool) -> Learned:
     checkpoint = _open(path, trust)
     keys = " ".join(checkpoint.get("model", {}))
@@ -122,7 +129,7 @@ def read_checkpoint(path: Path, trust: bool) -> Learned:
     return _learned(name, loaded.model.model, _stored(loaded.model_config), tuple(names))
 
 
-@_quiet()
+@_contained()
 def build(arguments: dict[str, Any]) -> nn.Module:
     # Naming weights keeps it from fetching DINOv2's. Nothing opens the file.
     config = rfdetr.config.ModelConfig(**arguments, pretrain_weights="unused.pth", device="cpu")
