@@ -100,7 +100,7 @@ def _select_task(datasets: list[Dataset], task: str) -> str:
         if not usable and task == "classify":
             raise InputError(
                 f"{dataset.origin} has boxes, not a label for each photo. Use --task patches to "
-                "classify what is in the boxes."
+                "classify what is in the boxes, or --task detect to find them."
             )
         if not any(each.boxes or each.source for each in usable) and task != "classify":
             raise InputError(f"{dataset.origin} has no boxes, which --task {task} needs.")

@@ -1,10 +1,12 @@
 """Real, tiny YOLO and RF-DETR models through training, export and prediction."""
 
 import json
+import os
 import shutil
 from dataclasses import replace
 from functools import partial
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -229,6 +231,29 @@ def test_the_nms_free_head_is_ultralytics_own():
 def test_the_libraries_leave_the_process_as_it_was(yolo26_run, detr_run):
     assert Image.open.__module__ == "PIL.Image" and Image.MAX_IMAGE_PIXELS < 100_000_000
     assert torch.get_float32_matmul_precision() == "highest"
+
+
+@pytest.mark.parametrize(
+    ("model", "downloader", "name"),
+    [
+        ("yolo11n", "ultralytics.utils.downloads.attempt_download_asset", "yolo11n.pt"),
+        ("rfdetr-nano", "rfdetr.models.weights.download_pretrain_weights", "rf-detr-nano.pth"),
+    ],
+)
+def test_pretrained_weights_go_to_the_cache_and_their_lack_is_an_error(
+    few_scenes, tmp_path, monkeypatch, model, downloader, name
+):
+    asked = []
+
+    def unreachable(path, **_):
+        asked.append(Path(path))
+        raise ConnectionError("no network")
+
+    monkeypatch.setattr(downloader, unreachable)
+    flags = ["--task=detect", f"--model={model}", "--size=64", "--out", tmp_path / "run"]
+    assert "--weights FILE" in cli("train", few_scenes, *flags, exit_code=2).stderr
+    assert asked[0].name == name and asked[0].is_relative_to(os.environ["LEAFEDGE_CACHE"])
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_killed_training_resumes(few_scenes, tmp_path, monkeypatch):

@@ -49,7 +49,6 @@ def _contained() -> Iterator[None]:
             torch.set_float32_matmul_precision(precision)
 
 
-os.environ.setdefault("RF_HOME", str(cache_dir("rfdetr")))
 with _contained():
     rfdetr = require("rfdetr", "rfdetr")
     require("rfdetr.datasets", "rfdetr")  # or it would change that limit when first used
@@ -165,7 +164,10 @@ def _model_config(job: Job) -> Any:
     settings: dict[str, Any] = {"resolution": recipe.size, "num_classes": len(job.labels)}
     if recipe.weights in (RANDOM, DINOV2):
         settings |= {"pretrain_weights": None} | (_DINOV2_SHAPE if recipe.weights == DINOV2 else {})
-    elif recipe.weights != PRETRAINED:
+    elif recipe.weights == PRETRAINED:  # it downloads a file of this name that is missing
+        cache_dir("rfdetr").mkdir(parents=True, exist_ok=True)
+        settings["pretrain_weights"] = str(cache_dir("rfdetr") / "rf-detr-nano.pth")
+    else:
         state = _open(Path(recipe.weights), job.trust_checkpoint)
         # A plain copy of the tensors, which it can open without being told to trust anything.
         torch.save({"model": state["model"]}, job.work / "start.pth")
