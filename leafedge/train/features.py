@@ -58,12 +58,7 @@ class TorchEngine:
         self._model = model.eval()
         self._device = model.encoder.mean.device
         self._cache = _cache_of(model.encoder)
-        self.info = {
-            "runtime": "PyTorch",
-            "version": torch.__version__,
-            "device": self._device.type,
-            "compute": "f32",
-        }
+        self.info = torch_info(self._device)
 
     @torch.no_grad()
     def run(self, image: np.ndarray) -> dict[str, np.ndarray]:
@@ -74,6 +69,11 @@ class TorchEngine:
             self._cache.put(features, *key)
         outputs = self._model.head(torch.from_numpy(features).view(1, -1).to(self._device))
         return {name: value.cpu().numpy() for name, value in outputs.items()}
+
+
+def torch_info(device: torch.device) -> dict[str, str]:
+    version = str(torch.__version__)
+    return {"runtime": "PyTorch", "version": version, "device": device.type, "compute": "f32"}
 
 
 def open_photo(photo: Photo, min_side: int | None) -> Picture:

@@ -18,7 +18,7 @@ from torch import Tensor, nn
 from leafedge.errors import InputError
 from leafedge.machine import cache_dir, usable_cores
 from leafedge.optional import require
-from leafedge.train.detect.job import Job, Learned
+from leafedge.train.detect.job import Job, Learned, other_task, untrusted
 from leafedge.train.detect.recipes import DINOV2, RF_DETR
 from leafedge.train.settings import PRETRAINED, RANDOM
 
@@ -111,9 +111,7 @@ def read_checkpoint(path: Path, trust: bool) -> Learned:
     keys = " ".join(checkpoint.get("model", {}))
     for part, kind in (("segmentation_head", "segmentation"), ("keypoint_embed", "keypoint")):
         if part in keys:
-            raise InputError(
-                f"{path} is a {kind} model, and leafedge takes only plain box detectors"
-            )
+            raise other_task(path, kind)
     try:
         loaded = rfdetr.RFDETR.from_checkpoint(path.resolve(), trust_checkpoint=trust, device="cpu")
     except (ValueError, KeyError, RuntimeError, ImportError) as error:
@@ -196,10 +194,7 @@ def _open(path: Path, trust: bool) -> dict[str, Any]:
             checkpoint = torch.load(path, "cpu", weights_only=not trust)
     except Exception as error:  # unpickling raises many kinds
         if "Unsupported global" in str(error):
-            raise InputError(
-                f"{path} holds Python objects that could run code when it is opened. "
-                "If you trust whoever made it, add --trust-checkpoint."
-            ) from error
+            raise untrusted(path) from error
         raise InputError(f"{path} is not a checkpoint that can be read") from error
     if not isinstance(checkpoint, dict) or not isinstance(checkpoint.get("model"), dict):
         raise InputError(f"{path} is neither an Ultralytics nor an RF-DETR checkpoint")

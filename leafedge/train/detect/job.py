@@ -10,6 +10,7 @@ from typing import Any
 
 from torch import nn
 
+from leafedge.errors import InputError
 from leafedge.formats.files import write_atomically
 from leafedge.train.detect.recipes import DetectorRecipe
 
@@ -59,3 +60,14 @@ class Job:
             f"epoch {epoch}/{self.recipe.epochs}: loss {loss:.3f}, validation mAP@50 {map50:.3f}; "
             f"at most {left} left"
         )
+
+
+def untrusted(path: Path) -> InputError:
+    return InputError(
+        f"{path} holds Python objects that could run code when it is opened. "
+        "If you trust whoever made it, add --trust-checkpoint."
+    )
+
+
+def other_task(path: Path, kind: str) -> InputError:
+    return InputError(f"{path} is a {kind} model, and leafedge takes only plain box detectors")

@@ -20,7 +20,7 @@ from leafedge.metrics.detection import best_f1_score, match_boxes, mean_ap
 from leafedge.runtime.detector import Detector
 from leafedge.train.cache import digest, weights_digest
 from leafedge.train.detect.job import Learned
-from leafedge.train.features import open_photo
+from leafedge.train.features import open_photo, torch_info
 from leafedge.train.model import best_device
 from leafedge.train.runs import count_gmacs, load_weights
 from leafedge.train.trust import LEAST_QUALITY, least_quality
@@ -36,12 +36,7 @@ class NetworkEngine:
     def __init__(self, network: nn.Module) -> None:
         self._network = network
         self._device = next(network.parameters()).device
-        self.info = {
-            "runtime": "PyTorch",
-            "version": torch.__version__,
-            "device": self._device.type,
-            "compute": "f32",
-        }
+        self.info = torch_info(self._device)
 
     @torch.no_grad()
     def run(self, image: np.ndarray) -> dict[str, np.ndarray]:

@@ -15,7 +15,7 @@ from leafedge.errors import InputError
 from leafedge.machine import cache_dir, usable_cores
 from leafedge.optional import require
 from leafedge.train.detect.dataset import DATA_FILE
-from leafedge.train.detect.job import Job, Learned
+from leafedge.train.detect.job import Job, Learned, other_task, untrusted
 from leafedge.train.detect.yolo_network import YoloNetwork
 from leafedge.train.settings import PRETRAINED, RANDOM
 
@@ -128,14 +128,11 @@ def _load(path: Path, trust: bool) -> tuple[Any, dict[str, Any]]:
         head = type(network.model[-1]).__name__
     except Exception as error:  # unpickling raises many kinds
         if "outside the supported" in str(error):
-            raise InputError(
-                f"{path} holds Python objects that could run code when it is opened. "
-                "If you trust whoever made it, add --trust-checkpoint."
-            ) from error
+            raise untrusted(path) from error
         raise InputError(f"{path} is not a YOLO checkpoint that Ultralytics can read") from error
     if head not in ("Detect", "v10Detect"):
         kind = next((task for name, task in _OTHER_TASKS.items() if name in head), head)
-        raise InputError(f"{path} is a {kind} model, and leafedge takes only plain box detectors")
+        raise other_task(path, kind)
     for module in network.modules():
         if isinstance(module, nn.Upsample):  # older checkpoints lack the attribute
             module.recompute_scale_factor = None
