@@ -1,11 +1,14 @@
 """Makes the model files that an export chooses from."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from leafedge.convert.jobs import run_converter
+from leafedge.errors import ExportError, LeafedgeError
 from leafedge.formats.manifest import Photo
 from leafedge.formats.model import ModelSpec
 from leafedge.imaging.boxes import tile_windows
@@ -29,7 +32,29 @@ class Candidate:
     def open_on_host(self) -> Engine:
         """A TensorRT engine is tied to its GPU, so ONNX Runtime stands in for it here."""
         format = "onnx" if self.format == "tensorrt" else self.format
-        return open_engine(format, self.path, self.precision)
+        with _as_refusal("load"):
+            return _OnTrial(open_engine(format, self.path, self.precision))
+
+
+class _OnTrial:
+    """An engine whose crash refuses its candidate, so that the export can try the next."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self.info = engine, engine.info
+
+    def run(self, image: np.ndarray) -> dict[str, np.ndarray]:
+        with _as_refusal("run"):
+            return self._engine.run(image)
+
+
+@contextmanager
+def _as_refusal(action: str) -> Iterator[None]:
+    try:
+        yield
+    except LeafedgeError:
+        raise
+    except Exception as error:  # each runtime has its own kinds
+        raise ExportError(f"its runtime cannot {action} it: {str(error).strip()[:200]}") from error
 
 
 class Converter:

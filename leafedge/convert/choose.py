@@ -62,7 +62,7 @@ class Chooser:
             option = (unmade or self._queue)[0]
             try:
                 if unmade:
-                    self._make(option)
+                    self._make(option, example)
                     if timed and len(unmade) == 1:
                         self._put_fastest_first(example)
                     continue
@@ -78,15 +78,12 @@ class Chooser:
             raise ExportError("no bundle was written. " + "; ".join(self._faults))
         return kept
 
-    def _make(self, option: _Option) -> None:
+    def _make(self, option: _Option, example: np.ndarray) -> None:
         log.info(f"converting to {option}")
         candidate = self._converter.make(*option)
-        try:
-            self._made[option] = candidate, candidate.open_on_host()
-        except LeafedgeError:
-            raise
-        except Exception as error:  # each runtime has its own kinds
-            raise ExportError(f"its runtime cannot load it: {str(error).strip()[:200]}") from error
+        engine = candidate.open_on_host()
+        engine.run(example)  # a crash while all are timed would be blamed on another
+        self._made[option] = candidate, engine
 
     def _put_fastest_first(self, example: np.ndarray) -> None:
         times = _median_times([self._made[option][1] for option in self._queue], example)

@@ -124,6 +124,23 @@ def test_auto_tries_mixed_precision_and_then_falls_back(ruined_int8, tiny_run, t
     assert [variant.precision for variant in read_bundle(tmp_path / "b").variants] == ["fp32"]
 
 
+def test_a_model_that_crashes_its_runtime_gives_way(ruined_int8, tiny_run, tmp_path, monkeypatch):
+    open_engine = candidates.open_engine
+
+    def divide_by_zero(_):
+        raise RuntimeError("Node number 1002 (DIV) failed to invoke.")
+
+    def open_crashing(format, path, precision):
+        engine = open_engine(format, path, precision)
+        engine.run = divide_by_zero if precision == "int8" else engine.run
+        return engine
+
+    monkeypatch.setattr(candidates, "open_engine", open_crashing)
+    told = cli("export", tiny_run, "--target", "cpu", "--out", tmp_path / "b").stderr
+    assert "refused int8: its runtime cannot run it: Node number 1002" in told
+    assert [variant.precision for variant in read_bundle(tmp_path / "b").variants] == ["fp32"]
+
+
 def test_moved_photos_mean_agreement_only_until_data_relocates_them(
     ruined_int8, tiny_run, drawn, tmp_path, monkeypatch
 ):
