@@ -1,6 +1,7 @@
 import contextlib
 import os
 import tempfile
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,7 +12,9 @@ from leafedge.optional import require
 
 class LiteRtEngine:
     def __init__(self, path: Path, threads: int) -> None:
-        litert = require("ai_edge_litert.interpreter", "litert")
+        with warnings.catch_warnings():  # on Python 3.10, it announces the end of its support
+            warnings.simplefilter("ignore", FutureWarning)
+            litert = require("ai_edge_litert.interpreter", "litert")
         with _without_info_lines():
             interpreter = litert.Interpreter(str(path), num_threads=threads)
             interpreter.allocate_tensors()
