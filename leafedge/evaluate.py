@@ -11,9 +11,10 @@ from leafedge.formats.manifest import Photo
 from leafedge.formats.result import Answer, Estimate, ScoredBox
 from leafedge.imaging.boxes import rounded
 from leafedge.metrics.classification import accuracy, macro_f1, macro_f1_union
-from leafedge.metrics.detection import match_boxes, mean_ap
+from leafedge.metrics.detection import match_answers, mean_ap
 from leafedge.metrics.intervals import estimate, wilson
 from leafedge.progress import track
+from leafedge.runtime.detector import Detector
 from leafedge.runtime.prediction import Prediction
 from leafedge.runtime.predictor import Predictor
 from leafedge.taxonomy.labels import crop_of
@@ -42,7 +43,8 @@ def predict_photos(
 
 
 def answer_photos(predictor: Predictor, photos: Sequence[Photo], what: str) -> list[Answer]:
-    predictions = predict_photos(predictor._for_scoring(), photos, what)
+    scorer = predictor.for_scoring() if isinstance(predictor, Detector) else predictor
+    predictions = predict_photos(scorer, photos, what)
     answer = _box_answer if predictor.task == "detect" else _answer
     return [answer(*pair) for pair in zip(photos, predictions, strict=True)]
 
@@ -69,21 +71,23 @@ def score(answers: Sequence[Answer]) -> dict[str, Estimate]:
         "crop_macro_f1": estimate(partial(macro_f1, true_crops, said_crops), groups),
         "crop_macro_f1_union": estimate(partial(macro_f1_union, true_crops, said_crops), groups),
     }
-    ok = [answer for answer in answers if answer.status == "ok"]
-    figures["ok_share"] = Estimate(
-        len(ok) / len(answers), *wilson(len(ok) / len(answers), len(answers))
-    )
-    if ok:
+    figures["ok_share"] = ok_share(answers)
+    if ok := [answer for answer in answers if answer.status == "ok"]:
         right = partial(accuracy, [a.truth for a in ok], [a.label for a in ok])
         figures["ok_accuracy"] = estimate(right, [answer.group for answer in ok])
     return figures
 
 
+def ok_share(answers: Sequence[Answer]) -> Estimate:
+    share = sum(answer.status == "ok" for answer in answers) / len(answers)
+    return Estimate(share, *wilson(share, len(answers)))
+
+
 def _score_boxes(answers: Sequence[Answer]) -> dict[str, Estimate]:
     """Classes count where they have a true box. Without any, there is no figure."""
-    matches = match_boxes([a.true_boxes or () for a in answers], [a.boxes for a in answers])
+    matches = match_answers(answers)
     groups = [answer.group for answer in answers]
-    figures = {}
+    figures = {"ok_share": ok_share(answers)} if matches else {}
     for suffix, thresholds in (("50", 1), ("50_95", 10)) if matches else ():
         every_class = partial(mean_ap, list(matches.values()), thresholds)
         figures[f"map{suffix}"] = estimate(every_class, groups)

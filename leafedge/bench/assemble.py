@@ -65,10 +65,8 @@ def save_result(
 
 def _options(job: Job, classifier: Bundle | None) -> dict[str, str]:
     """What sets this result apart from one pass of the bundle with its own thresholds."""
-    given, model = job.settings.answering, job.bundle.model
-    tile = model.tile if given.tile is None else given.tile
-    if tile is True:
-        tile = model.tile or model.preprocessing.short_side
+    given = job.settings.answering
+    tile = given.tile_side(job.bundle.model)
     options = {
         "tile": f"{tile} px" if tile else None,
         "then": classifier and _identify(classifier),

@@ -15,7 +15,6 @@ from leafedge.errors import ImageError
 from leafedge.evaluate import answer_photos
 from leafedge.imaging.decode import decode
 from leafedge.machine import describe_machine
-from leafedge.runtime.detector import Detector
 from leafedge.runtime.loader import load_variant
 
 PACKAGE = Path(__file__).resolve().parents[1]
@@ -45,10 +44,7 @@ def _measure_warm(job: Job, timed: list[Path], what: str) -> Measurement:
     )
     latency, telemetry = measure_latency(predictor, timed, what, settings, Board())
     answers = answer_photos(predictor, job.photos, f"scoring {job.variant.name}")
-    engine = predictor.runtime
-    if isinstance(predictor, Detector) and predictor._classifier:
-        engine["then"] = predictor._classifier.runtime["runtime"]
-    return Measurement(describe_machine(), engine, latency, tuple(answers), telemetry)
+    return Measurement(describe_machine(), predictor.runtime, latency, tuple(answers), telemetry)
 
 
 def _measure_cold(job: Job, photos: list[Path]) -> tuple[float | None, int | None]:

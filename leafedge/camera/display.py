@@ -94,7 +94,7 @@ def picture_of(reading: Reading, preprocessing: Preprocessing) -> Image.Image:
         )
         for box in reading.answer.boxes
     ]
-    return draw_boxes(image, boxes if reading.is_usable else [])
+    return draw_boxes(image, boxes if reading.raw.status == "ok" else [])
 
 
 def _name(box: Detection) -> str:

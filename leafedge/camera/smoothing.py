@@ -112,13 +112,14 @@ class _Boxes:
         self._is_empty: _Poll[bool] = _Poll()
 
     def update(self, raw: Prediction, clock: float) -> Prediction:
-        boxes = () if raw.status == "retake" else raw.boxes or ()
+        boxes = (raw.boxes or ()) if raw.status == "ok" else ()
         matched = self._match(boxes)
         for track in self._tracks:
             track.update(matched.get(track), clock)
         self._tracks = [track for track in self._tracks if not track.is_lost]
-        self._is_empty.add(clock, None if boxes else True, raw.status != "retake" or None)
-        if raw.status == "retake":
+        is_empty = raw.status == "ok" and not boxes
+        self._is_empty.add(clock, is_empty or None, raw.status != "retake" or None)
+        if raw.status != "ok":
             return raw
         steady = [track.box for track in self._tracks if track.is_steady]
         steady.sort(key=lambda box: -box.score)

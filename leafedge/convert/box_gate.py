@@ -78,6 +78,8 @@ def judge_boxes(
     for before, after in zip(trained, exported, strict=True):
         confident += sum(box.score >= sure for box in before.boxes)
         lost = _unmatched(before.boxes, after.boxes, sure, min_score)
+        if before.status == "ok" and after.status != "ok":  # it shows none of them
+            lost = sum(box.score >= sure for box in before.boxes)
         changed += max(lost, _unmatched(after.boxes, before.boxes, sure, min_score))
     scored = [index for index, photo in enumerate(photos) if photo.split == "val"]
     if not any(photos[index].boxes for index in scored):

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, zip_longest
 
+from leafedge.data.sampling import spread
 from leafedge.evaluate import by_region
 from leafedge.formats.manifest import Manifest, Photo
 
@@ -20,7 +20,7 @@ class ExportPhotos:
 
 def choose_photos(manifest: Manifest, labels: Sequence[str]) -> ExportPhotos:
     train = manifest.in_split("train")
-    calibration = _spread(train, min(CALIBRATION_PHOTOS, len(train) // 2 + 1))
+    calibration = spread(train, min(CALIBRATION_PHOTOS, len(train) // 2 + 1))
     used = {photo.id for photo in calibration}
     spare = by_region(photo for photo in train if photo.id not in used)
     validation = by_region(
@@ -30,15 +30,6 @@ def choose_photos(manifest: Manifest, labels: Sequence[str]) -> ExportPhotos:
     )
     gate = []
     for region in manifest.regions:
-        chosen = _spread(validation.get(region, []), MOST_PER_REGION)
-        gate += chosen + _spread(spare.get(region, []), max(0, ENOUGH_FOR_AGREEMENT - len(chosen)))
+        chosen = spread(validation.get(region, []), MOST_PER_REGION)
+        gate += chosen + spread(spare.get(region, []), max(0, ENOUGH_FOR_AGREEMENT - len(chosen)))
     return ExportPhotos(calibration, sorted(gate, key=lambda photo: photo.id))
-
-
-def _spread(photos: Sequence[Photo], count: int) -> list[Photo]:
-    """Takes from every region and class in turn. Ids are hashes, so their order is random."""
-    classes: dict[tuple[str, str | None], list[Photo]] = {}
-    for photo in sorted(photos, key=lambda photo: photo.id):
-        label = photo.label or next((box.label for box in photo.boxes), None)
-        classes.setdefault((photo.region, label), []).append(photo)
-    return [photo for photo in chain(*zip_longest(*classes.values())) if photo][:count]

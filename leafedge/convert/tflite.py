@@ -6,7 +6,7 @@ import numpy as np
 from ai_edge_quantizer import Quantizer, qtyping, recipe
 
 _OP = qtyping.TFLOperationName
-_HEAD = r".*Head_head.*"
+_HEAD = r".*(Head_head|Familiarity_familiarity).*"
 
 
 def to_fp16(source: Path, out: Path) -> None:

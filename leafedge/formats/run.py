@@ -29,7 +29,7 @@ class Architecture:
 
 @dataclass(frozen=True)
 class ValidationScore:
-    """A classifier has the first four figures, and a detector the last two."""
+    """A detector has `ok_share` and the last two figures, and a classifier all but those two."""
 
     photos: int
     accuracy: float | None = None

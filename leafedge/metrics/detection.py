@@ -11,7 +11,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from leafedge.formats.manifest import Box
-from leafedge.formats.result import ScoredBox
+from leafedge.formats.result import Answer, ScoredBox
 
 _RECALLS = np.linspace(0, 1, 101)
 
@@ -64,6 +64,10 @@ def match_boxes(
         order = np.argsort(-scores, kind="stable")
         matches[label] = ClassMatches(counts, owners[order], scores[order], hits[:, order])
     return matches
+
+
+def match_answers(answers: Sequence[Answer]) -> dict[str, ClassMatches]:
+    return match_boxes([a.true_boxes or () for a in answers], [a.boxes for a in answers])
 
 
 def mean_ap(matches: Sequence[ClassMatches], thresholds: int, weights: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ CLASSIFIER_METRICS = {
     "ok_share": "answered ok",
     "ok_accuracy": "accuracy when ok",
 }
-DETECTOR_METRICS = {"map50": "mAP@50", "map50_95": "mAP@50:95"}
+DETECTOR_METRICS = {"map50": "mAP@50", "map50_95": "mAP@50:95", "ok_share": "answered ok"}
 _GATES = {
     "inconclusive": "its export gate was inconclusive: a loss from exporting is not ruled out",
     "failed": "it failed its export gate",

@@ -8,7 +8,7 @@ import numpy as np
 from leafedge.formats.bundle import RegionGate
 from leafedge.formats.result import Answer
 from leafedge.metrics.classification import macro_f1
-from leafedge.metrics.detection import match_boxes, mean_ap
+from leafedge.metrics.detection import match_answers, mean_ap
 from leafedge.metrics.intervals import Statistic, bootstrap, point_value
 from leafedge.report.comparison import Comparison, Entry, question_of
 from leafedge.report.overview import name_cell
@@ -74,7 +74,7 @@ def _paired_change(before: Sequence[Answer], after: Sequence[Answer]) -> Cell:
 def _statistic(answers: Sequence[Answer]) -> Statistic:
     if answers[0].true_boxes is None:
         return partial(macro_f1, [a.truth for a in answers], [a.label for a in answers])
-    matches = match_boxes([a.true_boxes or () for a in answers], [a.boxes for a in answers])
+    matches = match_answers(answers)
     return partial(mean_ap, list(matches.values()), 1)
 
 

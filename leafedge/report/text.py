@@ -113,7 +113,7 @@ def _regions_table(result: Result) -> str:
             key.removeprefix("ap50:") for key in region.metrics if key.startswith("ap50:")
         ):
             figures = (_range(region.metrics[f"{ap}:{label}"]) for ap in ("ap50", "ap50_95"))
-            rows.append((f"  {label}", "", *figures))
+            rows.append((f"  {label}", "", *figures, ""))
     return _table(rows)
 
 

@@ -51,7 +51,7 @@ class ClassDecoder:
         if retake:
             return self._prediction(index, probabilities, "retake", retake)
         if familiarity < self.trust.min_familiarity:
-            doubt: str | None = f"this looks unlike the {crop or 'leaf'} photos it was trained on"
+            doubt: str | None = unfamiliar(crop)
         else:
             doubt = self._doubt(index, probabilities, crop)
         return self._prediction(index, probabilities, "unsure" if doubt else "ok", doubt)
@@ -114,6 +114,10 @@ class ClassDecoder:
             reason=reason,
             probabilities=dict(zip(self.labels, probabilities.tolist(), strict=True)),
         )
+
+
+def unfamiliar(crop: str | None = None) -> str:
+    return f"this looks unlike the {crop or 'leaf'} photos it was trained on"
 
 
 def _blind_spot(crop: str, diseases: Sequence[str]) -> str | None:

@@ -11,6 +11,7 @@ from leafedge.imaging.boxes import tile_windows, whole_pixels
 from leafedge.imaging.decode import ImageSource, Picture, decode
 from leafedge.imaging.quality import reason_to_retake, sample_of
 from leafedge.runtime.boxes import Boxes, decode_boxes, suppress
+from leafedge.runtime.classify import Outputs, unfamiliar
 from leafedge.runtime.engines import Engine
 from leafedge.runtime.options import IOU, MAX_BOXES, AnswerOptions
 from leafedge.runtime.prediction import Detection, Prediction
@@ -40,13 +41,16 @@ class Detector(Predictor):
             model.trust.min_confidence if options.min_score is None else options.min_score
         )
         self._iou = IOU if options.iou is None else options.iou
-        self._tile = model.tile if options.tile is None else options.tile
-        if self._tile is True:
-            self._tile = model.tile or model.preprocessing.short_side
+        self._tile = options.tile_side(model)
 
     @property
     def labels(self) -> tuple[str, ...]:
         return self._classifier.labels if self._classifier else self._model.labels
+
+    @property
+    def runtime(self) -> dict[str, str]:
+        then = {"then": self._classifier.runtime["runtime"]} if self._classifier else {}
+        return super().runtime | then
 
     def predict(
         self, image: ImageSource, *, crop: str | None = None, color: str = "rgb"
@@ -64,7 +68,10 @@ class Detector(Predictor):
         pixels = shape.apply(picture)
         seen = sample_of(pixels, shape.placement(picture.size))
         retake = reason_to_retake(seen, self._model.trust.min_quality)
-        boxes = self._find(pixels, picture.size, allowed, watch)
+        outputs = self._run(pixels, watch)
+        least = self._model.trust.min_familiarity
+        is_unfamiliar = "familiarity" in outputs and outputs["familiarity"].max() < least
+        boxes = self._boxes(outputs, picture.size, allowed, watch)
         if self._tile and max(picture.size) > self._tile:
             boxes = self._with_tiles(boxes, picture, self._tile, allowed, watch)
         if self._classifier:
@@ -77,10 +84,10 @@ class Detector(Predictor):
             ]
         watch.lap("postprocess")
         return Prediction(
-            status="retake" if retake else "ok",
+            status="retake" if retake else "unsure" if is_unfamiliar else "ok",
             label=found[0].label if found else "",
             confidence=found[0].score if found else 0.0,
-            reason=retake,
+            reason=retake or (unfamiliar() if is_unfamiliar else None),
             boxes=tuple(found),
             timings_ms=watch.timings_ms,
         )
@@ -88,19 +95,20 @@ class Detector(Predictor):
     def combine(self, leaves: Iterable[Prediction], *, crop: str | None = None) -> Prediction:
         raise InputError("one diagnosis from several leaves needs a classifier, not a detector")
 
-    def _for_scoring(self) -> "Detector":
+    def for_scoring(self) -> "Detector":
+        """The same model, with boxes down to the scores that mAP counts."""
         floor = NAMED_SCORING_FLOOR if self._classifier else SCORING_FLOOR
         options = replace(self._options, min_score=floor)
         return Detector(self._engine, self._model, options, self._classifier)
 
-    def _find(
+    def _boxes(
         self,
-        pixels: np.ndarray,
+        outputs: Outputs,
         size: tuple[int, int],
         allowed: np.ndarray | None,
         watch: Stopwatch,
     ) -> Boxes:
-        outputs, most = self._run(pixels, watch), self._options.max_boxes or MAX_BOXES
+        most = self._options.max_boxes or MAX_BOXES
         boxes = decode_boxes(outputs, self._model, size, self._min_score, self._iou, most, allowed)
         watch.lap("postprocess")
         return boxes
@@ -118,7 +126,8 @@ class Detector(Predictor):
         for window in tile_windows(picture.size, side):
             tile = picture.pixels.crop(window)
             pixels = self._model.preprocessing.apply(Picture(tile, tile.size))
-            boxes = self._find(pixels, tile.size, allowed, watch).moved(*window[:2])
+            outputs = self._run(pixels, watch)
+            boxes = self._boxes(outputs, tile.size, allowed, watch).moved(*window[:2])
             is_inner_edge = np.array(window) != (0, 0, *picture.size)
             is_cut = (np.abs(boxes.xyxy - window) < _AT_EDGE * side) & is_inner_edge
             parts.append(boxes[~is_cut.any(1)])

@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 
 from leafedge.errors import InputError
+from leafedge.formats.model import ModelSpec
 
 IOU, MAX_BOXES = 0.7, 300
 SMALLEST_TILE = 32
@@ -27,6 +28,11 @@ class AnswerOptions:
             raise InputError(f"max_boxes must be at least 1, not {self.max_boxes}")
         if not isinstance(self.tile, bool | None) and self.tile < SMALLEST_TILE:
             raise InputError(f"a tile needs {SMALLEST_TILE} pixels or more, not {self.tile}")
+
+    def tile_side(self, model: ModelSpec) -> int | None:
+        if self.tile is True:
+            return model.tile or model.preprocessing.short_side
+        return model.tile if self.tile is None else self.tile or None
 
     def refuse_for_classifiers(self) -> None:
         for name in ("iou", "max_boxes", "tile", "then"):

@@ -64,10 +64,6 @@ class Predictor:
         """One diagnosis from the predictions for several leaves of a plant."""
         return self._decoder.combine(list(leaves), self._decoder.known_crop(crop) if crop else None)
 
-    def _for_scoring(self) -> "Predictor":
-        """The same model, answering as its metric needs."""
-        return self
-
     def _run(self, pixels: np.ndarray, watch: Stopwatch) -> Outputs:
         watch.lap("preprocess")
         with self._lock:

@@ -15,7 +15,7 @@ from leafedge.errors import ImageError, InputError
 from leafedge.formats.files import write_atomically
 from leafedge.runtime.prediction import Prediction
 from leafedge.runtime.predictor import Predictor
-from leafedge.train.features import TorchEngine
+from leafedge.train.engines import TorchEngine
 from leafedge.train.model import Classifier
 from leafedge.train.runs import load_run
 

@@ -1,6 +1,5 @@
 """A frozen encoder's features, computed once for each photo and view."""
 
-import hashlib
 import inspect
 import logging
 import random
@@ -19,7 +18,7 @@ from leafedge.machine import usable_cores
 from leafedge.progress import track
 from leafedge.train import views
 from leafedge.train.cache import ArrayCache, digest, weights_digest
-from leafedge.train.model import Classifier, Encoder
+from leafedge.train.model import Encoder
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +30,7 @@ def photo_features(
 ) -> Tensor:
     """A row a photo, on the encoder's device."""
     device = encoder.mean.device
-    cache = _cache_of(encoder)
+    cache = feature_cache(encoder)
     look = view if view == PLAIN else (view, digest(inspect.getsource(views.VIEWS[view])))
     keys = [(photo.id, preprocessing, look) for photo in photos]
     rows = [cache.get(*key) for key in keys]
@@ -51,31 +50,6 @@ def photo_features(
     return torch.from_numpy(np.array(rows)).to(device)
 
 
-class TorchEngine:
-    """The trained model as one more engine. It remembers the features of the inputs it has seen."""
-
-    def __init__(self, model: Classifier) -> None:
-        self._model = model.eval()
-        self._device = model.encoder.mean.device
-        self._cache = _cache_of(model.encoder)
-        self.info = torch_info(self._device)
-
-    @torch.no_grad()
-    def run(self, image: np.ndarray) -> dict[str, np.ndarray]:
-        key = image.shape, hashlib.sha256(image.tobytes()).hexdigest()
-        features = self._cache.get(*key)
-        if features is None:
-            features = self._model.encoder(torch.tensor(image, device=self._device)).cpu().numpy()
-            self._cache.put(features, *key)
-        outputs = self._model.head(torch.from_numpy(features).view(1, -1).to(self._device))
-        return {name: value.cpu().numpy() for name, value in outputs.items()}
-
-
-def torch_info(device: torch.device) -> dict[str, str]:
-    version = str(torch.__version__)
-    return {"runtime": "PyTorch", "version": version, "device": device.type, "compute": "f32"}
-
-
 def open_photo(photo: Photo, min_side: int | None) -> Picture:
     try:
         return decode(photo.path, min_side)
@@ -83,7 +57,7 @@ def open_photo(photo: Photo, min_side: int | None) -> Picture:
         raise InputError(f"{photo.path}: {error}. Restore it, or split the data again.") from error
 
 
-def _cache_of(encoder: Encoder) -> ArrayCache:
+def feature_cache(encoder: Encoder) -> ArrayCache:
     identity = weights_digest(encoder), encoder.taps, encoder.mean.device.type
     return ArrayCache("features", np.float32, *identity)
 

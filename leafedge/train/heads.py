@@ -80,13 +80,13 @@ class Head(nn.Module):
     def remember_classes(self, features: Tensor, targets: Tensor) -> None:
         directions = self._directions(features)
         members = functional.one_hot(targets, len(self.prototypes)).T.to(directions.dtype)
-        self.prototypes.copy_(_unit(members @ directions))
+        self.prototypes.copy_(unit(members @ directions))
 
     def _directions(self, features: Tensor) -> Tensor:
         # Not centred: seen from the middle of a few classes, a far photo lies behind one of them.
-        return _unit(features * self.scale)
+        return unit(features * self.scale)
 
 
-def _unit(rows: Tensor) -> Tensor:
+def unit(rows: Tensor) -> Tensor:
     # A mean of squares, not a sum, so that FP16 cannot overflow on wide features.
     return rows * ((rows * rows).mean(1, keepdim=True) + 1e-6).rsqrt() * rows.shape[1] ** -0.5

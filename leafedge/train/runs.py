@@ -1,14 +1,11 @@
 """Turns a trained model into a run on disk, and back."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
-from torch import Tensor, nn
+from torch import nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -33,13 +30,12 @@ from leafedge.formats.run import (
 from leafedge.machine import package_versions
 from leafedge.train.backbones import create_backbone, pretrained_config
 from leafedge.train.cache import digest, weights_digest
-from leafedge.train.features import TorchEngine
+from leafedge.train.engines import TorchEngine
 from leafedge.train.model import Classifier, Encoder
 from leafedge.train.recipes import Recipe
 from leafedge.train.settings import PRETRAINED, RANDOM
 from leafedge.train.trust import calibrate, validation_scores
-
-log = logging.getLogger(__name__)
+from leafedge.train.weights import load_weights, save_weights
 
 
 def finish_run(
@@ -73,7 +69,7 @@ def finish_run(
         validation=validation,
         versions={"leafedge": __version__} | package_versions("torch", "timm", "numpy", "pillow"),
     )
-    write_run(run, model, manifest, out, teacher)
+    write_run(run, {WEIGHTS_FILE: model}, manifest, out, teacher)
     return run
 
 
@@ -89,22 +85,22 @@ def default_run_folder(name: str, job: str) -> Path:
 
 
 def write_run(
-    run: Run, model: nn.Module, manifest: Manifest, out: Path, teacher: Path | None = None
+    run: Run,
+    modules: dict[str, nn.Module],
+    manifest: Manifest,
+    out: Path,
+    teacher: Path | None = None,
 ) -> None:
+    """`modules` are by the name of the file for their weights."""
     seen = pack_fingerprints(manifest.in_split("train", "val"))
     if teacher:  # what the teacher saw has reached its student
         seen = join_fingerprints(seen, (teacher / FINGERPRINTS_FILE).read_bytes())
     with staged_folder(out, "run") as folder:
-        save_weights(model.state_dict(), folder / WEIGHTS_FILE)
+        for name, module in modules.items():
+            save_weights(module.state_dict(), folder / name)
         manifest.save(folder / MANIFEST_FILE)
         (folder / FINGERPRINTS_FILE).write_bytes(seen)
         RUN.write(run, folder / RUN_FILE)
-
-
-def save_weights(state: dict[str, Tensor], path: Path) -> None:
-    # Copies, because safetensors refuses tensors that share memory.
-    save_file({key: value.contiguous().clone() for key, value in state.items()}, path)
-    path.chmod(0o644)
 
 
 def load_run(folder: Path) -> tuple[Run, Classifier]:
@@ -118,17 +114,8 @@ def load_run(folder: Path) -> tuple[Run, Classifier]:
     encoder = Encoder(backbone, shape.mean, shape.std, shape.taps)
     model = Classifier(encoder, run.model.labels, shape.head)
     published = {} if shape.backbone_stored else encoder.state_dict(prefix="encoder.")
-    load_weights(model, folder, published)
+    load_weights(model, folder / WEIGHTS_FILE, published)
     return run, model.eval()
-
-
-def load_weights(model: nn.Module, folder: Path, others: dict[str, Tensor] | None = None) -> None:
-    try:
-        model.load_state_dict((others or {}) | load_file(folder / WEIGHTS_FILE))
-    except (OSError, RuntimeError, SafetensorError) as error:
-        raise InputError(
-            f"{folder / WEIGHTS_FILE} is missing, damaged or of another model. Copy the run again."
-        ) from error
 
 
 def count_gmacs(model: nn.Module, width: int, height: int) -> float:

@@ -8,8 +8,9 @@ from pathlib import Path
 from leafedge.errors import InputError
 from leafedge.formats.run import FINGERPRINTS_FILE, RUN, RUN_FILE, WEIGHTS_FILE
 from leafedge.taxonomy.catalogue import catalogue
-from leafedge.train.backbones import PRETRAINED
-from leafedge.train.runs import load_run, save_weights
+from leafedge.train.runs import load_run
+from leafedge.train.settings import PRETRAINED
+from leafedge.train.weights import save_weights
 
 STARTER_FOLDER = Path(__file__).with_name("starter_model")
 

@@ -6,8 +6,8 @@ from torch import nn
 
 from leafedge.formats.run import Run, read_run
 from leafedge.runtime.engines import Engine
-from leafedge.train.detect.runs import NetworkEngine, load_network
-from leafedge.train.features import TorchEngine
+from leafedge.train.detect.runs import load_network
+from leafedge.train.engines import NetworkEngine, TorchEngine
 from leafedge.train.model import Classifier
 from leafedge.train.runs import load_run
 

@@ -34,11 +34,14 @@ def classifier(decoder="hilead_joint", preprocessing=CROP, labels=LABELS, **trus
     return ModelSpec("classify", labels, tree_of(labels), decoder, preprocessing, outputs, trust)
 
 
-def detector(decoder="yolo_nms", size=(32, 32), rows=12, tile=None, min_score=0.3):
+def detector(decoder="yolo_nms", size=(32, 32), rows=12, tile=None, min_score=0.3, familiar=None):
     shape = Preprocessing.whole("stretch" if decoder == "rfdetr" else "letterbox", *size)
     labels = LABELS[1:5]
     outputs = {"boxes": (1, rows, 4), "logits": (1, rows, len(labels) + (decoder == "rfdetr"))}
     trust = Trust(min_confidence=min_score, min_quality=QUALITY)
+    if familiar:
+        outputs["familiarity"] = (1, len(labels))
+        trust = replace(trust, min_familiarity=familiar)
     return ModelSpec("detect", labels, tree_of(labels), decoder, shape, outputs, trust, tile)
 
 

@@ -155,6 +155,7 @@ def bundles(folder):
         "doubter": classifier("flat", labels=LABELS[3:6], min_confidence=1.01),
         "detector": detector(),
         "tiled": detector("rfdetr", tile=150),
+        "wary": detector(tile=150, familiar=0.6),
     }
     photos = {name: saved(folder, photo) for name, photo in photo_files().items()}
     for name, model in models.items():

@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 from itertools import groupby
 
 import pytest
@@ -73,3 +74,10 @@ def test_boxes_neither_blink_nor_lag():
 def test_boxes_that_cannot_be_followed_are_unsure_and_never_nothing():
     answers = smoothed(seen(("a", 50 * at)) for at in range(10))
     assert all(answer.status == "unsure" and answer.boxes for answer in answers)
+
+
+def test_unfamiliar_frames_never_make_a_box_steady():
+    strange = replace(seen(("a", 0)), status="unsure", reason="unlike its photos")
+    answers = smoothed([strange] * 4 + [seen(("a", 0))] * 5)
+    assert [answer.status for answer in answers[:6]] == ["unsure"] * 6
+    assert answers[3].reason == "unlike its photos" and answers[-1].status == "ok"

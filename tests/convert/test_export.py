@@ -17,7 +17,7 @@ from leafedge.formats.bundle import read_bundle
 from leafedge.formats.manifest import Manifest
 from leafedge.formats.run import RUN, read_run
 from leafedge.runtime.predictor import Predictor
-from leafedge.train.features import TorchEngine
+from leafedge.train.engines import TorchEngine
 from leafedge.train.runs import load_run
 
 FORMATS = {"cpu": "onnx", "intel": "openvino", "android": "tflite", "jetson": "tensorrt"}

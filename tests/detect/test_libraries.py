@@ -14,6 +14,7 @@ import torch
 from commands import leafedge as cli
 from PIL import Image
 from scenes import LABELS, draw_scene, write_micro_yolo, write_scenes
+from sklearn.datasets import load_sample_images
 
 import leafedge
 from leafedge.convert import trace
@@ -26,6 +27,7 @@ from leafedge.formats.run import read_run
 from leafedge.imaging.boxes import overlaps
 from leafedge.imaging.preprocess import Preprocessing
 from leafedge.runtime.boxes import decode_boxes
+from leafedge.runtime.detector import Detector
 from leafedge.runtime.engines import tensorrt
 from leafedge.runtime.engines.tensorrt_plan import build_plan
 from leafedge.train.detect import detr, yolo
@@ -68,7 +70,7 @@ def yolo_run(scenes, made_once):
 
 @pytest.fixture(scope="module")
 def few_scenes(made_once):
-    return made_once("few-scenes", partial(write_scenes, labels=LABELS, counts=(8, 4, 4)))
+    return made_once("few-scenes", partial(write_scenes, labels=LABELS, counts=(10, 10, 4)))
 
 
 @pytest.fixture(scope="module")
@@ -111,6 +113,15 @@ def test_a_trained_detector_finds_and_names_new_leaves(imported):
     assert right >= 7
 
 
+def test_a_detector_is_unsure_of_pictures_that_are_no_leaves(yolo_run, imported):
+    run, network = load_trained(yolo_run)
+    noise = np.random.default_rng(0).integers(0, 256, (96, 144, 3), np.uint8)
+    strange = [noise, *load_sample_images().images]  # a temple and a flower
+    for detector in (Detector(trained_engine(network), run.model), leafedge.load(imported)):
+        assert {detector.predict(each).status for each in strange} == {"unsure"}
+        assert sum(detector.predict(image).status == "ok" for image, _ in SCENES) >= 7
+
+
 def test_an_imported_checkpoint_answers_as_ultralytics_does(imported, checkpoint):
     ours = leafedge.load(imported, precision="fp32", min_score=0.02)
     theirs = yolo.ultralytics.YOLO(checkpoint)
@@ -132,7 +143,8 @@ def test_predict_draws_boxes_and_bench_scores_them(imported, tmp_path):
         SCENES[0][0].save(tmp_path / name)
     flags = ["--json", "--min-score=0.01", "--max-boxes=2", "--save", tmp_path / "drawn"]
     lines = cli("predict", imported, tmp_path / "a", tmp_path / "b", *flags).stdout.splitlines()
-    assert [sorted(json.loads(line)) for line in lines] == [["boxes", "image", "status"]] * 2
+    keys = [set(json.loads(line)) - {"reason"} for line in lines]
+    assert keys == [{"boxes", "image", "status"}] * 2
     pictures = sorted((tmp_path / "drawn").iterdir())
     plain = np.asarray(SCENES[0][0].resize(Image.open(pictures[0]).size), int)
     assert len(pictures) == 2 and (np.abs(Image.open(pictures[0]) - plain) > 60).mean() > 0.005
@@ -182,7 +194,6 @@ def test_an_imported_rf_detr_names_boxes_as_its_library_does(detr_run, tmp_path)
     from safetensors.torch import load_file
 
     from leafedge.data.options import DataOptions
-    from leafedge.runtime.detector import Detector
     from leafedge.runtime.options import AnswerOptions
     from leafedge.train.detect.imported import import_checkpoint
 
@@ -281,8 +292,12 @@ def check_format(folder, format, work):
         getattr(trace, f"to_{kind}")(folder, work / f"model-fp32.{kind}", False)
     candidate = Converter(folder, format, work, run.model, []).make("fp32")
     photos = Manifest.load(folder).in_split("val")
-    reference = BoxReference(trained_engine(network), run.model, photos)
-    (region,) = reference.check(candidate.open_on_host(), "fp32", 0.02).regions.values()
+    trained, exported = trained_engine(network), candidate.open_on_host()
+    reference = BoxReference(trained, run.model, photos)
+    (region,) = reference.check(exported, "fp32", 0.02).regions.values()
+    image = run.model.preprocessing.load(SCENES[0][0])[None]
+    expected = trained.run(image)["familiarity"]
+    assert exported.run(image)["familiarity"] == pytest.approx(expected, abs=1e-3)
     assert region.exported == pytest.approx(region.trained, abs=0.01)
     if format == "tensorrt":
         rtx = pytest.importorskip("tensorrt_rtx", reason="TensorRT-RTX is for x86-64 Linux")
@@ -307,7 +322,7 @@ def test_fp32_agrees_with_the_trained_model(request, run, format):
 @pytest.mark.full
 @pytest.mark.parametrize(("model", "classes"), list(zip(DETECTORS, (1, 2, 3, 1, 3), strict=True)))
 def test_class_names_survive_training_export_and_prediction(model, classes, tmp_path):
-    data = write_scenes(tmp_path / "data", LABELS[:classes], (16, 6, 4))
+    data = write_scenes(tmp_path / "data", LABELS[:classes], (16, 10, 4))
     train(model, data, 1, tmp_path / "run")
     cli("export", tmp_path / "run", "--target=cpu", "--precision=fp32", "--out", tmp_path / "b")
     detector = leafedge.load(tmp_path / "b", min_score=0)

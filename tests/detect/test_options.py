@@ -165,6 +165,36 @@ def test_the_gate_fails_scores_that_sink_although_map_stays(regions):
         BoxReference(SpotFinder(), MODEL, regions).check(SpotFinder((-3, -4)), "int8", 0.02)
 
 
+class WaryFinder(SpotFinder):
+    """Gives every picture one familiarity."""
+
+    def __init__(self, familiarity):
+        super().__init__()
+        self.familiarity = np.array([[0.1, familiarity]])
+
+    def run(self, image):
+        return super().run(image) | {"familiarity": self.familiarity}
+
+
+WARY = replace(MODEL, trust=replace(MODEL.trust, min_familiarity=0.8))
+
+
+def test_an_unfamiliar_photo_is_unsure_and_keeps_its_boxes_as_a_guess(regions):
+    known, strange = (Detector(WaryFinder(each), WARY) for each in (0.81, 0.79))
+    assert (known.predict(TWO).status, strange.predict(TWO).status) == ("ok", "unsure")
+    assert strange.predict(TWO).boxes == known.predict(TWO).boxes
+    assert strange.predict(Image.new("RGB", (99, 99))).status == "retake"
+    figures = score(answer_photos(strange, regions, ""))
+    assert (figures["map50"].value, figures["ok_share"].value) == pytest.approx((1, 0))
+
+
+def test_the_gate_fails_an_export_to_which_good_photos_look_unfamiliar(regions):
+    reference = BoxReference(WaryFinder(0.9), WARY, regions)
+    assert reference.check(WaryFinder(0.85), "int8", 0.02).verdict == "passed"
+    with pytest.raises(ExportError, match="12 of 12 confident boxes change"):
+        reference.check(WaryFinder(0.7), "int8", 0.02)
+
+
 def test_the_gate_fails_nan(regions):
     class Broken(SpotFinder):
         def run(self, image):

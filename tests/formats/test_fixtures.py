@@ -13,7 +13,7 @@ from leafedge.formats.scouting import read_findings
 from leafedge.report.comparison import read_results
 from leafedge.runtime.detector import Detector
 from leafedge.runtime.predictor import Predictor
-from leafedge.train.features import TorchEngine
+from leafedge.train.engines import TorchEngine
 from leafedge.train.runs import load_run
 from leafedge.train.trained import load_trained, trained_engine
 

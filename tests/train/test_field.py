@@ -16,8 +16,8 @@ from leafedge.runtime.predictor import Predictor
 from leafedge.train.build import build_classifier
 from leafedge.train.cache import ArrayCache
 from leafedge.train.classifier import fit_on_features
+from leafedge.train.engines import TorchEngine
 from leafedge.train.explain import grad_cam
-from leafedge.train.features import TorchEngine
 from leafedge.train.recipes import RECIPES, student_recipe
 from leafedge.train.tuning import label_targets
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from leafedge.formats.result import Answer
 from leafedge.metrics.classification import Labels, accuracy
-from leafedge.metrics.detection import match_boxes, mean_ap
+from leafedge.metrics.detection import match_answers, mean_ap
 from leafedge.metrics.intervals import Statistic, estimate, point_value
 from leafedge.report.study.cells import SEEN, Cell, percent
 from leafedge.report.study.findings import Findings, Trial
@@ -89,6 +89,6 @@ def among(labels: Collection[str]) -> Choice:
 def _mean_ap(
     thresholds: int, labels: Collection[str] | None, answers: Sequence[Answer]
 ) -> Statistic:
-    matches = match_boxes([a.true_boxes or () for a in answers], [a.boxes for a in answers])
+    matches = match_answers(answers)
     counted = [each for label, each in matches.items() if labels is None or label in labels]
     return partial(mean_ap, counted, thresholds)

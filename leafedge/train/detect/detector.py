@@ -7,19 +7,17 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from leafedge import __version__
 from leafedge.data.load import DataOptions, load_manifest
 from leafedge.errors import InputError
-from leafedge.formats.documents import timestamp
 from leafedge.formats.files import sha256_of
 from leafedge.formats.manifest import Manifest
-from leafedge.formats.run import Run
+from leafedge.formats.run import WEIGHTS_FILE
 from leafedge.machine import package_versions
 from leafedge.train.cache import digest
 from leafedge.train.detect.dataset import DATA_FILE, write_dataset
 from leafedge.train.detect.job import Job
 from leafedge.train.detect.recipes import DINOV2, DetectorRecipe
-from leafedge.train.detect.runs import describe, library
+from leafedge.train.detect.runs import calibrated_run, library
 from leafedge.train.model import best_device
 from leafedge.train.runs import check_destination, default_run_folder, write_run
 from leafedge.train.settings import PRETRAINED, RANDOM
@@ -69,21 +67,16 @@ def train_detector(
         if not job.history:
             shutil.rmtree(work, ignore_errors=True)
         raise
-    spec, origin, architecture, validation = describe(
-        learned, labels, manifest, recipe.name, recipe.tile_side
-    )
-    run = Run(
-        created=timestamp(),
-        origin=replace(origin, random_weights=recipe.weights == RANDOM),
-        model=spec,
-        architecture=architecture,
+    run, modules = calibrated_run(learned, labels, manifest, recipe.name, recipe.tile_side)
+    run = replace(
+        run,
+        origin=replace(run.origin, random_weights=recipe.weights == RANDOM),
         recipe=asdict(replace(recipe, weights=Path(recipe.weights).name)),
         seed=seed,
         history=tuple(job.history),
-        validation=validation,
-        versions={"leafedge": __version__} | package_versions(*_LIBRARIES),
+        versions=run.versions | package_versions(*_LIBRARIES),
     )
-    write_run(run, learned.network, manifest, out)
+    write_run(run, {WEIGHTS_FILE: learned.network, **modules}, manifest, out)
     shutil.rmtree(work)
     return out
 

@@ -146,15 +146,20 @@ class DetrNetwork(nn.Module):
     mean: Tensor
     scale: Tensor
 
-    def __init__(self, detr: nn.Module) -> None:
+    def __init__(self, detr: Any) -> None:
         super().__init__()
         self.detr = detr
+        self.feature_width = detr.backbone[0].encoder._out_feature_channels[-1]
+        self.familiarity: nn.Module | None = None
         self.register_buffer("mean", 255 * torch.tensor(IMAGENET_DEFAULT_MEAN).view(1, 3, 1, 1))
         self.register_buffer("scale", 1 / 255 / torch.tensor(IMAGENET_DEFAULT_STD).view(1, 3, 1, 1))
 
     def forward(self, image: Tensor) -> dict[str, Tensor]:
-        boxes, logits = self.detr((image.float().permute(0, 3, 1, 2) - self.mean) * self.scale)
-        return {"boxes": boxes, "logits": logits}
+        encoder, maps = self.detr.backbone[0].encoder, []
+        with encoder.register_forward_hook(lambda _, __, output: maps.extend(output)):
+            boxes, logits = self.detr((image.float().permute(0, 3, 1, 2) - self.mean) * self.scale)
+        outputs = {"boxes": boxes, "logits": logits}
+        return outputs | ({"familiarity": self.familiarity(maps[-1])} if self.familiarity else {})
 
 
 def _model_config(job: Job) -> Any:

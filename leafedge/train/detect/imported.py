@@ -8,17 +8,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from leafedge import __version__
-from leafedge.data.fingerprints import pack_fingerprints
 from leafedge.data.labelling import Renames, map_labels, warn_of_own_classes
 from leafedge.data.load import DataOptions, split_datasets
 from leafedge.data.sources import read_datasets
 from leafedge.errors import InputError
-from leafedge.formats.documents import timestamp
-from leafedge.formats.manifest import MANIFEST_FILE, Manifest
-from leafedge.formats.run import FINGERPRINTS_FILE, RUN, RUN_FILE, Run
+from leafedge.formats.manifest import Manifest
 from leafedge.train.detect.job import Learned
-from leafedge.train.detect.runs import CHECKPOINT_FILE, describe, library
+from leafedge.train.detect.runs import CHECKPOINT_FILE, calibrated_run, library
+from leafedge.train.runs import write_run
 
 log = logging.getLogger(__name__)
 
@@ -44,18 +41,14 @@ def import_checkpoint(
             f"{path} finds {', '.join(labels)}, and the data has only {', '.join(sorted(found))}. "
             "Give its own dataset, or match the names with --labels or --crop."
         )
-    spec, origin, architecture, validation = describe(learned, labels, manifest, "imported", None)
-    origin = replace(origin, imported=True, regions=(), synthetic=False)
-    architecture = replace(architecture, backbone_args={})
-    versions = {"leafedge": __version__}
-    folder.mkdir()
-    shutil.copyfile(path, folder / CHECKPOINT_FILE)
-    manifest.save(folder / MANIFEST_FILE)
-    (folder / FINGERPRINTS_FILE).write_bytes(pack_fingerprints(manifest.in_split("train", "val")))
-    RUN.write(
-        Run(timestamp(), origin, spec, architecture, {}, 0, (), validation, versions),
-        folder / RUN_FILE,
+    run, modules = calibrated_run(learned, labels, manifest, "imported", None)
+    run = replace(
+        run,
+        origin=replace(run.origin, imported=True, regions=(), synthetic=False),
+        architecture=replace(run.architecture, backbone_args={}),
     )
+    write_run(run, modules, manifest, folder)
+    shutil.copyfile(path, folder / CHECKPOINT_FILE)
 
 
 def _family(path: Path) -> str:

@@ -14,10 +14,15 @@ class YoloNetwork(nn.Module):
         yolo.model[-1] = _Towers(detect, *towers)
         self.body = yolo
         self.head = BoxHead(*towers, [int(stride) for stride in detect.stride], size)
+        first = next(each for each in towers[0][0].modules() if isinstance(each, nn.Conv2d))
+        self.feature_width = first.in_channels
+        self.familiarity: nn.Module | None = None
 
     def forward(self, image: Tensor) -> dict[str, Tensor]:
         # Cast before the permute: TensorRT cannot transpose uint8.
-        return self.head(*self.body(image.float().permute(0, 3, 1, 2) * (1 / 255)))
+        finest, *towers = self.body(image.float().permute(0, 3, 1, 2) * (1 / 255))
+        outputs = self.head(*towers)
+        return outputs | ({"familiarity": self.familiarity(finest)} if self.familiarity else {})
 
 
 class _Towers(nn.Module):
@@ -29,8 +34,8 @@ class _Towers(nn.Module):
         self.box_towers = nn.ModuleList(tower[:-1] for tower in box_towers)
         self.class_towers = nn.ModuleList(tower[:-1] for tower in class_towers)
 
-    def forward(self, levels: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
-        return _each(self.box_towers, levels), _each(self.class_towers, levels)
+    def forward(self, levels: list[Tensor]) -> tuple[Tensor, list[Tensor], list[Tensor]]:
+        return levels[0], _each(self.box_towers, levels), _each(self.class_towers, levels)
 
 
 class BoxHead(nn.Module):

@@ -112,11 +112,11 @@ public final class Predictor implements AutoCloseable {
     Reason retake = meter.reasonToRetake(network.pixels, picture);
     if (model.isDetector) {
       findBoxes(picture, crop, answer.boxes);
+      answer.reason = retake == null && isUnfamiliar() ? Reason.UNFAMILIAR : retake;
       if (model.tile > 0 && Math.max(picture.width(), picture.height()) > model.tile) {
         addTiles(picture, crop);
       }
       answer.nameAfterBestBox();
-      answer.reason = retake;
     } else {
       infer();
       classDecoder.decode(
@@ -129,6 +129,14 @@ public final class Predictor implements AutoCloseable {
     }
     watch.lap(Stopwatch.POSTPROCESS);
     return answer;
+  }
+
+  /** Of a detector's last input. Not every detector can tell. */
+  private boolean isUnfamiliar() {
+    float[] cosines = network.output("familiarity");
+    if (cosines == null) return false;
+    for (float cosine : cosines) if (cosine >= model.minFamiliarity) return false;
+    return true;
   }
 
   /** A box that a tile cuts is dropped: a neighbour or the whole photo has all of it. */

@@ -48,6 +48,7 @@ public final class Smoother {
     shown.set(raw);
     // With so slow a model there will never be other frames to agree with.
     if (isUnrelated || raw.status() == Status.RETAKE) return shown;
+    if (isDetector && raw.reason != null) return shown;
     if (isDetector) showSteadyBoxes(raw.boxes);
     else if (winner != Answer.NO_LABEL) showWinner();
     else showDoubt();
@@ -121,13 +122,15 @@ public final class Smoother {
     for (int box = 0; box < boxes.size(); box++) {
       int seen = 0;
       for (int i = 0; i < count; i++) {
-        if (isUsable(i) && frames[i].boxes.holdsMatchFor(boxes, box, SAME_BOX_IOU)) seen++;
+        if (frames[i].reason == null && frames[i].boxes.holdsMatchFor(boxes, box, SAME_BOX_IOU)) seen++;
       }
       if (seen >= VOTES_TO_WIN) shown.boxes.add(boxes, box, 0, 0);
     }
     shown.nameAfterBestBox();
     int empty = 0;
-    for (int i = 0; i < count; i++) if (isUsable(i) && frames[i].boxes.size() == 0) empty++;
+    for (int i = 0; i < count; i++) {
+      if (frames[i].reason == null && frames[i].boxes.size() == 0) empty++;
+    }
     // Boxes that move too fast to be followed must not read as "nothing here".
     if (shown.boxes.size() == 0 && empty < VOTES_TO_WIN) shown.reason = Reason.NOT_STEADY;
   }

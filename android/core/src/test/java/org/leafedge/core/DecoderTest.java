@@ -112,4 +112,17 @@ public class DecoderTest {
       else assertEquals("frame " + i, Reason.NOT_STEADY, shown.reason);
     }
   }
+
+  @Test
+  public void unfamiliarFramesNeverMakeABoxSteady() throws Exception {
+    ModelSpec model = Desktop.modelOf(Vectors.cases("boxes", Scene.class).get(0).model);
+    Smoother smoother = new Smoother(model);
+    Answer frame = new Answer(model.labels);
+    frame.boxes.add(0, 0, 50, 50, 0.9, 1);
+    for (int i = 0; i < 5; i++) {
+      frame.reason = i < 4 ? Reason.UNFAMILIAR : null;
+      Reason expected = i < 4 ? Reason.UNFAMILIAR : Reason.NOT_STEADY;
+      assertEquals(expected, smoother.update(frame, 0.1 * i).reason);
+    }
+  }
 }

@@ -8,13 +8,15 @@ import com.sun.management.ThreadMXBean;
 import java.io.File;
 import java.lang.management.ManagementFactory;
 import java.nio.ByteBuffer;
+import java.util.HashSet;
 import java.util.Random;
+import java.util.Set;
 import org.junit.Test;
 import org.leafedge.testing.PipeEngine;
 import org.leafedge.testing.Vectors;
 
 public class PredictorTest {
-  private static final String[] BUNDLES = {"classifier", "detector", "tiled"};
+  private static final String[] BUNDLES = {"classifier", "detector", "tiled", "wary"};
 
   /** Stops running the model on request, because a pipe allocates. */
   private static final class Frozen extends Desktop {
@@ -49,6 +51,13 @@ public class PredictorTest {
         }
       }
     }
+  }
+
+  @Test
+  public void aDetectorIsUnsureOfSomePhotosAndNotOfOthers() throws Exception {
+    Set<Reason> reasons = new HashSet<>();
+    for (Vectors.Photo each : Vectors.photos("wary", "png")) reasons.add(each.answer.reason);
+    assertTrue(reasons.contains(Reason.UNFAMILIAR) && reasons.contains(null));
   }
 
   @Test
