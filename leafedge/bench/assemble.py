@@ -11,7 +11,7 @@ from leafedge.bench.testsets import TestSets
 from leafedge.evaluate import by_region, score
 from leafedge.formats.bundle import Bundle
 from leafedge.formats.documents import timestamp
-from leafedge.formats.result import RESULT, Answer, RegionResult, Result, Telemetry
+from leafedge.formats.result import RESULT, Answer, RegionResult, Result, Telemetry, is_stand_in
 
 log = logging.getLogger(__name__)
 
@@ -90,7 +90,8 @@ def _region(
     unknown = sorted(present - set(labels))
     if unknown:
         log.warning(
-            f"{name} has classes that the model lacks, which count as wrong: {', '.join(unknown)}"
+            f"{name} has classes that the model lacks, which count as wrong: {', '.join(unknown)}. "
+            "If the model has them under other names, add --crop or --labels as in training."
         )
     return RegionResult(
         photos=len(answers),
@@ -104,12 +105,12 @@ def _region(
 
 def _model_flags(job: Job, measured: Measurement, classifier: Bundle | None) -> list[str]:
     flags = []
-    if job.variant.format == "tensorrt" and measured.engine["runtime"] != "TensorRT":
+    if is_stand_in(job.variant.format, measured.engine["runtime"]):
         flags.append("ran on ONNX Runtime, not TensorRT")
     if job.bundle.origin.imported:
         flags.append("its training photos are unknown, so test photos may be among them")
     if classifier:
-        if classifier.variants[0].format == "tensorrt" and measured.engine["then"] != "TensorRT":
+        if is_stand_in(classifier.variants[0].format, measured.engine["then"]):
             flags.append("its classifier ran on ONNX Runtime, not TensorRT")
         if classifier.origin.synthetic:
             flags.append("its classifier was trained on synthetic leaves")

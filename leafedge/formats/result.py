@@ -1,7 +1,10 @@
 """Result: one variant of a bundle, measured on one device."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+import numpy as np
 
 from leafedge.formats.bundle import RegionGate
 from leafedge.formats.documents import DocumentFormat
@@ -44,6 +47,11 @@ class Answer:
     true_boxes: tuple[Box, ...] | None = None
     boxes: tuple[ScoredBox, ...] = ()  # down to the lowest score that mAP counts
 
+    @property
+    def question(self) -> tuple[object, ...]:
+        """The truth is part of a photo's identity: relabelled photos are another test."""
+        return self.id, self.truth, self.true_boxes
+
 
 @dataclass(frozen=True)
 class RegionResult:
@@ -60,6 +68,10 @@ class Latency:
     samples_ms: dict[str, tuple[float, ...]]  # by stage, one a query
     method: str
     megapixels: float  # median of the photos timed
+
+    def percentile(self, percent: int, stages: Sequence[str] = STAGES) -> float:
+        totals = np.sum([self.samples_ms[stage] for stage in stages], axis=0)
+        return float(np.percentile(totals, percent))
 
 
 @dataclass(frozen=True)
@@ -133,13 +145,17 @@ class Result:
 
     @property
     def is_stand_in(self) -> bool:
-        """A TensorRT bundle that fell back to ONNX Runtime, which says nothing of TensorRT."""
-        return self.model_format == "tensorrt" and self.engine["runtime"] != "TensorRT"
+        return is_stand_in(self.model_format, self.engine["runtime"])
 
     def with_previews_in(self, results_folder: Path) -> "Result":
         folder = results_folder / PREVIEWS_FOLDER
         moved = (replace(each, preview=folder / each.preview.name) for each in self.mistakes)
         return replace(self, mistakes=tuple(moved))
+
+
+def is_stand_in(model_format: str, runtime: str) -> bool:
+    """A TensorRT bundle that fell back to ONNX Runtime, which says nothing of TensorRT."""
+    return model_format == "tensorrt" and runtime != "TensorRT"
 
 
 RESULT = DocumentFormat("result", 1, Result)

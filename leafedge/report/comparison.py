@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from leafedge.errors import InputError
 from leafedge.evaluate import by_region, score
 from leafedge.formats.result import RESULT, STAGES, Answer, Estimate, Result
+from leafedge.report.joining import join_results
 
 TASKS = {"classify": "Whole photos", "patches": "Patches cut from boxes", "detect": "Detection"}
 # The first is the one to judge by.
@@ -34,17 +33,19 @@ class Entry:
     result: Result
     answers: dict[str, list[Answer]]  # the shared ones, by region
     scores: dict[str, dict[str, Estimate]]  # by region, then metric
+    has_namesake: bool = False  # as when a new export replaced its bundle
 
     @property
     def name(self) -> str:
-        return f"#{self.number} {self.result.bundle} ({how_it_ran(self.result)})"
+        when = f", measured {self.result.created[:16].replace('T', ' ')} UTC" * self.has_namesake
+        return f"#{self.number} {self.result.bundle} ({how_it_ran(self.result)}{when})"
 
     @property
     def device(self) -> str:
         return device_of(self.result)
 
     def latency(self, percentile: int, stages: Sequence[str] = STAGES) -> float:
-        return latency_ms(self.result, percentile, stages)
+        return self.result.latency.percentile(percentile, stages)
 
     def worst_of(self, regions: Sequence[str], metric: str) -> tuple[str, Estimate]:
         region = min(regions, key=lambda name: self.scores[name][metric].value)
@@ -127,11 +128,6 @@ def cautions_of(result: Result) -> list[str]:
     return [*result.flags, *filter(None, [_GATES.get(result.gate)])]
 
 
-def latency_ms(result: Result, percentile: int, stages: Sequence[str] = STAGES) -> float:
-    totals = np.sum([result.latency.samples_ms[stage] for stage in stages], axis=0)
-    return float(np.percentile(totals, percentile))
-
-
 def read_results(paths: Sequence[Path]) -> list[Result]:
     results, folders = [], []
     for path in paths:
@@ -148,6 +144,7 @@ def read_results(paths: Sequence[Path]) -> list[Result]:
 
 def compare(results: Sequence[Result]) -> list[Comparison]:
     """Entries are numbered on from one task to the next."""
+    results = join_results(results)
     comparisons: list[Comparison] = []
     for task in dict.fromkeys([*TASKS, *(result.task for result in results)]):
         if alike := [result for result in results if result.task == task]:
@@ -165,30 +162,29 @@ def pareto_front(points: Sequence[tuple[float, float]]) -> list[int]:
     return front
 
 
-def question_of(answer: Answer) -> tuple[object, ...]:
-    """The truth is part of a photo's identity: relabelled photos are another test."""
-    return answer.id, answer.truth, answer.true_boxes
-
-
 def _compare(task: str, results: list[Result], first_number: int) -> Comparison:
-    results.sort(key=lambda result: (device_of(result), latency_ms(result, 90)))
+    results.sort(key=lambda result: (device_of(result), result.latency.percentile(90)))
     answers = [by_region(result.answers) for result in results]
     shared, unshared = {}, Counter[str]()
     for region in sorted({name for each in answers for name in each}):
-        sets = [set(map(question_of, each[region])) for each in answers if region in each]
+        sets = [{answer.question for answer in each[region]} for each in answers if region in each]
         shared[region] = set.intersection(*sets)
         unshared[region] = len({q[0] for q in set.union(*sets) - shared[region]})
     entries = []
     for number, (result, regions) in enumerate(zip(results, answers, strict=True), first_number):
         kept, scores = {}, {}
         for region, each in regions.items():
-            kept[region] = [answer for answer in each if question_of(answer) in shared[region]]
+            kept[region] = [answer for answer in each if answer.question in shared[region]]
             if len(kept[region]) == result.regions[region].photos:
                 scores[region] = result.regions[region].metrics
             elif kept[region]:
                 scores[region] = score(kept[region])
         scores = {region: figures for region, figures in scores.items() if figures}
-        entries.append(Entry(number, result, {region: kept[region] for region in scores}, scores))
+        has_namesake = any(
+            other.bundle == result.bundle and other.origin != result.origin for other in results
+        )
+        scored = {region: kept[region] for region in scores}
+        entries.append(Entry(number, result, scored, scores, has_namesake))
     metric = next(iter(metrics_of(task)))
     hardest_first = sorted(
         (figures[metric].value, region, len(entry.answers[region]))

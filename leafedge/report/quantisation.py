@@ -10,7 +10,7 @@ from leafedge.formats.result import Answer
 from leafedge.metrics.classification import macro_f1
 from leafedge.metrics.detection import match_answers, mean_ap
 from leafedge.metrics.intervals import Statistic, bootstrap, point_value
-from leafedge.report.comparison import Comparison, Entry, question_of
+from leafedge.report.comparison import Comparison, Entry
 from leafedge.report.overview import name_cell
 from leafedge.report.tables import EMPTY, Cell, Table
 
@@ -61,8 +61,8 @@ def _float_twin(comparison: Comparison, entry: Entry) -> Entry | None:
 
 
 def _paired_change(before: Sequence[Answer], after: Sequence[Answer]) -> Cell:
-    by_question = {question_of(answer): answer for answer in after}
-    first, second = _statistic(before), _statistic([by_question[question_of(a)] for a in before])
+    by_question = {answer.question: answer for answer in after}
+    first, second = _statistic(before), _statistic([by_question[a.question] for a in before])
 
     def change(weights: np.ndarray) -> np.ndarray:
         return second(weights) - first(weights)

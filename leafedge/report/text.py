@@ -11,7 +11,6 @@ from leafedge.report.comparison import (
     cautions_of,
     device_of,
     how_it_ran,
-    latency_ms,
     metrics_of,
 )
 from leafedge.report.tables import percent
@@ -58,8 +57,8 @@ def bundle_summary(bundle: Bundle) -> str:
 
 
 def result_summary(result: Result) -> str:
-    percentiles = ", ".join(f"p{p} {latency_ms(result, p):.1f}" for p in (50, 90, 99))
-    stages = ", ".join(f"{stage} {latency_ms(result, 50, [stage]):.1f}" for stage in STAGES)
+    percentiles = ", ".join(f"p{p} {result.latency.percentile(p):.1f}" for p in (50, 90, 99))
+    stages = ", ".join(f"{stage} {result.latency.percentile(50, [stage]):.1f}" for stage in STAGES)
     lines = [
         f"{result.bundle}: {result.origin.name}",
         f"  {how_it_ran(result)}, on {device_of(result)}",

@@ -27,7 +27,8 @@ def judge(comparison: Comparison, device: str, budget_ms: float | None) -> Verdi
             device,
             None,
             f"No bundle can be named best: the results have {why}.",
-            f"The fastest is {fastest.name}, at {_p90(fastest):.1f} ms.",
+            f"The fastest is {fastest.name}, at {_p90(fastest):.1f} ms. "
+            "To compare accuracy, give `leafedge bench` the same --data for each.",
             tuple(cautions_of(fastest.result)),
         )
     # A stand-in for TensorRT is nothing that one would ship, so it competes only when alone.

@@ -13,6 +13,7 @@ from leafedge.convert.targets import read_target, target_names
 from leafedge.errors import InputError, LeafedgeError
 from leafedge.formats.bundle import BUNDLE_FILE, Bundle, Variant, read_bundle
 from leafedge.formats.files import write_atomically
+from leafedge.formats.result import is_stand_in
 from leafedge.machine import describe_machine
 from leafedge.runtime.engines.jetson import describe_jetpack, is_jetson
 from leafedge.runtime.loader import bundle_folder, load_variant
@@ -94,7 +95,7 @@ def _self_tests(folder: Path, bundle: Bundle, machine_name: str) -> Iterator[Fin
                 yield Finding("FAILED", variant.name, *_cause_and_fix(fault))
             continue
         runtime = runtimes[variant.name]
-        is_own_runtime = variant.format != "tensorrt" or runtime["runtime"] == "TensorRT"
+        is_own_runtime = not is_stand_in(variant.format, runtime["runtime"])
         if is_target and is_own_runtime and not variant.verified_on_target:
             _mark_verified(folder, bundle, variant)
         verified = variant.verified_on_target or (is_target and is_own_runtime)

@@ -51,6 +51,30 @@ def test_a_bundle_tested_only_in_the_easy_region_neither_wins_nor_hides_the_hard
     assert "Not judged" in found.alternatives[0]
 
 
+def test_a_bundle_measured_in_one_region_after_another_is_judged_by_both():
+    apart = [result_of("a", 5, answers("lab", 20)), result_of("a", 9, answers("field", 8))]
+    elsewhere = result_of("a", 2, answers("hill", 4), device="other board")
+    found = verdict([*apart, elsewhere, two_regions("b", 20, 20, 6)])
+    assert found.best.result.bundle == "a" and not found.alternatives
+    assert "worst region, field" in found.evidence and "at most 9.0 ms" in found.evidence
+
+
+def test_a_measurement_repeated_with_mended_labels_takes_the_place_of_the_first():
+    mislabelled = [replace(each, truth="plant/rust") for each in answers("field", 20)]
+    first = result_of("a", 5, mislabelled, created="2026-01-01T10:00")
+    second = result_of("a", 5, answers("field", 20), created="2026-01-01T10:05")
+    assert "reaches 100.0%" in verdict([first, second]).evidence
+    assert len(compare([second, replace(second, created="2026-02")])[0].entries) == 2
+
+
+def test_two_models_that_had_one_folder_are_told_apart():
+    old = two_regions("bundle", 5, 20, 8, created="2026-01-01T10:00:00")
+    new = two_regions("bundle", 5, 20, 16, created="2026-03-01T09:30:00")
+    new = replace(new, origin=replace(new.origin, run_id="retrained"))
+    assert "measured 2026-03-01 09:30" in verdict([old, new]).headline
+    assert "measured" not in verdict([new]).headline
+
+
 def test_a_tensorrt_bundle_on_onnx_runtime_is_never_a_tensorrt_figure(tmp_path):
     stand_in = two_regions("jetson", 5, 20, 20, model_format="tensorrt", precision="fp16")
     results = [stand_in, two_regions("cpu", 9, 18, 10)]

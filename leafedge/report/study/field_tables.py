@@ -7,7 +7,7 @@ import numpy as np
 from leafedge.formats.result import Answer, Result
 from leafedge.metrics.classification import macro_f1
 from leafedge.metrics.intervals import Statistic
-from leafedge.report.comparison import device_of, how_it_ran, latency_ms
+from leafedge.report.comparison import device_of, how_it_ran
 from leafedge.report.study.cells import Cell, Table, amount, count, percent
 from leafedge.report.study.figures import (
     ACCURACY,
@@ -64,7 +64,7 @@ def latency(findings: Findings) -> Iterator[Table]:
         here = [pair for pair in measured if device_of(pair[1]) == device]
         rows = [
             _latency_row(findings, *pair, name)
-            for pair in sorted(here, key=lambda pair: latency_ms(pair[1], 50))
+            for pair in sorted(here, key=lambda pair: pair[1].latency.percentile(50))
         ]
         columns = ["p50 ms", "p90 ms", "MB", "worst region", name, "gate"]
         notes = [
@@ -82,8 +82,8 @@ def _latency_row(
     worst = min(scores, key=lambda region: scores[region].value, default=None)
     export = f"{result.target}, {how_it_ran(result)}"
     return [trial.contender.title, findings.source_of(trial), export], [
-        amount(latency_ms(result, 50), 1).marked(*["flagged"] * bool(result.flags)),
-        amount(latency_ms(result, 90), 1),
+        amount(result.latency.percentile(50), 1).marked(*["flagged"] * bool(result.flags)),
+        amount(result.latency.percentile(90), 1),
         amount(result.model_bytes / 1e6, 1),
         *([Cell(worst), percent(scores[worst])] if worst else [Cell(), Cell()]),
         Cell(result.gate),
