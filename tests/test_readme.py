@@ -1,5 +1,6 @@
 """The README's commands, as a new user types them, and the links between the docs."""
 
+import csv
 import re
 import shlex
 import shutil
@@ -37,6 +38,14 @@ def test_its_commands_take_an_unlisted_crop_from_photos_to_a_report(drawn, tmp_p
     assert "coffee/" in said["predict"] and "macro_f1" in said["bench"]
     assert next(iter(read_findings(Path("scouting")))).label.startswith("coffee/")
     assert "coffee/rust" in Path("report.html").read_text()
+
+    # Another farm's photos need no --crop again, and join the same answer.
+    for disease in ("healthy", "rust"):
+        shutil.copytree(Path(drawn[1]) / "bean" / disease, f"farm/{disease}")
+    assert "warning" not in leafedge("bench", "bundle", "--data", "farm", "--quick").stderr
+    assert "in its worst region" in leafedge("report", "results", "--out", "all.csv").stdout
+    rows = csv.DictReader(Path("all.csv").read_text().splitlines())
+    assert {(row["number"], row["region"]) for row in rows} == {("1", "photos"), ("1", "farm")}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

@@ -37,7 +37,9 @@ def find_test_sets(
     """`then` is a classifier that names the bundle's boxes, and has learned from photos too."""
     damaged: tuple[str, ...] = ()
     if data:
-        manifest, selection = load_test_photos(data, replace(options, task=bundle.model.task))
+        labels = (then[1] if then else bundle).model.labels
+        options = replace(options, task=bundle.model.task, model_labels=labels)
+        manifest, selection = load_test_photos(data, options)
     elif stored := _stored_manifest(folder, bundle):
         manifest, damaged = _intact_regions(stored[0])
         selection = dict.fromkeys(manifest.regions, stored[1])

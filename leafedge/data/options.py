@@ -23,6 +23,7 @@ class DataOptions:
     scheme: str | None = None  # None means "70/15/15"
     fold: int = 0  # under "80/20", the fold that is validation
     protocol: str = "clean"  # "paper" splits as the papers do, without the leak rules
+    model_labels: tuple[str, ...] = ()  # of the trained model that the photos are for
 
     def __post_init__(self) -> None:
         for name, value, allowed in (

@@ -6,8 +6,10 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from leafedge.data import drawn
 from leafedge.data.dataset import Dataset, Note, Sample
-from leafedge.data.labelling import Renames, map_labels, warn_of_own_classes
+from leafedge.data.labelling import Labelling, Renames, map_labels, warn_of_own_classes
+from leafedge.data.options import DataOptions
 from leafedge.data.placing import place_boxes
 from leafedge.data.readers.detect import read_records
 from leafedge.data.readers.folders import meaningful_parts
@@ -16,19 +18,19 @@ from leafedge.data.readers.tree import Record, Tree
 from leafedge.data.scan import scan_photos
 from leafedge.errors import InputError
 from leafedge.taxonomy.catalogue import DROP, DROP_PHOTO, Entry
+from leafedge.taxonomy.labels import UNNAMED_CROP, crop_of
 
 log = logging.getLogger(__name__)
-DRAWN_MARKER = "DRAWN_LEAVES.txt"
 
 
 def read_dataset(
-    tree: Tree, region: str, origin: Path, crop: str | None, renames: Renames
+    tree: Tree, region: str, origin: Path, options: DataOptions, renames: Renames
 ) -> Dataset:
     format_name, records = read_records(tree)
     add_leaf_groups(tree, records)
     records = _annotated(tree, records)
     names = [tree.root.name, region, *{record.name.partition("/")[0] for record in records}]
-    labelling = map_labels(_raw_labels(records), names, crop, renames)
+    labelling = _labelling(_raw_labels(records), names, options, renames)
     records = _in_subset(tree, records, labelling.entry)
     dataset = Dataset(
         region,
@@ -37,7 +39,7 @@ def read_dataset(
         mapping={raw: labelling.mapping[raw] for raw in sorted(_raw_labels(records))},
         skipped=tree.skipped,
         box_faults=tree.box_faults,
-        synthetic=any(Path(name).name == DRAWN_MARKER for name in tree.ending(".txt")),
+        synthetic=any(Path(name).name == drawn.MARKER for name in tree.ending(".txt")),
     )
     scans, broken = scan_photos(tree.root / record.name for record in records)
     unparsed = {note.path for note in tree.box_faults}
@@ -66,7 +68,8 @@ def read_dataset(
         add_sample(dataset, sample, bool(labelling.entry and labelling.entry.needs_boxes))
     dataset.skipped = list(dict.fromkeys(dataset.skipped))
     _report(dataset)
-    warn_of_own_classes(region, labelling.own & set(dataset.mapping.values()))
+    new = set(dataset.mapping.values()) - set(options.model_labels)
+    warn_of_own_classes(region, labelling.own & new)
     return dataset
 
 
@@ -87,6 +90,18 @@ def add_sample(dataset: Dataset, sample: Sample, needs_boxes: bool = False) -> N
         dataset.skipped.append(Note(sample.name, "it has no box of the classes that are kept"))
     else:
         dataset.samples.append(sample)
+
+
+def _labelling(
+    raw: set[str], names: list[str], options: DataOptions, renames: Renames
+) -> Labelling:
+    """For a model of one crop, labels that name none take that crop, as they did in training."""
+    labelling = map_labels(raw, names, options.crop, renames)
+    crops = set(map(crop_of, options.model_labels))
+    is_unnamed = UNNAMED_CROP in {*crops, *map(crop_of, labelling.mapping.values())}
+    if len(crops) == 1 and is_unnamed and not options.crop:
+        return map_labels(raw, names, crops.pop(), renames)
+    return labelling
 
 
 def _annotated(tree: Tree, records: list[Record]) -> list[Record]:

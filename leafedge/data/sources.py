@@ -85,7 +85,7 @@ def _read(name: str | None, origin: Path, options: DataOptions, renames: Renames
     if MANIFEST.is_format_of(path / MANIFEST_FILE if path.is_dir() else path):
         return _from_manifest(Manifest.load(path), name, origin, renames)
     if path.is_dir():
-        return [read_dataset(Tree.walk(path), region, origin, options.crop, renames)]
+        return [read_dataset(Tree.walk(path), region, origin, options, renames)]
     if path.suffix.lower() not in _ANNOTATIONS:
         raise InputError(
             f"{origin} is not a dataset. Give a folder, a zip, a manifest, or a CSV, JSON or YAML "
@@ -95,7 +95,7 @@ def _read(name: str | None, origin: Path, options: DataOptions, renames: Renames
     tree, chosen = Tree.walk(root), path.relative_to(root).as_posix()
     others = set(tree.ending(".xml", *_ANNOTATIONS)) - {chosen}
     tree = Tree(root, [each for each in tree.names if each not in others])
-    return [read_dataset(tree, name or root.name, origin, options.crop, renames)]
+    return [read_dataset(tree, name or root.name, origin, options, renames)]
 
 
 def _from_manifest(

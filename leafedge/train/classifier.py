@@ -11,6 +11,7 @@ from leafedge.data.load import DataOptions, load_manifest
 from leafedge.errors import InputError
 from leafedge.formats.manifest import Manifest, Photo
 from leafedge.formats.model import ModelSpec
+from leafedge.runtime.classify import ClassDecoder
 from leafedge.train.build import build_classifier
 from leafedge.train.cache import digest, weights_digest
 from leafedge.train.checkpoint import Checkpoint
@@ -50,6 +51,7 @@ def train_classifier(
             f"training {recipe.name} on {len(train)} photos in {len(labels)} classes, "
             f"on {processes.device.type}"
         )
+        _warn_of_blind_spots(spec)
         history = []
         if recipe.method == "tune":
             objective = label_objective(model, spec, train, recipe)
@@ -99,6 +101,14 @@ def validation_photos(manifest: Manifest, labels: Sequence[str]) -> list[Photo]:
             "`leafedge data inspect` shows the splits; add photos."
         )
     return photos
+
+
+def _warn_of_blind_spots(spec: ModelSpec) -> None:
+    if crops := list(ClassDecoder(spec).blind_spots):
+        log.warning(
+            f"answers for {', '.join(crops)} will always be `unsure`: a crop needs photos of a "
+            "class named healthy and of at least one disease"
+        )
 
 
 def job_digest(model: torch.nn.Module, recipe: Recipe, manifest: Manifest, seed: int) -> str:

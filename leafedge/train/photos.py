@@ -18,11 +18,12 @@ log = logging.getLogger(__name__)
 
 def run_photos(run: Path, data: Sequence[str], options: DataOptions) -> Manifest:
     """The run's splits stand. A folder of loose photos joins training, without labels."""
-    task = read_run(run).model.task
+    model = read_run(run).model
+    task, options = model.task, replace(options, task=model.task, model_labels=model.labels)
     own = Manifest.load(run) if (run / MANIFEST_FILE).is_file() else Manifest((), task)
     loose = {spec: _loose_photos(spec) for spec in data}
     labelled = [spec for spec in data if not loose[spec]]
-    given = load_manifest(labelled, replace(options, task=task)) if labelled else Manifest(())
+    given = load_manifest(labelled, options) if labelled else Manifest(())
     offered = [*given.photos, *(photo for photos in loose.values() for photo in photos)]
 
     places = {photo.id: photo.path for photo in given.left_out}

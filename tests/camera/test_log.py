@@ -173,9 +173,11 @@ def test_unsure_photos_are_data_once_sorted_and_not_before(classifier, tmp_path)
         sorted((log / "unsure").glob("*.jpg")), [RED, RED, GREEN], strict=False
     ):
         photo.rename(log / "unsure" / label / photo.name)
-    printed = leafedge("data", "inspect", f"farm={log / 'unsure'}", "--json").stdout
-    (dataset,) = json.loads(printed)["datasets"]
-    assert (dataset["classes"], len(dataset["skipped"])) == ({RED: 2, GREEN: 1}, 2)
+    answers(classifier, "--source", write_photos(tmp_path / "sure", [RED]), "--log", log)
+    assert list((log / "snapshots").glob("*.jpg"))  # the model's own guesses, which are no labels
+    for folder in (log / "unsure", log):
+        (dataset,) = json.loads(leafedge("data", "inspect", folder, "--json").stdout)["datasets"]
+        assert (dataset["classes"], len(dataset["skipped"])) == ({RED: 2, GREEN: 1}, 2)
 
 
 def test_logs_that_are_foreign_busy_or_newer_are_left_alone(classifier, tmp_path):

@@ -5,6 +5,7 @@ import zipfile
 import pytest
 from data.builders import labels, photos, read, save, write
 
+from leafedge.data.drawn import draw_leaf
 from leafedge.data.load import DataOptions, load_manifest
 from leafedge.data.sources import read_datasets
 from leafedge.errors import InputError
@@ -166,3 +167,23 @@ def test_a_torn_cache_is_rebuilt(tmp_path, monkeypatch):
     (database,) = (tmp_path / "cache").rglob("*.sqlite")
     database.write_bytes(b"torn" * 2000)
     assert read(root).samples == first.samples
+
+
+@pytest.mark.parametrize(
+    ("folder", "model_crops", "crop", "expected"),
+    [
+        ("farm", ["enset"], None, "enset"),
+        ("tomato", ["enset"], None, "tomato"),  # never passed off as the model's crop
+        ("tomato", ["plant"], None, "plant"),
+        ("farm", ["enset"], "teff", "teff"),
+        ("farm", ["enset", "teff"], None, "plant"),
+    ],
+)
+def test_photos_for_a_model_of_one_crop_need_no_crop(tmp_path, folder, model_crops, crop, expected):
+    for seed, name in enumerate(("healthy", "wilt")):
+        (tmp_path / folder / name).mkdir(parents=True)
+        draw_leaf("bean/rust", "lab", seed).save(tmp_path / folder / name / "a.jpg")
+    known = tuple(f"{each}/{name}" for each in model_crops for name in ("healthy", "wilt"))
+    options = DataOptions(crop=crop, model_labels=known)
+    (dataset,) = read_datasets([str(tmp_path / folder)], options)
+    assert set(dataset.mapping.values()) == {f"{expected}/healthy", f"{expected}/wilt"}

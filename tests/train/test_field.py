@@ -72,6 +72,13 @@ def test_one_class_is_refused(tmp_path):
     assert "two classes" in leafedge("train", data.parent / "bean", *TINY, exit_code=2).stderr
 
 
+def test_training_warns_of_a_crop_that_can_never_be_ok(drawn, tmp_path):
+    data = shutil.copytree(drawn[0], tmp_path / "data")
+    shutil.rmtree(data / "bean/healthy")
+    told = leafedge("train", data, *TINY, "--out", tmp_path / "run").stderr
+    assert "answers for bean will always be `unsure`" in told
+
+
 def test_a_student_learns_from_loose_photos_but_not_from_test_photos(field_run, tmp_path):
     loose = tmp_path / "loose"
     loose.mkdir()

@@ -17,6 +17,7 @@ from leafedge.data.dataset import Note
 from leafedge.data.readers.text import read_text
 from leafedge.formats.archives import safe_name
 from leafedge.formats.manifest import MANIFEST, MANIFEST_FILE, Split
+from leafedge.formats.scouting import LOG_FILE, SCOUTING_LOG, UNSURE_FOLDER
 from leafedge.imaging.boxes import Xyxy
 from leafedge.imaging.decode import IMAGE_SUFFIXES
 from leafedge.taxonomy.names import spelling, words
@@ -93,6 +94,9 @@ class Tree:
                 return
             if prefix and any(_is_our_output(entry) for entry in entries):
                 return
+            if SCOUTING_LOG.is_format_of(Path(folder) / LOG_FILE):
+                # Its snapshots are the model's own guesses. Only what a person sorted is data.
+                entries = [entry for entry in entries if entry.name == UNSURE_FOLDER]
             for entry in entries:
                 if entry.name.startswith(".") or entry.name == "__MACOSX":
                     continue
