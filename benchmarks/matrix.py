@@ -20,7 +20,8 @@ from leafedge.convert.gate import MAX_DROP
 from leafedge.convert.photos import choose_photos
 from leafedge.convert.reference import Reference
 from leafedge.data.drawn import write_drawn_dataset
-from leafedge.data.load import DataOptions, load_manifest
+from leafedge.data.load import load_manifest
+from leafedge.data.options import DataOptions
 from leafedge.errors import ExportError, InputError, LeafedgeError
 from leafedge.formats.bundle import FORMATS, PRECISIONS
 from leafedge.formats.manifest import Manifest

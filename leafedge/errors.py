@@ -19,3 +19,16 @@ class ImageError(InputError):
 
 class ExportError(LeafedgeError):
     """A converter failed, or its model does not answer as the trained one does."""
+
+
+def first_line(error: Exception) -> str:
+    """Of a library's message, which can run to pages."""
+    return _lines(error)[0][:160]
+
+
+def last_line(error: Exception) -> str:
+    return _lines(error)[-1]
+
+
+def _lines(error: Exception) -> list[str]:
+    return str(error).strip().splitlines() or [type(error).__name__]

@@ -7,6 +7,8 @@ import platform
 import re
 from pathlib import Path
 
+BOARD_MODEL = Path("/sys/firmware/devicetree/base/model")  # a Pi or a Jetson has it
+JETSON_RELEASE = Path("/etc/nv_tegra_release")
 _SPEED_FEATURES = ("avx2", "avx_vnni", "avx512f", "avx512_vnni", "amx_int8", "asimddp", "i8mm")
 
 
@@ -68,7 +70,7 @@ def describe_machine() -> dict[str, str]:
             cpu_info.setdefault(key.strip(), value.strip())
     name = cpu_info.get("model name") or platform.processor() or platform.machine()
     with contextlib.suppress(OSError):
-        name = Path("/sys/firmware/devicetree/base/model").read_text().strip("\0 \n")
+        name = BOARD_MODEL.read_text().strip("\0 \n")
     flags = (cpu_info.get("flags") or cpu_info.get("Features", "")).split()
     description = {
         "name": f"{name}, {usable_cores()}-core",
@@ -80,7 +82,7 @@ def describe_machine() -> dict[str, str]:
     if memory := _bytes_in("/proc/meminfo", "MemTotal"):
         description["memory"] = f"{memory / 2**30:.1f} GB"
     with contextlib.suppress(OSError):
-        release = Path("/etc/nv_tegra_release").read_text()
+        release = JETSON_RELEASE.read_text()
         if found := re.match(r"# R(\d+) .*?REVISION: ([\d.]+)", release):
             description["system"] += f", L4T {found[1]}.{found[2]}"
     return description

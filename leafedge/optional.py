@@ -1,13 +1,13 @@
 """Imports heavy dependencies on use, with their network reporting switched off first."""
 
-import importlib
+import importlib.util
 import os
 import shlex
 import sys
-from pathlib import Path
 from types import ModuleType
 
-from leafedge.errors import InputError
+from leafedge.errors import InputError, last_line
+from leafedge.machine import BOARD_MODEL, package_versions
 
 TELEMETRY_OFF = {
     "ORT_DISABLE_TELEMETRY": "1",
@@ -18,7 +18,6 @@ TELEMETRY_OFF = {
     "YOLO_AUTOINSTALL": "false",
     "NO_ALBUMENTATIONS_UPDATE": "1",
 }
-_BOARD_MODEL = Path("/sys/firmware/devicetree/base/model")  # a Pi or a Jetson has it
 
 
 class MissingExtraError(InputError):
@@ -39,15 +38,18 @@ def require(module: str, extra: str) -> ModuleType:
             f"{error.name} is not installed. {how_to_install(extra)}"
         ) from error
     except ImportError as error:
-        cause = str(error).strip().rpartition("\n")[2]
         raise MissingExtraError(
-            f"{module} is installed but does not load ({cause}). Run: leafedge doctor"
+            f"{module} is installed but does not load ({last_line(error)}). Run: leafedge doctor"
         ) from error
 
 
 def how_to_install(extra: str) -> str:
-    if extra == "camera" and _BOARD_MODEL.exists():  # pip's OpenCV would hide the system's
+    if extra == "camera" and BOARD_MODEL.exists():  # pip's OpenCV would hide the system's
         return "In a venv with --system-site-packages, run: sudo apt install python3-opencv"
-    for wheel in Path(sys.prefix).parent.glob("wheels/leafedge-*.whl"):  # a bundle's own venv
-        return "Run: " + shlex.join([sys.executable, "-m", "pip", "install", f"{wheel}[{extra}]"])
-    return f'In leafedge\'s source folder, run: pip install ".[{extra}]"'
+    if not (version := package_versions("leafedge").get("leafedge")):
+        return f'In leafedge\'s source folder, run: pip install ".[{extra}]"'
+    # pip finds leafedge itself installed, be it from a folder or a wheel, and adds only the extra.
+    wanted = f"leafedge[{extra}]=={version}"
+    if importlib.util.find_spec("pip"):
+        return "Run: " + shlex.join([sys.executable, "-m", "pip", "install", wanted])
+    return "Run: " + shlex.join(["uv", "pip", "install", "--python", sys.executable, wanted])

@@ -1,7 +1,6 @@
 """Measures bundles on an Android phone, through the app's own decoding and preprocessing."""
 
 import logging
-import statistics
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -21,11 +20,12 @@ from leafedge.bench.adb_job import (
 )
 from leafedge.bench.adb_link import Phone
 from leafedge.bench.job import Job, Measurement, Settings
+from leafedge.bench.latency import latency_of
 from leafedge.bench.runner import bench_with
-from leafedge.data.load import DataOptions
+from leafedge.data.options import DataOptions
 from leafedge.errors import ImageError, InputError, LeafedgeError
 from leafedge.evaluate import answer_photos
-from leafedge.formats.result import STAGES, Conditions, Latency, Result, Telemetry
+from leafedge.formats.result import STAGES, Conditions, Result, Telemetry
 from leafedge.imaging.decode import ImageSource
 from leafedge.machine import cache_dir
 from leafedge.runtime.prediction import Detection, Prediction
@@ -66,7 +66,8 @@ def _measure(phone: Phone, job: Job) -> Measurement:
             if next(messages, None):  # this also waits for the app to say that all went well
                 raise LeafedgeError(_GARBLED)
     telemetry = Telemetry(conditions=Conditions(throttled=timed.throttled))
-    latency, flags = _latency(timed, job), _flags(timed)
+    samples = {stage: [ns / 1e6 for ns in timed.nanoseconds[stage]] for stage in STAGES}
+    latency, flags = latency_of(samples, timed.pixels, not job.photos, job.settings), _flags(timed)
     return Measurement(timed.device, timed.engine, latency, tuple(answers), telemetry, flags)
 
 
@@ -100,17 +101,6 @@ def _parse(line: str) -> Message:
         return read_message(line)
     except msgspec.DecodeError as error:
         raise LeafedgeError(_GARBLED) from error
-
-
-def _latency(timed: Timed, job: Job) -> Latency:
-    samples = {each: tuple(round(ns / 1e6, 3) for ns in timed.nanoseconds[each]) for each in STAGES}
-    what = "test photos" if job.photos else "the drawn self-test picture"
-    queries = len(samples["inference"])
-    return Latency(
-        samples_ms=samples,
-        method=f"single stream, {queries} queries on {what}{', quick' * job.settings.quick}",
-        megapixels=round(statistics.median(timed.pixels) / 1e6, 2),
-    )
 
 
 def _flags(timed: Timed) -> tuple[str, ...]:

@@ -4,14 +4,16 @@ import json
 import sys
 
 from leafedge.machine import peak_memory
-from leafedge.runtime.loader import load
+from leafedge.runtime.loader import open_bundle
+from leafedge.runtime.options import AnswerOptions
 
 FIRST_ANSWER, PEAK_MEMORY = "leafedge: answered", "leafedge: peak memory "
 
 
 def main() -> None:
     request = json.load(sys.stdin)
-    predictor = load(request["bundle"], **request["options"])
+    options = AnswerOptions(**request["options"])
+    predictor = open_bundle(request["bundle"], request["precision"], request["threads"], options)
     first, *rest = request["photos"]
     predictor.predict(first)
     print(FIRST_ANSWER, flush=True)

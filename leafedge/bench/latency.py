@@ -25,7 +25,7 @@ Timings = dict[str, float]  # milliseconds by stage
 
 
 def measure_latency(
-    predictor: Predictor, photos: Sequence[Path], what: str, settings: Settings, board: Board
+    predictor: Predictor, photos: Sequence[Path], golden: bool, settings: Settings, board: Board
 ) -> tuple[Latency, Telemetry]:
     """A sustained run goes straight on from the timed queries, which are its first window."""
     most, seconds = QUICK if settings.quick else FULL
@@ -43,11 +43,8 @@ def measure_latency(
                 break
         first = _window(timings, start, monitor.lap())
         later = tuple(_sustain(queries, monitor, start, 60 * settings.sustain_minutes))
-    latency = Latency(
-        samples_ms={stage: tuple(round(each[stage], 3) for each in timings) for stage in STAGES},
-        method=f"single stream, {len(timings)} queries on {what}{', quick' * settings.quick}",
-        megapixels=round(statistics.median(width * height for width, height in sizes) / 1e6, 2),
-    )
+    samples = {stage: [each[stage] for each in timings] for stage in STAGES}
+    latency = latency_of(samples, [width * height for width, height in sizes], golden, settings)
     watts, mean_ms = first.conditions.watts, statistics.fmean(map(_total, timings))
     return latency, Telemetry(
         conditions=first.conditions,
@@ -55,6 +52,19 @@ def measure_latency(
         power_source=None if watts is None else board.power_source,
         power_mode=board.power_mode(),
         sustained=(first, *later) if later else (),
+    )
+
+
+def latency_of(
+    samples_ms: dict[str, list[float]], pixels: Sequence[int], golden: bool, settings: Settings
+) -> Latency:
+    """`golden` says that there was no test photo to time."""
+    what = "the drawn self-test picture" if golden else "test photos"
+    queries = len(samples_ms["inference"])
+    return Latency(
+        samples_ms={stage: tuple(round(ms, 3) for ms in samples_ms[stage]) for stage in STAGES},
+        method=f"single stream, {queries} queries on {what}{', quick' * settings.quick}",
+        megapixels=round(statistics.median(pixels) / 1e6, 2),
     )
 
 

@@ -22,9 +22,9 @@ PACKAGE = Path(__file__).resolve().parents[1]
 
 def measure_here(job: Job) -> Measurement:
     photos = [photo.path for photo in job.timed_photos if _is_readable(photo.path)]
-    what = "test photos" if photos else "the drawn self-test picture"
+    golden = not photos
     photos = photos or [job.folder / job.variant.golden[0].image]
-    measured = _measure_warm(job, photos, what)
+    measured = _measure_warm(job, photos, golden)
     # Second, so that a TensorRT engine is already built, as on every start but the first.
     first_answer, memory = _measure_cold(job, photos)
     return replace(
@@ -36,13 +36,13 @@ def measure_here(job: Job) -> Measurement:
     )
 
 
-def _measure_warm(job: Job, timed: list[Path], what: str) -> Measurement:
+def _measure_warm(job: Job, timed: list[Path], golden: bool) -> Measurement:
     """Timing comes before scoring, which would heat the board."""
     settings = job.settings
     predictor = load_variant(
         job.folder, job.bundle, job.variant, settings.threads, settings.answering
     )
-    latency, telemetry = measure_latency(predictor, timed, what, settings, Board())
+    latency, telemetry = measure_latency(predictor, timed, golden, settings, Board())
     answers = answer_photos(predictor, job.photos, f"scoring {job.variant.name}")
     return Measurement(describe_machine(), predictor.runtime, latency, tuple(answers), telemetry)
 
@@ -54,12 +54,9 @@ def _measure_cold(job: Job, photos: list[Path]) -> tuple[float | None, int | Non
     request = {
         "bundle": job.folder.absolute(),
         "photos": [path.absolute() for path in (*photos[:3], largest)],
-        "options": asdict(answering)
-        | {
-            "precision": job.variant.precision,
-            "threads": job.settings.threads,
-            "then": answering.then and Path(answering.then).absolute(),
-        },
+        "precision": job.variant.precision,
+        "threads": job.settings.threads,
+        "options": asdict(answering) | {"then": answering.then and Path(answering.then).absolute()},
     }
     first_answer = memory = None
     start = perf_counter()

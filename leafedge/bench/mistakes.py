@@ -1,7 +1,6 @@
 """Keeps small copies of the photos that a model got wrong with the most confidence."""
 
 import hashlib
-import io
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -9,8 +8,10 @@ from leafedge.evaluate import by_region
 from leafedge.formats.files import write_atomically
 from leafedge.formats.manifest import Photo
 from leafedge.formats.result import PREVIEWS_FOLDER, Answer, Mistake, ScoredBox
+from leafedge.imaging.boxes import scaled
 from leafedge.imaging.decode import decode
 from leafedge.imaging.draw import draw_boxes
+from leafedge.imaging.encode import PREVIEW_QUALITY, encode
 from leafedge.metrics.outcomes import outcomes_of
 
 _A_REGION = 8
@@ -51,14 +52,7 @@ def _preview(path: Path, answer: Answer, wrong: ScoredBox | None) -> bytes:
     if wrong:
         scale = pixels.width / picture.size[0]
         boxes = [(wrong.xyxy, "said"), *((box.xyxy, "labelled") for box in answer.true_boxes or ())]
-        pixels = draw_boxes(
-            pixels,
-            [
-                ((left * scale, top * scale, right * scale, bottom * scale), text, text)
-                for (left, top, right, bottom), text in boxes
-            ],
-        )
+        drawn = [(scaled(xyxy, scale, scale), text, text) for xyxy, text in boxes]
+        pixels = draw_boxes(pixels, drawn)
     pixels.info.clear()
-    encoded = io.BytesIO()
-    pixels.save(encoded, "JPEG", quality=70)
-    return encoded.getvalue()
+    return encode(pixels, "JPEG", quality=PREVIEW_QUALITY)

@@ -5,26 +5,13 @@ from pathlib import Path
 
 from leafedge.bench.assemble import save_result
 from leafedge.bench.job import DeviceLostError, Job, Measurement, Settings
-from leafedge.bench.local import measure_here
 from leafedge.bench.testsets import find_test_sets
-from leafedge.data.load import DataOptions
+from leafedge.data.options import DataOptions
 from leafedge.data.sources import refuse_writing_into
-from leafedge.errors import InputError, LeafedgeError
+from leafedge.errors import LeafedgeError
 from leafedge.formats.bundle import Bundle, read_bundle
 from leafedge.formats.result import Result
-from leafedge.runtime.loader import bundle_folder
-
-
-def bench_bundles(
-    bundles: Sequence[Path],
-    data: Sequence[str],
-    options: DataOptions,
-    out: Path,
-    quick: bool = False,
-    threads: int | None = None,
-) -> Iterator[Result | LeafedgeError]:
-    """On this machine, with each bundle's own way of answering."""
-    return bench_with(measure_here, bundles, data, options, out, Settings(quick, threads))
+from leafedge.runtime.loader import bundle_folder, find_classifier
 
 
 def bench_with(
@@ -40,9 +27,7 @@ def bench_with(
     models = [_open(path) for path in bundles]
     if any(bundle.model.task != "detect" for _, bundle in models):
         settings.answering.refuse_for_classifiers()
-    then = _open(Path(settings.answering.then)) if settings.answering.then else None
-    if then and then[1].model.task == "detect":
-        raise InputError(f"--then needs a classifier, and {then[0]} is a detector")
+    then = find_classifier(Path(settings.answering.then)) if settings.answering.then else None
     out.mkdir(parents=True, exist_ok=True)
     for folder, bundle in models:
         tests = find_test_sets(folder, bundle, data, options, then)

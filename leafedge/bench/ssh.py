@@ -14,7 +14,7 @@ from leafedge.bench.job import DeviceLostError, Job, Measurement, Settings
 from leafedge.bench.link import Address, Link, digest, linked
 from leafedge.bench.local import PACKAGE
 from leafedge.bench.runner import bench_with
-from leafedge.data.load import DataOptions
+from leafedge.data.options import DataOptions
 from leafedge.errors import InputError, LeafedgeError
 from leafedge.formats.bundle import BUNDLE_FILE, Bundle, read_bundle, verified_file
 from leafedge.formats.result import Result

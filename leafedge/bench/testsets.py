@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from leafedge.data.fingerprints import find_seen
-from leafedge.data.load import DataOptions, load_test_photos
+from leafedge.data.load import load_test_photos
+from leafedge.data.options import DataOptions
 from leafedge.data.patches import cut_patches
 from leafedge.evaluate import by_region
 from leafedge.formats.bundle import TEST_PACK_FOLDER, Bundle, verified_file

@@ -20,6 +20,7 @@ from leafedge.errors import InputError, LeafedgeError
 from leafedge.formats.bundle import read_bundle
 from leafedge.formats.documents import DocumentFormat
 from leafedge.formats.manifest import Photo
+from leafedge.runtime.engines.jetson import is_jetson
 from leafedge.runtime.options import AnswerOptions
 
 log = logging.getLogger("leafedge")
@@ -49,9 +50,8 @@ MEASUREMENT = DocumentFormat("measurement", 1, Measurement)
 
 
 def check(*formats: str) -> None:
-    is_jetson = Path("/etc/nv_tegra_release").exists()
     for name in formats:
-        module = "tensorrt" if name == "tensorrt" and is_jetson else RUNTIMES[name]
+        module = "tensorrt" if name == "tensorrt" and is_jetson() else RUNTIMES[name]
         if not importlib.util.find_spec(module):
             raise InputError(f"No module named '{module}'")
 

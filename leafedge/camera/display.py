@@ -1,7 +1,7 @@
 """What a person sees of the live loop, in the terminal and on the page."""
 
 import time
-from collections import Counter, deque
+from collections import deque
 from dataclasses import dataclass
 
 from PIL import Image
@@ -11,7 +11,8 @@ from leafedge.camera.loop import Reading
 from leafedge.imaging.boxes import scaled
 from leafedge.imaging.draw import draw_boxes
 from leafedge.imaging.preprocess import Preprocessing
-from leafedge.runtime.prediction import Detection, Prediction
+from leafedge.runtime.prediction import Prediction
+from leafedge.runtime.wording import box_caption, box_counts, box_name, sureness
 
 _HOLD_S = 0.5  # so that one blurred frame does not flash up
 _PICTURE_SIDE = 720
@@ -66,13 +67,11 @@ class Display:
 def describe(answer: Prediction) -> tuple[str, str]:
     """A headline that holds no figure that would flicker, and the detail."""
     if answer.status != "ok":
-        guess = f"best guess {answer.label}, {answer.confidence:.0%}" if answer.label else ""
+        guess = f"best guess {answer.label}, {sureness(answer.confidence)}" if answer.label else ""
         return answer.reason or "", guess
     if answer.boxes is None:
-        return answer.label, f"{answer.confidence:.0%}"
-    counts = Counter(_name(box) for box in answer.boxes)
-    found = ", ".join(f"{count} {name}" for name, count in sorted(counts.items()))
-    return found or "nothing found", ""
+        return answer.label, sureness(answer.confidence)
+    return box_counts(answer.boxes) or "nothing found", ""
 
 
 def picture_of(reading: Reading, preprocessing: Preprocessing) -> Image.Image:
@@ -86,16 +85,6 @@ def picture_of(reading: Reading, preprocessing: Preprocessing) -> Image.Image:
         dimmed = image.point(lambda value: value // 2)
         dimmed.paste(image.crop((left, top, right, bottom)), (left, top))
         return dimmed
-    boxes = [
-        (
-            scaled(box.xyxy, scale, scale),
-            _name(box),
-            f"{_name(box)} {box.confidence or box.score:.0%}",
-        )
-        for box in reading.answer.boxes
-    ]
-    return draw_boxes(image, boxes if reading.raw.status == "ok" else [])
-
-
-def _name(box: Detection) -> str:
-    return box.label if box.status == "ok" else box.status
+    found = reading.answer.boxes if reading.raw.status == "ok" else ()
+    boxes = [(scaled(box.xyxy, scale, scale), box_name(box), box_caption(box)) for box in found]
+    return draw_boxes(image, boxes)

@@ -42,9 +42,7 @@ def watch(
     smooth: bool = True,
     retake: bool = True,
 ) -> Iterator[Reading | Fault]:
-    """Without `retake`, blurred frames are diagnosed, and dark or blank ones are unsure."""
-    if not retake:
-        _allow_blur(predictor)
+    """Without `retake`, what the predictor would have retaken is unsure."""
     smoother = Smoother()
     for frame in frames:
         if isinstance(frame, Fault):
@@ -61,11 +59,3 @@ def watch(
         if answer.status == "retake" and not retake:
             answer = replace(answer, status="unsure")
         yield Reading(frame, raw, answer, age_ms)
-
-
-def _allow_blur(predictor: Predictor) -> None:
-    trust = predictor._model.trust
-    trust = replace(trust, min_quality=replace(trust.min_quality, sharpness=0))
-    predictor._model = replace(predictor._model, trust=trust)
-    if classifier := getattr(predictor, "_classifier", None):
-        _allow_blur(classifier)

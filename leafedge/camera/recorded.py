@@ -9,9 +9,9 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 from leafedge.camera.frames import Frame, turned
-from leafedge.camera.geotags import time_taken
 from leafedge.errors import ImageError, InputError
 from leafedge.imaging.decode import decode
+from leafedge.imaging.exif import time_taken
 from leafedge.optional import require
 from leafedge.runtime.batch import find_images
 

@@ -2,7 +2,7 @@
 
 import logging
 from contextlib import ExitStack, closing, suppress
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 
 from PIL import Image
@@ -17,7 +17,7 @@ from leafedge.camera.terminal import Terminal
 from leafedge.camera.viewer import Viewer
 from leafedge.errors import InputError
 from leafedge.formats.bundle import read_bundle
-from leafedge.runtime.loader import bundle_folder, load
+from leafedge.runtime.loader import bundle_folder, open_bundle
 from leafedge.runtime.options import AnswerOptions
 
 log = logging.getLogger(__name__)
@@ -48,7 +48,9 @@ def run_camera(
     display, scout, unread, answered = Display(smooth, capture.period_s), None, 0, 0
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         frames = stack.enter_context(closing(capture.frames()))
-        predictor = load(bundle, precision=precision, threads=threads, **asdict(answering))
+        predictor = open_bundle(
+            bundle, precision, threads, replace(answering, allow_blur=not retake)
+        )
         if listen:
             viewer = Viewer(listen, display, description.model.preprocessing)
             log.info(f"The live page is at {stack.enter_context(closing(viewer)).url}")

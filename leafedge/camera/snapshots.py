@@ -1,7 +1,6 @@
 """A scouting log's pictures, of which the oldest make way for new ones."""
 
 import contextlib
-import io
 import os
 import re
 import shutil
@@ -15,6 +14,7 @@ from PIL import Image
 from leafedge.errors import InputError
 from leafedge.formats.files import write_atomically
 from leafedge.formats.scouting import SNAPSHOTS_FOLDER, UNSURE_FOLDER, sync_folder
+from leafedge.imaging.encode import encode
 from leafedge.taxonomy.labels import crop_of, disease_of
 from leafedge.taxonomy.names import snake_case
 
@@ -48,9 +48,8 @@ class Snapshots:
         self, part: str, image: Image.Image, time: datetime, label: str, room: int
     ) -> str | None:
         """Its path from the log's folder, or None if it does not fit `room` or the disk."""
-        encoded = io.BytesIO()
-        image.save(encoded, "JPEG", quality=90)
-        size = _on_disk(encoded.tell())
+        jpeg = encode(image, "JPEG", quality=90)
+        size = _on_disk(len(jpeg))
         # `data` reads the time in a name, to keep a burst of frames in one split.
         stamp = f"{time.astimezone(timezone.utc):%Y%m%d-%H%M%S}"
         name = f"{stamp}-{os.urandom(3).hex()}-{snake_case(label)[:50]}.jpg"
@@ -60,7 +59,7 @@ class Snapshots:
             self.shrink_to(room - size)
             if shutil.disk_usage(self._folder).free < size + _LEFT_FREE:
                 return None
-            write_atomically(self._folder / part / name, encoded.getvalue())
+            write_atomically(self._folder / part / name, jpeg)
         except (OSError, InputError):
             return None
         sync_folder(self._folder / part)

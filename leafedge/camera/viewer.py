@@ -1,7 +1,6 @@
 """Serves the live page. Pictures are encoded only while somebody is looking."""
 
 import base64
-import io
 import ipaddress
 import json
 import re
@@ -19,6 +18,7 @@ from urllib.parse import parse_qs
 
 from leafedge.camera.display import Display, picture_of
 from leafedge.errors import InputError
+from leafedge.imaging.encode import encode
 from leafedge.imaging.preprocess import Preprocessing
 
 DEFAULT_ADDRESS = "127.0.0.1:8000"
@@ -72,9 +72,8 @@ class Viewer(socketserver.ThreadingTCPServer):
         figures = ", ".join(filter(None, [shown.figures, ago]))
         state |= {"detail": shown.detail, "figures": figures, "id": str(shown.since)}
         if state["id"] != seen:
-            encoded = io.BytesIO()
-            picture_of(shown.reading, self._preprocessing).save(encoded, "JPEG", quality=75)
-            state["picture"] = base64.b64encode(encoded.getvalue()).decode()
+            jpeg = encode(picture_of(shown.reading, self._preprocessing), "JPEG", quality=75)
+            state["picture"] = base64.b64encode(jpeg).decode()
         return state
 
     def close(self) -> None:

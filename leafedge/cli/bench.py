@@ -55,36 +55,16 @@ def command(
     out: Path,
 ) -> None:
     """Measure bundles on a device: accuracy per region, latency, memory, heat and power."""
+    from leafedge.bench.devices import bench_on
     from leafedge.bench.job import Settings
     from leafedge.report.text import result_summary
 
     if math.isnan(sustain or 0):
         raise InputError("--sustain needs a number of minutes")
     settings = Settings(quick, threads, sustain or 0, answering)
-    kind, _, serial = device.partition(":")
-    if setup and kind != "ssh":
-        raise InputError("--setup is for --device ssh://USER@HOST")
-    if device == "local":
-        from leafedge.bench.local import measure_here
-        from leafedge.bench.runner import bench_with
-
-        outcomes = bench_with(measure_here, bundles, data, options, out, settings)
-    elif kind == "adb":
-        if settings != Settings(quick):
-            raise InputError("of the flags that change a measurement, a phone takes only --quick")
-        from leafedge.bench.adb import bench_over_adb
-
-        outcomes = bench_over_adb(serial or None, bundles, data, options, out, quick)
-    else:
-        from leafedge.bench.link import Address
-        from leafedge.bench.ssh import bench_over_ssh
-
-        address = Address.parse(device)
-        outcomes = bench_over_ssh(address, bundles, data, options, out, settings, setup)
-
     faults: list[LeafedgeError] = []
     measured = False
-    for outcome in outcomes:
+    for outcome in bench_on(device, bundles, data, options, out, settings, setup):
         if isinstance(outcome, LeafedgeError):
             if str(outcome) not in map(str, faults):  # each variant of a bundle may meet it
                 click.echo(f"error: {outcome}", err=True)

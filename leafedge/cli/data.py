@@ -14,6 +14,7 @@ from leafedge.data.outputs import manifest_path, pack_test_sets, write_split
 from leafedge.data.summary import Summary, inspect_datasets, summarise_split
 from leafedge.formats.manifest import MANIFEST_FILE, Manifest
 from leafedge.report.audit import write_audit
+from leafedge.report.terminal import printable, table
 
 _MOST_NOTES = 10
 _PATH = click.Path(path_type=Path)
@@ -45,7 +46,7 @@ def inspect(data: tuple[str, ...], options: DataOptions, as_json: bool) -> None:
         for label in sorted({*summary.classes, *summary.mapping.values()}):
             raw = ", ".join(raw for raw, each in summary.mapping.items() if each == label)
             rows.append((label, summary.classes.get(label, 0), raw))
-        _echo_table(rows)
+        click.echo(table(rows))
         for what, notes in (("skipped", summary.skipped), ("in", summary.box_faults)):
             for note in notes[:_MOST_NOTES]:
                 _echo(f"  {what} {note.path}: {note.reason}")
@@ -79,7 +80,7 @@ def audit(data: tuple[str, ...], options: DataOptions, out: Path, as_json: bool)
     ]
     if rows:
         _echo("")
-        _echo_table([("overlap of", "and", "same pixels", "with near copies"), *rows])
+        click.echo(table([("overlap of", "and", "same pixels", "with near copies"), *rows]))
     _echo("")
     for finding in result.findings or ["No leaks, conflicting labels or broken files were found."]:
         _echo(finding)
@@ -141,18 +142,9 @@ def _echo_split(manifest: Manifest, out: Path, as_json: bool) -> None:
         click.echo(json.dumps({"path": str(out), "task": manifest.task, "datasets": datasets}))
         return
     rows = [(each.name, *each.splits.values(), each.groups, len(each.left_out)) for each in regions]
-    _echo_table([("region", "train", "val", "test", "groups", "left out"), *rows])
+    click.echo(table([("region", "train", "val", "test", "groups", "left out"), *rows]))
     _echo(f"Wrote {out}")
 
 
-def _echo_table(rows: Sequence[Sequence[object]]) -> None:
-    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
-    sides = [">" if isinstance(cell, int) else "<" for cell in rows[-1]]
-    for row in rows:
-        cells = zip(row, sides, widths, strict=True)
-        _echo("".join(f"  {cell:{side}{width}}" for cell, side, width in cells).rstrip())
-
-
 def _echo(line: str) -> None:
-    """File names can hold terminal escapes, or bytes that are not text."""
-    click.echo("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line))
+    click.echo(printable(line))

@@ -2,6 +2,8 @@ from pathlib import Path
 
 import click
 
+from leafedge.runtime.wording import sureness
+
 
 @click.command("explain")
 @click.argument("run", type=click.Path(path_type=Path))
@@ -17,6 +19,5 @@ def command(run: Path, image: Path, out: Path | None) -> None:
 
     out = out or Path(f"{image.stem}-explained.png")
     prediction = write_explanation(run, image, out)
-    click.echo(
-        f"{prediction.status}: {prediction.label} ({prediction.confidence:.0%})\nPicture: {out}"
-    )
+    click.echo(f"{prediction.status}: {prediction.label} ({sureness(prediction.confidence)})")
+    click.echo(f"Picture: {out}")

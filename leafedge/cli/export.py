@@ -89,5 +89,5 @@ def command(
     )
     folder, bundle = export_run(run, target, out, wishes)
     click.echo(f"{bundle_summary(bundle)}\nBundle: {folder}")
-    if read_target(target).python is None:
+    if read_target(target).is_app:
         click.echo(f"For the app: {zip_beside(folder)}")

@@ -1,18 +1,18 @@
 import json
-from collections import Counter
 from pathlib import Path
 
 import click
 
-import leafedge
-from leafedge.camera.geotags import write_geojson
 from leafedge.cli.answer_options import answer_options
 from leafedge.errors import ImageError, InputError
 from leafedge.formats.bundle import PRECISIONS
+from leafedge.formats.geojson import write_geojson
 from leafedge.runtime.batch import find_images, predict_files
+from leafedge.runtime.loader import open_bundle
 from leafedge.runtime.options import AnswerOptions
 from leafedge.runtime.pictures import picture_paths, save_picture
 from leafedge.runtime.prediction import Prediction
+from leafedge.runtime.wording import box_counts, sureness
 
 
 @click.command("predict")
@@ -53,7 +53,7 @@ def command(
 ) -> None:
     """Diagnose photos with a bundle. Act only on answers marked ok."""
     files = find_images(images)
-    predictor = leafedge.load(bundle, precision=precision, threads=threads, **vars(answering))
+    predictor = open_bundle(bundle, precision, threads, answering)
     if together and predictor.task == "detect":
         raise InputError("--together is for classifiers, and this bundle is a detector")
     if geojson and geojson.suffix.lower() not in (".geojson", ".json"):
@@ -98,6 +98,5 @@ def _print(
 
 def _best_guess(prediction: Prediction) -> str:
     if prediction.boxes is None:
-        return f"{prediction.label} ({prediction.confidence:.0%})"
-    counts = Counter(box.label if box.status == "ok" else box.status for box in prediction.boxes)
-    return ", ".join(f"{count} {name}" for name, count in counts.items()) or "no boxes"
+        return f"{prediction.label} ({sureness(prediction.confidence)})"
+    return box_counts(prediction.boxes) or "no boxes"

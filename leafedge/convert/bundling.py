@@ -62,7 +62,7 @@ def write_bundle(
         if tests:
             write_pack(tests, staging / TEST_PACK_FOLDER)
         write_kit(staging, bundle, target, offline)
-        if target.python is None:  # an app imports it
+        if target.is_app:
             _write_zip(staging, zip_beside(out))
     return bundle
 

@@ -15,13 +15,10 @@ from leafedge.convert.photos import ExportPhotos, choose_photos
 from leafedge.convert.reference import Reference
 from leafedge.convert.targets import Target, read_target
 from leafedge.data.drawn import check_pictures
-from leafedge.data.load import DataOptions
+from leafedge.data.options import DataOptions
 from leafedge.data.sources import refuse_writing_into
 from leafedge.errors import InputError
-from leafedge.formats.bundle import (
-    PRECISIONS,
-    Bundle,
-)
+from leafedge.formats.bundle import PRECISIONS, Bundle
 from leafedge.formats.files import check_replaceable
 from leafedge.formats.run import RUNS_FOLDER, Run, finished_runs
 from leafedge.train.detect.imported import import_checkpoint
@@ -57,7 +54,9 @@ def export_run(
     out = out or BUNDLES_FOLDER / _default_name(folder, target, options)
     refuse_writing_into(options.data, out)
     check_replaceable(out, "bundle")
-    if target.python is None:
+    if target.is_app:
+        if options.offline:
+            raise InputError(f"--offline adds Python wheels, which {target.name} does not use")
         check_zip_replaceable(zip_beside(out))
     with tempfile.TemporaryDirectory(prefix="leafedge-") as scratch:
         work, trust = Path(scratch), options.trust_checkpoint

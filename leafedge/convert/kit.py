@@ -6,7 +6,6 @@ import jinja2
 
 from leafedge.convert.kit_wheels import download_dependencies, write_own_wheel
 from leafedge.convert.targets import PROFILE_FILE, Target, targets_folder
-from leafedge.errors import InputError
 from leafedge.formats.bundle import Bundle
 
 WHEELS_FOLDER = "wheels"
@@ -16,7 +15,6 @@ _EXTRAS = {"onnx": "onnx", "tensorrt": "onnx", "openvino": "openvino", "tflite":
 
 def write_kit(staging: Path, bundle: Bundle, target: Target, offline: bool) -> None:
     """Fills in the target's templates. Only `offline` uses the network, to fetch wheels."""
-    check_offline(target, offline)
     extras = sorted({_EXTRAS[variant.format] for variant in bundle.variants})
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(targets_folder()),
@@ -36,11 +34,6 @@ def write_kit(staging: Path, bundle: Bundle, target: Target, offline: bool) -> N
         if offline:
             camera = ["camera"] if target.python.opencv_from_pip else []
             download_dependencies(wheel, extras + camera, target.python)
-
-
-def check_offline(target: Target, offline: bool) -> None:
-    if offline and not target.python:
-        raise InputError(f"--offline adds Python wheels, which {target.name} does not use")
 
 
 def _templates_of(target: Target) -> dict[str, str]:

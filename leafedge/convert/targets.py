@@ -38,6 +38,11 @@ class Target:
     python: TargetPython | None = None  # None where leafedge itself does not run
 
     @property
+    def is_app(self) -> bool:
+        """An app runs the model, and imports it as a zip."""
+        return self.python is None
+
+    @property
     def is_like_this_machine(self) -> bool:
         return platform.machine() in self.timed_on
 

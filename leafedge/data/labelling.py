@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from leafedge.data.readers.text import read_text
+from leafedge.data.readers.text import read_text, yaml_fault
 from leafedge.errors import InputError
 from leafedge.taxonomy.catalogue import DROP, DROP_PHOTO, Entry, recognise
 from leafedge.taxonomy.labels import HEALTHY, UNNAMED_CROP, crop_of, disease_of
@@ -94,8 +94,7 @@ def _read_rules(path: Path) -> dict[str, tuple[str, str]]:
         # Nodes, not values: they keep line numbers, repeated keys, and `no` or `01` as text.
         document = yaml.compose(read_text(path), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
-        fault = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
-        raise InputError(f"{path} is not valid YAML: {fault}. {_EXAMPLE}") from error
+        raise InputError(f"{path} is not valid YAML: {yaml_fault(error)}. {_EXAMPLE}") from error
     if not isinstance(document, yaml.MappingNode):
         raise InputError(f"{path} maps no labels. {_EXAMPLE}")
     rules: dict[str, tuple[str, str]] = {}

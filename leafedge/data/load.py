@@ -14,7 +14,6 @@ from leafedge.data.sources import read_datasets
 from leafedge.errors import InputError
 from leafedge.formats.manifest import LeftOut, Manifest, Photo
 
-__all__ = ["DataOptions", "load_manifest", "load_test_photos"]
 log = logging.getLogger(__name__)
 _DEFAULTS = DataOptions()
 

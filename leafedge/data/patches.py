@@ -1,7 +1,6 @@
 """Cuts boxes out of photos, as pictures to classify."""
 
 import hashlib
-import io
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -14,6 +13,7 @@ from leafedge.formats.files import sha256_of, write_atomically
 from leafedge.formats.manifest import Photo
 from leafedge.imaging.boxes import whole_pixels
 from leafedge.imaging.decode import decode
+from leafedge.imaging.encode import encode
 from leafedge.machine import cache_dir, usable_cores
 from leafedge.progress import track
 
@@ -38,10 +38,9 @@ def _cut(photo: Photo, folder: Path) -> list[Photo]:
         if path.exists():
             patch_id = sha256_of(path)
         else:
-            encoded = io.BytesIO()
-            pixels().crop(window).save(encoded, "PNG", compress_level=1, icc_profile=None)
-            write_atomically(path, encoded.getvalue())
-            patch_id = hashlib.sha256(encoded.getvalue()).hexdigest()
+            png = encode(pixels().crop(window), "PNG", compress_level=1, icc_profile=None)
+            write_atomically(path, png)
+            patch_id = hashlib.sha256(png).hexdigest()
         patches.append(
             replace(photo, id=patch_id, path=path, label=box.label, boxes=(), source=photo.id)
         )

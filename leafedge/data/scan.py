@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
-from datetime import datetime, timezone
+from datetime import timezone
 from pathlib import Path
 
 import msgspec
@@ -13,13 +13,13 @@ from PIL import Image
 
 from leafedge.errors import ImageError
 from leafedge.imaging.decode import decode
+from leafedge.imaging.exif import camera_clock
 from leafedge.machine import cache_dir, usable_cores
 from leafedge.progress import track
 
 THUMBNAIL_SIDE = 32
 _BATCH = 256
 _ENOUGH_SIDE = 4096  # only JPEGs of about 70 MP and more shrink, so that they fit in memory
-_EXIF_IFD, _DATE_TIME_ORIGINAL = 0x8769, 0x9003
 
 
 class Scan(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -83,23 +83,15 @@ def _scan(path: Path) -> Scan | str:
     for top in range(0, image.height, 256):  # in strips, to spare a second copy of a large photo
         pixels.update(image.crop((0, top, image.width, min(top + 256, image.height))).tobytes())
     thumbnail = image.convert("L").resize((THUMBNAIL_SIDE,) * 2, Image.Resampling.BILINEAR)
+    clock = camera_clock(image)
     return Scan(
         hashlib.sha256(data).hexdigest(),
         pixels.digest()[:16],
         picture.size,
         picture.orientation,
-        _capture_time(image),
+        clock.replace(tzinfo=timezone.utc).timestamp() if clock else None,
         thumbnail.tobytes(),
     )
-
-
-def _capture_time(image: Image.Image) -> float | None:
-    try:
-        text = image.getexif().get_ifd(_EXIF_IFD)[_DATE_TIME_ORIGINAL]
-        moment = datetime.strptime(text[:19], "%Y:%m:%d %H:%M:%S")
-    except Exception:  # absent, or broken in any of the ways that cameras break it
-        return None
-    return moment.replace(tzinfo=timezone.utc).timestamp()
 
 
 class _Cache:

@@ -82,7 +82,7 @@ def decode(source: ImageSource, min_side: int | None = None, color: str = "rgb")
             return _from_array(source, color.upper())
         if isinstance(source, Image.Image):
             return _upright(source, source.size)
-        image = _open(source if isinstance(source, bytes) else _read(source))
+        image = open_image(source if isinstance(source, bytes) else _read(source))
         full_size = image.size
         if min_side:
             image.draft("RGB", (min_side, min_side))
@@ -103,7 +103,8 @@ def _read(path: object) -> bytes:
         raise ImageError(f"cannot read the file: {error.strerror}") from error
 
 
-def _open(data: bytes) -> Image.Image:
+def open_image(data: bytes) -> Image.Image:
+    """Reads only its header."""
     if not data:
         raise ImageError("not an image: the file is empty")
     # Pillow's pixel limit refuses phone photos that decode well at reduced scale, and lifting it

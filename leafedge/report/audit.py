@@ -1,7 +1,5 @@
 """The audit as one HTML page, with the copies side by side."""
 
-import base64
-import io
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -12,6 +10,7 @@ from leafedge.data.sources import refuse_writing_into
 from leafedge.errors import InputError
 from leafedge.formats.files import write_atomically
 from leafedge.imaging.decode import decode
+from leafedge.imaging.encode import PREVIEW_QUALITY, encode, jpeg_url
 from leafedge.report.pages import render
 
 _TITLE = "leafedge data audit"
@@ -52,6 +51,4 @@ def _is_audit_page(page: Path) -> bool:
 def _preview(file: str) -> str:
     pixels = decode(file, _PREVIEW_SIDE).pixels
     pixels.thumbnail((_PREVIEW_SIDE, _PREVIEW_SIDE))
-    encoded = io.BytesIO()
-    pixels.save(encoded, "JPEG", quality=70)
-    return "data:image/jpeg;base64," + base64.b64encode(encoded.getvalue()).decode()
+    return jpeg_url(encode(pixels, "JPEG", quality=PREVIEW_QUALITY))

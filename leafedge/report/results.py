@@ -1,8 +1,6 @@
 """The report: one page that needs no network, or the same as Markdown or CSV."""
 
-import base64
 import contextlib
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -12,16 +10,16 @@ from plotly.offline import get_plotlyjs
 from leafedge.errors import InputError
 from leafedge.formats.files import write_atomically
 from leafedge.formats.result import Result
+from leafedge.imaging.encode import jpeg_url
 from leafedge.report import overview, plots
 from leafedge.report.breakdown import Breakdown
 from leafedge.report.comparison import Comparison, compare
-from leafedge.report.pages import render
+from leafedge.report.pages import plain_markdown, render
 from leafedge.report.quantisation import quantisation_table
 from leafedge.report.results_csv import FIRST_COLUMNS, write_results_csv
 from leafedge.report.verdicts import Verdict, judge
 
 _SUFFIXES = (".html", ".htm", ".md", ".csv")
-_MARKDOWN_MARKS = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])|://|^[-+=#](?!\d)")
 
 
 def write_report(
@@ -48,7 +46,7 @@ def write_report(
         write_results_csv(comparisons, [verdict for _, verdict in verdicts], out)
         return verdicts
     if suffix == ".md":
-        text = render("results.md", plain=_plain_markdown, **context)
+        text = render("results.md", plain=plain_markdown, **context)
     else:
         library, previews = Markup(get_plotlyjs()), dict(_previews(results))
         text = render("results.html", plots=plots, plotly=library, previews=previews, **context)
@@ -66,12 +64,4 @@ def _previews(results: Sequence[Result]) -> Iterator[tuple[str, str]]:
     """Results that were copied without their previews still make a report."""
     for file in sorted({mistake.preview for result in results for mistake in result.mistakes}):
         with contextlib.suppress(OSError):
-            yield (
-                file.stem,
-                "data:image/jpeg;base64," + base64.b64encode(file.read_bytes()).decode(),
-            )
-
-
-def _plain_markdown(text: str) -> Markup:
-    """Users' text, on one line and with no meaning in Markdown."""
-    return Markup(_MARKDOWN_MARKS.sub(r"\\\g<0>", " ".join(text.split())))
+            yield file.stem, jpeg_url(file.read_bytes())

@@ -1,7 +1,5 @@
 """Runs, bundles and results as terminal text."""
 
-from collections.abc import Sequence
-
 from leafedge.formats.bundle import Bundle, RegionGate
 from leafedge.formats.model import Origin
 from leafedge.formats.result import STAGES, Estimate, Result
@@ -14,6 +12,7 @@ from leafedge.report.comparison import (
     metrics_of,
 )
 from leafedge.report.tables import percent
+from leafedge.report.terminal import table
 from leafedge.report.verdicts import Verdict
 
 
@@ -25,8 +24,8 @@ def run_summary(run: Run) -> str:
         (region, str(score.photos), *(percent(getattr(score, metric)) for metric in metrics))
         for region, score in run.validation.items()
     ]
-    table = [_table([("validation", "photos", *metrics.values()), *rows])] * bool(rows)
-    return "\n".join([_title(run.origin), *table])
+    figures = [table([("validation", "photos", *metrics.values()), *rows])] * bool(rows)
+    return "\n".join([_title(run.origin), *figures])
 
 
 def bundle_summary(bundle: Bundle) -> str:
@@ -50,7 +49,7 @@ def bundle_summary(bundle: Bundle) -> str:
                 "boxes changed" if is_detector else "changed",
                 "gate",
             )
-            lines.append(_table([header, *(_gate_row(*item) for item in gate.regions.items())]))
+            lines.append(table([header, *(_gate_row(*item) for item in gate.regions.items())]))
     if not all(variant.verified_on_target for variant in bundle.variants):
         lines.append(f"Not yet run on {bundle.target}: `leafedge doctor` there verifies it.")
     return "\n".join(lines)
@@ -113,7 +112,7 @@ def _regions_table(result: Result) -> str:
         ):
             figures = (_range(region.metrics[f"{ap}:{label}"]) for ap in ("ap50", "ap50_95"))
             rows.append((f"  {label}", "", *figures, ""))
-    return _table(rows)
+    return table(rows)
 
 
 def _title(origin: Origin) -> str:
@@ -143,12 +142,3 @@ def _range(figure: Estimate | None) -> str:
     if figure is None:
         return "-"
     return f"{percent(figure.value)} ({percent(figure.low)}-{percent(figure.high)})"
-
-
-def _table(rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        "  "
-        + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
-        for row in rows
-    )

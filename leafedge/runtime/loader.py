@@ -5,7 +5,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from leafedge.errors import InputError, LeafedgeError
+from leafedge.errors import InputError, LeafedgeError, last_line
 from leafedge.formats.bundle import BUNDLE_FILE, Bundle, Variant, read_bundle, verified_file
 from leafedge.formats.model import ModelSpec
 from leafedge.runtime.detector import Detector
@@ -40,9 +40,18 @@ def load(
     above which two boxes are one. `tile` also searches overlapping tiles: True for the model's own
     size, or a side in pixels. `then` is a classifier's bundle that names each box.
     """
+    options = AnswerOptions(min_score, iou, max_boxes, tile, then)
+    return open_bundle(bundle, precision, threads, options)
+
+
+def open_bundle(
+    bundle: str | os.PathLike[str],
+    precision: str | None,
+    threads: int | None,
+    options: AnswerOptions,
+) -> Predictor:
     if threads is not None and threads < 1:
         raise InputError(f"threads must be at least 1, not {threads}")
-    options = AnswerOptions(min_score, iou, max_boxes, tile, then)
     folder = bundle_folder(Path(bundle))
     description = read_bundle(folder)
     variants = [v for v in description.variants if precision in (None, v.precision)]
@@ -75,14 +84,25 @@ def load_variant(
     try:
         for golden, image in zip(variant.golden, images, strict=True):
             self_test(engine, bundle.model, golden, image, variant.precision)
-    except LeafedgeError as error:
-        raise LeafedgeError(f"{variant.name} in {folder} fails its self-test: {error}") from error
-    if bundle.model.task != "detect":
-        return Predictor(engine, _with_min_score(bundle.model, options.min_score or 0))
-    classifier = load(options.then, threads=threads) if options.then else None
-    if classifier and classifier.task == "detect":
-        raise InputError(f"--then needs a classifier, and {options.then} is a detector")
-    return Detector(engine, bundle.model, options, classifier)
+    except Exception as error:  # a runtime's own, too, as for an input of another layout
+        cause = " ".join(str(error).split())
+        raise LeafedgeError(f"{variant.name} in {folder} fails its self-test: {cause}") from error
+    model = _allowing_blur(bundle.model) if options.allow_blur else bundle.model
+    if model.task != "detect":
+        return Predictor(engine, _with_min_score(model, options.min_score or 0))
+    classifier = None
+    if options.then:
+        naming = AnswerOptions(allow_blur=options.allow_blur)
+        classifier = open_bundle(find_classifier(Path(options.then))[0], None, threads, naming)
+    return Detector(engine, model, options, classifier)
+
+
+def find_classifier(path: Path) -> tuple[Path, Bundle]:
+    """The folder and description of the bundle that `then` names."""
+    bundle = read_bundle(folder := bundle_folder(path))
+    if bundle.model.task == "detect":
+        raise InputError(f"--then needs a classifier, and {path} is a detector")
+    return folder, bundle
 
 
 def _start_engine(folder: Path, bundle: Bundle, variant: Variant, threads: int | None) -> Engine:
@@ -93,12 +113,16 @@ def _start_engine(folder: Path, bundle: Bundle, variant: Variant, threads: int |
     except LeafedgeError:
         raise
     except Exception as error:  # the runtimes' errors have no nearer base
-        cause = str(error).strip().rpartition("\n")[2]
         runtime = " ".join(variant.checked_with.get(key, "") for key in ("runtime", "version"))
         raise LeafedgeError(
-            f"{files[0]} does not open ({cause}). It was checked with {runtime}: "
+            f"{files[0]} does not open ({last_line(error)}). It was checked with {runtime}: "
             "install that version or a later one"
         ) from error
+
+
+def _allowing_blur(model: ModelSpec) -> ModelSpec:
+    quality = replace(model.trust.min_quality, sharpness=0)
+    return replace(model, trust=replace(model.trust, min_quality=quality))
 
 
 def _with_min_score(model: ModelSpec, score: float) -> ModelSpec:

@@ -12,13 +12,14 @@ SMALLEST_TILE = 32
 
 @dataclass(frozen=True)
 class AnswerOptions:
-    """None means the bundle's own choice. All but `min_score` are for detectors."""
+    """None means the bundle's own choice. `iou` to `then` are for detectors."""
 
     min_score: float | None = None
     iou: float | None = None
     max_boxes: int | None = None
     tile: bool | int | None = None  # a number is the side, in the photo's pixels
     then: str | os.PathLike[str] | None = None  # a classifier's bundle
+    allow_blur: bool = False
 
     def __post_init__(self) -> None:
         for name, value in (("min_score", self.min_score), ("iou", self.iou)):

@@ -1,6 +1,5 @@
 """Answers drawn on their photos, for `predict --save`."""
 
-import io
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +9,9 @@ from leafedge.formats.files import write_atomically
 from leafedge.imaging.boxes import scaled
 from leafedge.imaging.decode import decode
 from leafedge.imaging.draw import draw_boxes
-from leafedge.runtime.prediction import Detection, Prediction
+from leafedge.imaging.encode import encode
+from leafedge.runtime.prediction import Prediction
+from leafedge.runtime.wording import box_caption, sureness
 
 _SUFFIX = ".answer.jpg"
 _SHORT_SIDE = (640, 1500)  # small photos are enlarged so that captions fit, and large ones reduced
@@ -35,15 +36,10 @@ def save_picture(image: Path, prediction: Prediction, path: Path) -> None:
     if (zoom := _SHORT_SIDE[0] / min(pixels.size)) > 1 and max(pixels.size) < _SHORT_SIDE[1]:
         pixels = pixels.resize((round(pixels.width * zoom), round(pixels.height * zoom)))
     scale = pixels.width / picture.size[0], pixels.height / picture.size[1]
-    boxes = [(scaled(box.xyxy, *scale), box.label, _caption(box)) for box in prediction.boxes or ()]
+    boxes = [
+        (scaled(box.xyxy, *scale), box.label, box_caption(box)) for box in prediction.boxes or ()
+    ]
     heading = "" if prediction.status == "ok" else f"{prediction.status}: {prediction.reason}"
     if prediction.boxes is None:
-        heading = f"{prediction.status}: {prediction.label} {prediction.confidence:.0%}"
-    encoded = io.BytesIO()
-    draw_boxes(pixels, boxes, heading).save(encoded, "JPEG", quality=90)
-    write_atomically(path, encoded.getvalue())
-
-
-def _caption(box: Detection) -> str:
-    doubt = "" if box.status == "ok" else f"{box.status}: "
-    return f"{doubt}{box.label} {box.score if box.confidence is None else box.confidence:.0%}"
+        heading = f"{prediction.status}: {prediction.label} {sureness(prediction.confidence)}"
+    write_atomically(path, encode(draw_boxes(pixels, boxes, heading), "JPEG", quality=90))

@@ -11,7 +11,7 @@ from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from leafedge.errors import InputError
+from leafedge.errors import InputError, first_line
 from leafedge.train.settings import PRETRAINED, RANDOM
 
 DINOV2_S = "vit_small_patch14_dinov2"
@@ -43,7 +43,7 @@ def create_backbone(name: str, size: int, weights: str, args: dict[str, Any]) ->
         raise
     except Exception as error:  # timm and the hub client raise many kinds
         raise InputError(
-            f"could not get pretrained weights for {name} ({_first_line(error)}). Check the "
+            f"could not get pretrained weights for {name} ({first_line(error)}). Check the "
             "network, or give --weights FILE. --weights none starts from random weights."
         ) from error
 
@@ -91,7 +91,7 @@ def _build_from_file(name: str, size: int, args: dict[str, Any], path: Path) -> 
     try:
         backbone = _build(name, size, args | source)
     except (RuntimeError, KeyError) as error:
-        raise InputError(f"{path} does not hold {name} weights: {_first_line(error)}") from error
+        raise InputError(f"{path} does not hold {name} weights: {first_line(error)}") from error
     # timm may rename keys, and passes over missing ones when it drops the classifier.
     missing = [
         key
@@ -116,7 +116,7 @@ def _read_weights(path: Path) -> dict[str, Tensor]:
         state = {key.removeprefix("module."): value.float() for key, value in state.items()}
     except Exception as error:
         raise InputError(
-            f"{path} is not a safetensors file or a plain state dict: {_first_line(error)}"
+            f"{path} is not a safetensors file or a plain state dict: {first_line(error)}"
         ) from error
     return _dinov2_in_timm_names(state) if "embeddings.cls_token" in state else state
 
@@ -133,7 +133,3 @@ def _dinov2_in_timm_names(state: dict[str, Tensor]) -> dict[str, Tensor]:
             key = re.sub(pattern, replacement, key)
         renamed[key] = value
     return renamed
-
-
-def _first_line(error: Exception) -> str:
-    return (str(error).strip().splitlines() or [type(error).__name__])[0][:160]

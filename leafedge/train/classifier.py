@@ -7,7 +7,8 @@ from pathlib import Path
 
 import torch
 
-from leafedge.data.load import DataOptions, load_manifest
+from leafedge.data.load import load_manifest
+from leafedge.data.options import DataOptions
 from leafedge.errors import InputError
 from leafedge.formats.manifest import Manifest, Photo
 from leafedge.formats.model import ModelSpec

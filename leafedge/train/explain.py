@@ -1,6 +1,5 @@
 """Grad-CAM: where in a photo a run found its answer."""
 
-import io
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +12,10 @@ from torch.nn import functional
 
 from leafedge.errors import ImageError, InputError
 from leafedge.formats.files import write_atomically
+from leafedge.imaging.encode import encode
 from leafedge.runtime.prediction import Prediction
 from leafedge.runtime.predictor import Predictor
+from leafedge.runtime.wording import sureness
 from leafedge.train.engines import TorchEngine
 from leafedge.train.model import Classifier
 from leafedge.train.runs import load_run
@@ -43,12 +44,11 @@ def write_explanation(folder: Path, image: Path, out: Path) -> Prediction:
     sheet = Image.new("RGB", (3 * _PANEL, _PANEL + _CAPTION), "white")
     for column, panel in enumerate([photo, coloured, Image.blend(photo, coloured, 0.5)]):
         sheet.paste(panel, (column * _PANEL, _CAPTION))
-    caption = f"{prediction.label}, {prediction.confidence:.0%}, {prediction.status}"
+    caption = f"{prediction.label}, {sureness(prediction.confidence)}, {prediction.status}"
     ImageDraw.Draw(sheet).text((6, 5), caption, "black", ImageFont.load_default(17))
-    notes, encoded = PngImagePlugin.PngInfo(), io.BytesIO()
+    notes = PngImagePlugin.PngInfo()
     notes.add_text("Software", _SIGNATURE)
-    sheet.save(encoded, "PNG", pnginfo=notes)
-    write_atomically(out, encoded.getvalue())
+    write_atomically(out, encode(sheet, "PNG", pnginfo=notes))
     return prediction
 
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from leafedge.data.fingerprints import find_seen, pack_fingerprints
-from leafedge.data.load import DataOptions, load_manifest
+from leafedge.data.load import load_manifest
+from leafedge.data.options import DataOptions
 from leafedge.data.scan import scan_photos
 from leafedge.data.sources import parse_spec
 from leafedge.formats.manifest import MANIFEST_FILE, Manifest, Photo

@@ -5,10 +5,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from leafedge.bench.runner import bench_bundles
+from leafedge.bench.devices import LOCAL, bench_on
+from leafedge.bench.job import Settings
 from leafedge.convert.export import ExportOptions, export_run
 from leafedge.data.drawn import STYLES, write_drawn_dataset
-from leafedge.data.load import DataOptions
+from leafedge.data.options import DataOptions
 from leafedge.errors import LeafedgeError
 from leafedge.formats.run import read_run
 from leafedge.report.results import write_report
@@ -64,7 +65,7 @@ def run_demo(
         show(bundle_summary(bundle))
 
     measured = []
-    for outcome in bench_bundles(bundles, (), options, out / "results", quick=True):
+    for outcome in bench_on(LOCAL, bundles, (), options, out / "results", Settings(quick=True)):
         if isinstance(outcome, LeafedgeError):
             log.warning(str(outcome))
             failures += 1

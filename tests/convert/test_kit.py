@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from leafedge.convert import kit, targets
+from leafedge.convert.export import ExportOptions, export_run
 from leafedge.convert.kit import write_kit
 from leafedge.convert.kit_wheels import download_dependencies, write_own_wheel
 from leafedge.convert.targets import TargetPython, read_target
@@ -57,8 +58,8 @@ def test_a_linux_kit_installs_its_bundles_runtime(tmp_path, target, format, extr
 
 def test_androids_kit_is_a_readme(tmp_path):
     assert [file.name for file in kit_for("android", tmp_path).iterdir()] == ["README.md"]
-    with pytest.raises(InputError, match="--offline"):
-        write_kit(tmp_path, BUNDLE, read_target("android"), offline=True)
+    with pytest.raises(InputError, match="--offline"):  # before any work, even finding the run
+        export_run(tmp_path / "no run", "android", tmp_path / "out", ExportOptions(offline=True))
 
 
 def test_a_new_target_is_a_new_folder(tmp_path, monkeypatch):

@@ -6,7 +6,8 @@ import pytest
 from data.builders import labels, photos, read, save, write
 
 from leafedge.data.drawn import draw_leaf
-from leafedge.data.load import DataOptions, load_manifest
+from leafedge.data.load import load_manifest
+from leafedge.data.options import DataOptions
 from leafedge.data.sources import read_datasets
 from leafedge.errors import InputError
 

@@ -7,7 +7,8 @@ from data.builders import classes, photos, picture, save, sizes, splits, write, 
 from PIL import Image
 
 from leafedge.data.fingerprints import find_seen, pack_fingerprints
-from leafedge.data.load import DataOptions, load_manifest, load_test_photos
+from leafedge.data.load import load_manifest, load_test_photos
+from leafedge.data.options import DataOptions
 from leafedge.data.outputs import pack_test_sets, write_split
 from leafedge.errors import InputError
 

@@ -6,7 +6,8 @@ from collections import Counter, defaultdict
 import pytest
 from data.builders import classes, picture, save, sizes, splits, write_voc
 
-from leafedge.data.load import DataOptions, load_manifest
+from leafedge.data.load import load_manifest
+from leafedge.data.options import DataOptions
 from leafedge.errors import InputError
 
 

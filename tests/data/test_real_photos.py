@@ -10,7 +10,8 @@ from PIL import Image
 
 from leafedge.data.audit import audit_datasets
 from leafedge.data.fingerprints import find_seen, pack_fingerprints
-from leafedge.data.load import DataOptions, load_manifest
+from leafedge.data.load import load_manifest
+from leafedge.data.options import DataOptions
 from leafedge.data.scan import scan_photos
 from leafedge.data.similarity import find_copies
 from leafedge.data.summary import summarise

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from leafedge.data.load import DataOptions, load_manifest, load_test_photos
+from leafedge.data.load import load_manifest, load_test_photos
+from leafedge.data.options import DataOptions
 from leafedge.data.splits import assign_folds, stratify
 from leafedge.errors import InputError
 from leafedge.formats.manifest import Box, Photo

@@ -181,7 +181,7 @@ def install(monkeypatch, version, **faults):
 def become_a_jetson(monkeypatch, folder, release):
     file = folder / "nv_tegra_release"
     file.write_text(f"# R{release} (release), REVISION: 4.3, BOARD: generic, EABI: aarch64\n")
-    monkeypatch.setattr(jetson, "RELEASE_FILE", file)
+    monkeypatch.setattr(jetson, "JETSON_RELEASE", file)
 
 
 def jetson_bundle(folder):

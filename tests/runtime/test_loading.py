@@ -102,17 +102,15 @@ def test_a_folder_keeps_its_order_and_reads_only_a_little_ahead(tmp_path, monkey
 
 def test_a_missing_library_gets_the_fix_that_suits_the_install(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "cv2", None)
-    monkeypatch.setattr(optional, "_BOARD_MODEL", tmp_path / "model")
+    monkeypatch.setattr(optional, "BOARD_MODEL", tmp_path / "model")
 
     def message():
         with pytest.raises(leafedge.InputError) as caught:
             optional.require("cv2", "camera")
         return str(caught.value)
 
-    assert 'pip install ".[camera]"' in message()
-    monkeypatch.setattr(sys, "prefix", str(tmp_path / ".venv"))
-    (tmp_path / "wheels").mkdir()
-    (tmp_path / "wheels/leafedge-1.whl").touch()
-    assert "leafedge-1.whl[camera]" in message()
+    assert f"{sys.executable} -m pip install 'leafedge[camera]==" in message()
+    monkeypatch.setitem(sys.modules, "pip", None)
+    assert f"uv pip install --python {sys.executable} 'leafedge[camera]==" in message()
     (tmp_path / "model").write_text("Raspberry Pi 5")
     assert "apt install python3-opencv" in message() and "pip" not in message()

@@ -66,3 +66,8 @@ def frame(width: object, height: object) -> tuple[float, float] | None:
     except ValueError:
         return None
     return size if min(size) > 0 else None
+
+
+def yaml_fault(error: Exception) -> str:
+    """PyYAML's message on one line."""
+    return " ".join(str(error).replace('in "<unicode string>", ', "at ").split())

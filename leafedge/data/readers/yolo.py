@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from leafedge.data.readers.text import number, read_text
+from leafedge.data.readers.text import number, read_text, yaml_fault
 from leafedge.data.readers.tree import RawBox, Record, Tree, split_named, split_of_path
 from leafedge.errors import InputError
 from leafedge.formats.manifest import Split
@@ -62,7 +62,7 @@ def _configs(tree: Tree) -> dict[str, dict[str, Any]]:
             config = yaml.load(read_text(tree.root / name), yaml.BaseLoader)
         except (yaml.YAMLError, RecursionError) as error:
             raise InputError(
-                f"{tree.root / name} is not valid YAML: {' '.join(str(error).split())}"
+                f"{tree.root / name} is not valid YAML: {yaml_fault(error)}"
             ) from error
         if isinstance(config, dict) and isinstance(config.get("names"), list | dict):
             configs[name] = config

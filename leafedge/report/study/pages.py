@@ -1,14 +1,13 @@
 """A study's report: a page, the same tables in Markdown, and every figure in a CSV file."""
 
 import logging
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from leafedge.formats.files import staged_folder
 from leafedge.formats.spreadsheet import write_csv
-from leafedge.report.pages import render
+from leafedge.report.pages import plain_markdown, render
 from leafedge.report.results import write_report
 from leafedge.report.study import data_tables as data
 from leafedge.report.study import field_tables as field
@@ -114,21 +113,17 @@ def _cautions(findings: Findings) -> Iterator[str]:
 
 
 def _markdown(title: str, cautions: list[str], tables: list[Table]) -> str:
-    parts = [f"# {_escaped(title)}", *(f"**{_escaped(each)}**" for each in cautions)]
+    parts = [f"# {plain_markdown(title)}", *(f"**{plain_markdown(each)}**" for each in cautions)]
     for table in tables:
         rows = [[*names, *map(_in_words, cells)] for names, cells in table.rows]
-        lines = [f"| {' | '.join(map(_escaped, row))} |" for row in (table.headings, *rows)]
+        lines = [f"| {' | '.join(map(plain_markdown, row))} |" for row in (table.headings, *rows)]
         lines.insert(1, "|---" * len(table.headings) + "|")
-        parts += [f"## {_escaped(table.title)}", "\n".join(lines), " ".join(table.notes)]
+        parts += [f"## {plain_markdown(table.title)}", "\n".join(lines), " ".join(table.notes)]
     return "\n\n".join(parts) + "\n"
 
 
 def _in_words(cell: Cell) -> str:
     return ", ".join([cell.text, *cell.marks, *([f"paper {cell.paper}"] if cell.paper else [])])
-
-
-def _escaped(text: str) -> str:
-    return re.sub(r"([\\`*\[\]<>|&])", r"\\\1", " ".join(text.split()))
 
 
 def _figures(tables: list[Table], protocol: str) -> Iterator[Sequence[object]]:

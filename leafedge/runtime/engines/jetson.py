@@ -1,23 +1,22 @@
 """Whether this is a Jetson, and whether its JetPack is recent enough."""
 
 import re
-from pathlib import Path
 
 from leafedge.errors import InputError
+from leafedge.machine import JETSON_RELEASE
 
-RELEASE_FILE = Path("/etc/nv_tegra_release")
 _JETPACK_OF_RELEASE = {32: 4, 34: 5, 35: 5, 36: 6, 38: 7, 39: 7}
 _OLDEST_RELEASE = 36
 UPGRADE = "Flash JetPack 6 or 7, which run on Orin and Thor, or export for --target cpu."
 
 
 def is_jetson() -> bool:
-    return RELEASE_FILE.exists()
+    return JETSON_RELEASE.exists()
 
 
 def describe_jetpack() -> str:
     """Such as "JetPack 6 (Jetson Linux R36)". One that is too old is refused."""
-    match = re.match(r"# R(\d+)", RELEASE_FILE.read_text(errors="replace"))
+    match = re.match(r"# R(\d+)", JETSON_RELEASE.read_text(errors="replace"))
     if not match:
         return "JetPack of an unknown version"
     release = int(match[1])

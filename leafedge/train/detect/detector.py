@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from leafedge.data.load import DataOptions, load_manifest
+from leafedge.data.load import load_manifest
+from leafedge.data.options import DataOptions
 from leafedge.errors import InputError
 from leafedge.formats.files import sha256_of
 from leafedge.formats.manifest import Manifest

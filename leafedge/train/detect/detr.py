@@ -15,7 +15,7 @@ from PIL import Image
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 
-from leafedge.errors import InputError
+from leafedge.errors import InputError, first_line
 from leafedge.machine import cache_dir, usable_cores
 from leafedge.optional import require
 from leafedge.train.detect.job import Job, Learned, other_task, untrusted
@@ -168,7 +168,6 @@ def _model_config(job: Job) -> Any:
     if recipe.weights in (RANDOM, DINOV2):
         settings |= {"pretrain_weights": None} | (_DINOV2_SHAPE if recipe.weights == DINOV2 else {})
     elif recipe.weights == PRETRAINED:  # it downloads a file of this name that is missing
-        cache_dir("rfdetr").mkdir(parents=True, exist_ok=True)
         settings["pretrain_weights"] = str(cache_dir("rfdetr") / "rf-detr-nano.pth")
     else:
         state = _open(Path(recipe.weights), job.trust_checkpoint)
@@ -184,7 +183,7 @@ def _starting_module(training: Any, model_config: Any, config: Any, weights: str
     try:
         return training.RFDETRModelModule(model_config, config)
     except Exception as error:  # downloads and state dicts raise many kinds
-        cause = (str(error).strip().splitlines() or [type(error).__name__])[0][:160]
+        cause = first_line(error)
         if weights in (PRETRAINED, DINOV2):
             raise InputError(
                 f"could not get pretrained weights for {RF_DETR} ({cause}). Check the network, or "

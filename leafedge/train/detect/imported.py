@@ -9,7 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from leafedge.data.labelling import Renames, map_labels, warn_of_own_classes
-from leafedge.data.load import DataOptions, split_datasets
+from leafedge.data.load import split_datasets
+from leafedge.data.options import DataOptions
 from leafedge.data.sources import read_datasets
 from leafedge.errors import InputError
 from leafedge.formats.manifest import Manifest

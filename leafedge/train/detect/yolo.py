@@ -11,7 +11,7 @@ import torch
 from PIL import Image
 from torch import nn
 
-from leafedge.errors import InputError
+from leafedge.errors import InputError, first_line
 from leafedge.machine import cache_dir, usable_cores
 from leafedge.optional import require
 from leafedge.train.detect.dataset import DATA_FILE
@@ -35,7 +35,6 @@ _OTHER_TASKS = {
 def _import_offline() -> Any:
     """Ultralytics with its reporting off, and without its changes to the rest of the process."""
     home = cache_dir("ultralytics")
-    home.mkdir(parents=True, exist_ok=True)
     os.environ.update(YOLO_CONFIG_DIR=str(home), YOLO_VERBOSE="false", ULTRALYTICS_SAFE_LOAD="1")
     os.environ.pop("ULTRALYTICS_API_KEY", None)
     open_image, save, threads = Image.open, torch.save, os.environ.get("OMP_NUM_THREADS")
@@ -81,7 +80,7 @@ def train(job: Job) -> Learned:
             overrides=settings | recipe.train_args | ({"resume": str(last)} if resumable else {})
         )
     except (SyntaxError, TypeError, ValueError) as error:
-        raise InputError(f"Ultralytics refuses a setting: {str(error).splitlines()[0]}") from error
+        raise InputError(f"Ultralytics refuses a setting: {first_line(error)}") from error
     if not resumable and (start := _starting_weights(job)):
         trainer.model = trainer.get_model(start.yaml, start, verbose=False)
     torch.set_num_threads(threads)  # it keeps a core back for loading, and then loads in-process

@@ -9,10 +9,10 @@ from typing import Annotated, Any, Literal
 import msgspec
 import yaml
 
-from leafedge.bench.link import Address
+from leafedge.bench.devices import ssh_address
 from leafedge.convert.targets import target_names
 from leafedge.data.options import FOLDS, DataOptions
-from leafedge.data.readers.text import read_text
+from leafedge.data.readers.text import read_text, yaml_fault
 from leafedge.errors import InputError
 from leafedge.formats.bundle import PRECISIONS
 from leafedge.report.study.pages import TABLES
@@ -122,8 +122,7 @@ def _parse(text: str) -> dict[str, Any]:
         as_text, typed = yaml.load(text, yaml.BaseLoader), yaml.safe_load(text)
         _refuse_repeated_keys(root, set())
     except (yaml.YAMLError, RecursionError, ValueError) as error:
-        fault = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
-        raise InputError(f"it is not valid YAML: {fault}") from error
+        raise InputError(f"it is not valid YAML: {yaml_fault(error)}") from error
     _check_choices("a study", as_text, _KEYS, "key")
     return {
         key: (typed if key in _TYPED else as_text)[key] for key in as_text if typed[key] is not None
@@ -181,8 +180,7 @@ def _check(study: Study) -> None:
     if isinstance(study.devices, dict):
         _check_choices("devices", study.devices, study.targets, "target")
     for device in (each for target in study.targets for each in study.devices_for(target)):
-        if device != "local" and device.partition(":")[0] != "adb":
-            Address.parse(device)
+        ssh_address(device)
     if not study.targets and (study.precisions or study.devices not in ((), ("local",))):
         raise InputError("precisions and devices need targets, such as `targets: [cpu]`")
     if misplaced := sorted(_SET_BY.keys() & study.settings.keys()):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from PIL.TiffImagePlugin import IFDRational
 
-from leafedge.camera.geotags import position_of
+from leafedge.imaging.exif import position_of
 
 SAO_PAULO = {1: "S", 2: (23, 33, 1.8), 3: "W", 4: (46, 37, 58.8)}
 
