@@ -48,6 +48,17 @@ def test_its_commands_take_an_unlisted_crop_from_photos_to_a_report(drawn, tmp_p
     assert {(row["number"], row["region"]) for row in rows} == {("1", "photos"), ("1", "farm")}
 
 
+def test_the_helps_examples_are_the_readmes_commands_and_a_study(tmp_path, monkeypatch):
+    shown = re.findall(r"^ +(leafedge \w.*)", leafedge("--help").stdout, re.MULTILINE)
+    assert len(shown) > 3 and all(line in PAGES[0].read_text() for line in shown)
+    example = (
+        leafedge("study", "--help").stdout.partition("For example:")[2].partition("Options")[0]
+    )
+    monkeypatch.chdir(tmp_path)
+    Path("study.yaml").write_text(example)
+    assert "6 train, 12 export" in leafedge("study", "study.yaml", "--dry-run").stdout
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_every_link_leads_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):

@@ -27,7 +27,7 @@ def summarise(folder: Path) -> str:
     if waiting := len(list(unsure.glob("*.jpg"))):
         lines.append(
             f"\nUnsure photos to sort: {waiting}, in {unsure}. "
-            "Move each into its crop/disease folder there, and `leafedge train` reads them."
+            f"Move each into its crop/disease folder there, and add {folder} to `leafedge train`."
         )
     return "\n".join(lines)
 

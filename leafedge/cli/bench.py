@@ -10,8 +10,10 @@ from leafedge.errors import InputError, LeafedgeError
 from leafedge.runtime.options import AnswerOptions
 
 
-@click.command("bench")
-@click.argument("bundles", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.command("bench", short_help="Measure accuracy and latency on a device.")
+@click.argument(
+    "bundles", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="BUNDLE..."
+)
 @click.option(
     "--data",
     multiple=True,
@@ -54,7 +56,10 @@ def command(
     answering: AnswerOptions,
     out: Path,
 ) -> None:
-    """Measure bundles on a device: accuracy per region, latency, memory, heat and power."""
+    """Measure bundles on a device: accuracy per region, latency, memory, heat and power.
+
+    Without --data it scores the test photos that training set aside.
+    """
     from leafedge.bench.devices import bench_on
     from leafedge.bench.job import Settings
     from leafedge.report.text import result_summary

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 
-@click.command("doctor")
+@click.command("doctor", short_help="Check this machine and a bundle, and name the fixes.")
 @click.argument("bundle", required=False, type=click.Path(path_type=Path))
 def command(bundle: Path | None) -> None:
     """Report the board, runtimes and cameras, self-test BUNDLE, and name the fixes."""

@@ -18,7 +18,7 @@ def _parse_size(_: click.Context, __: click.Parameter, text: str | None) -> tupl
     return int(match[1]), int(match[2] or match[1])
 
 
-@click.command("export")
+@click.command("export", short_help="Turn a run into a checked bundle for a device.")
 @click.argument("run", required=False, type=click.Path(path_type=Path), metavar="[RUN|CHECKPOINT]")
 @click.option("--target", required=True, type=click.Choice(target_names()), help="The device.")
 @click.option("--format", type=click.Choice(FORMATS), help="Instead of the target's own.")

@@ -56,10 +56,22 @@ class _Stderr(logging.Handler):
         print(prefix + record.getMessage(), file=sys.stderr)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(__version__, prog_name="leafedge")
 def main() -> None:
-    """Turn leaf photos into a crop-disease model, export it to a device and measure it there."""
+    """Turn leaf photos into a crop-disease model, export it to a device and measure it there.
+
+    \b
+    With photos in one folder a class:
+      leafedge train photos/ --crop coffee
+      leafedge export --target cpu --out bundle
+      leafedge predict bundle leaf.jpg
+      leafedge bench bundle
+      leafedge report results
+    """
     log = logging.getLogger("leafedge")
     log.handlers = [_Stderr()]
     log.setLevel(logging.INFO)

@@ -13,8 +13,8 @@ _FLAGS = {
     "model": click.option(
         "--model",
         metavar="NAME",
-        help="Any timm backbone, such as resnet18. Detectors: yolov8n, yolo11n (the default), "
-        "yolo26n, yolo26s or rfdetr-nano.",
+        help="Any timm backbone, such as resnet18. With --task detect: yolov8n, "
+        "yolo11n (the default), yolo26n, yolo26s or rfdetr-nano.",
     ),
     "head": click.option(
         "--head",
@@ -49,7 +49,7 @@ def recipe_options(command: Callable[..., Any]) -> Callable[..., Any]:
         "assignments",
         metavar="NAME=VALUE",
         multiple=True,
-        help="Any other setting of the recipe (see docs/training.md).",
+        help="Any other setting of the recipe, such as target_accuracy=0.95 or batch_size=16.",
     )(with_settings)
     for flag in reversed(_FLAGS.values()):
         decorated = flag(decorated)

@@ -6,7 +6,7 @@ import click
 from leafedge.errors import InputError
 
 
-@click.command("report")
+@click.command("report", short_help="Compare results, and name the best bundle.")
 @click.argument(
     "results", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="DIR..."
 )
@@ -24,7 +24,10 @@ from leafedge.errors import InputError
     help="The file to write: .html, .md or .csv.",
 )
 def command(results: tuple[Path, ...], budget_ms: float | None, out: Path) -> None:
-    """Compare the results of `bench`, and name the best bundle for each device."""
+    """Compare the results of `bench`, and name the best bundle for each device.
+
+    DIR is a folder that `bench` wrote to, which is ./results unless it was given --out.
+    """
     from leafedge.report.comparison import read_results
     from leafedge.report.results import write_report
     from leafedge.report.text import verdict_summary

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 
-@click.command("study")
+@click.command("study", short_help="Run many trainings and measurements from a YAML file.")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option(
     "--datasets",
@@ -21,7 +21,15 @@ def command(
     """Train, export and measure what a YAML file lists, and draw the tables.
 
     Finished jobs are not redone, so the same command resumes a study or extends it.
-    docs/studies.md describes the file.
+    docs/studies.md describes every key. For example:
+
+    \b
+      datasets: [north-farm, south-farm]   # folders beside the file
+      crop: coffee
+      models: [{size: 224}, {size: 112}]
+      train_on: [all, all-but-one]
+      targets: [cpu]
+      precisions: [fp32, int8]
     """
     from leafedge.workflows.study.file import read_study
     from leafedge.workflows.study.run import describe_jobs, run_study

@@ -9,7 +9,7 @@ from leafedge.data.options import DataOptions
 from leafedge.errors import InputError
 
 
-@click.command("train")
+@click.command("train", short_help="Train a classifier or a detector on your photos.")
 @click.argument("data", nargs=-1, required=True)
 @click.option(
     "--recipe",
@@ -39,8 +39,11 @@ def command(
 ) -> None:
     """Train a classifier, or with --task detect a detector, on one or more datasets.
 
-    Each DATA is a path or name=path; its name is the region in every table. A training that was
-    killed resumes when the same command is run again.
+    Each DATA is a path or name=path; its name is the region in every table. It holds a folder of
+    photos for each class, one of them named healthy, or CSV, VOC, YOLO, COCO or LabelMe files.
+    leafedge sets validation and test photos aside itself.
+
+    A training that was killed resumes when the same command is run again.
     """
     from leafedge.formats.run import read_run
     from leafedge.report.text import run_summary

@@ -18,11 +18,12 @@ T = TypeVar("T")
 
 
 def overridden(kind: type[T], settings: dict[str, Any], overrides: dict[str, Any]) -> T:
+    names = [name for name in settings if name not in ("name", "method")]
     for key in overrides:
-        if key not in settings or key in ("name", "method"):
-            nearest = difflib.get_close_matches(key, list(settings), 2)
-            hint = f" Did you mean {' or '.join(nearest)}?" if nearest else ""
-            raise InputError(f"a recipe has no setting {key} to change.{hint}")
+        if key not in names:
+            nearest = " or ".join(difflib.get_close_matches(key, names, 2))
+            hint = f"Did you mean {nearest}?" if nearest else f"It has: {', '.join(names)}"
+            raise InputError(f"a recipe has no setting {key} to change. {hint}")
     try:
         return msgspec.convert(settings | overrides, kind, strict=False)
     except msgspec.ValidationError as error:
