@@ -7,6 +7,8 @@ import shutil
 import zipfile
 from pathlib import Path
 
+from PIL import Image
+
 from leafedge import __version__
 from leafedge.convert.choose import Checked
 from leafedge.convert.kit import write_kit
@@ -30,7 +32,7 @@ from leafedge.machine import describe_machine, package_versions
 from leafedge.runtime.selftest import golden_outputs
 from leafedge.train.starter import STARTER_FOLDER
 
-_GOLDEN_FILE = "golden.png"
+_GOLDEN_FILE, _GOLDEN_INPUT_FILE = "golden.png", "golden-input.png"
 _TOOLS = ("torch", "onnx", "onnxruntime", "openvino", "nncf", "litert-torch", "ai-edge-quantizer")
 
 
@@ -46,6 +48,8 @@ def write_bundle(
     has_own_photos = folder != STARTER_FOLDER and not run.origin.imported
     with staged_folder(out, "bundle") as staging:
         check_pictures()[0].save(staging / _GOLDEN_FILE)
+        pixels = run.model.preprocessing.load(staging / _GOLDEN_FILE)
+        Image.fromarray(pixels).save(staging / _GOLDEN_INPUT_FILE)
         shutil.copyfile(folder / FINGERPRINTS_FILE, staging / FINGERPRINTS_FILE)
         variants = tuple(_add_variant(staging, checked, run, target) for checked in kept)
         bundle = Bundle(
@@ -99,7 +103,7 @@ def _add_variant(staging: Path, checked: Checked, run: Run, target: Target) -> V
         precision=candidate.precision,
         files=tuple(file.name for file in candidate.files),
         gate=checked.gate,
-        golden=(Golden(_GOLDEN_FILE, expected),),
+        golden=(Golden(_GOLDEN_FILE, expected, _GOLDEN_INPUT_FILE),),
         checked_with=checked.engine.info | {"machine": describe_machine()["name"]},
         verified_on_target=target.is_like_this_machine and candidate.format != "tensorrt",
         mixed=candidate.mixed,

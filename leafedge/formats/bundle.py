@@ -44,6 +44,7 @@ class Golden:
 
     image: str
     outputs: dict[str, dict[str, float]]
+    input: str | None = None  # a PNG of the tensor that the picture becomes, for ports to check
 
 
 @dataclass(frozen=True)

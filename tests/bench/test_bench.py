@@ -1,5 +1,7 @@
 import shutil
+import sys
 from dataclasses import replace
+from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
@@ -45,6 +47,13 @@ def test_first_answer_and_memory_are_those_of_a_new_process(result):
     assert result.telemetry.first_answer_ms > 0
     assert 20e6 < result.telemetry.peak_memory_bytes < 400e6
     assert result.model_bytes == (CLASSIFIER / "model-fp32.onnx").stat().st_size
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_a_result_records_what_makes_int8_fast_on_its_cpu(result):
+    flags = set(Path("/proc/cpuinfo").read_text().split())
+    for feature in ("avx2", "avx512_vnni", "asimddp"):
+        assert (feature in result.device["cpu_features"].split()) == (feature in flags)
 
 
 def test_the_most_confident_mistakes_are_kept_with_their_photos(result):

@@ -1,16 +1,23 @@
+import json
 import shutil
+import warnings
 from dataclasses import replace
+from importlib import metadata
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
+import torch
 from commands import leafedge as cli
+from PIL import Image
+from torchvision.transforms import v2
 
 import leafedge
 from leafedge.convert import candidates
 from leafedge.convert.gate import Pair, judge
 from leafedge.convert.jobs import run_converter
-from leafedge.convert.onnx import tensorrt_faults
+from leafedge.convert.onnx import tensorrt_faults, to_fp16
 from leafedge.convert.photos import choose_photos
 from leafedge.errors import ExportError
 from leafedge.formats.bundle import read_bundle
@@ -49,6 +56,60 @@ def test_int8_is_really_quantised(bundles, target):
         for variant in read_bundle(folder).variants
     }
     assert sizes["int8"] < 0.45 * sizes["fp32"]
+
+
+def test_a_port_can_check_its_input_and_outputs_without_leafedge(bundles):
+    folder = bundles("cpu")
+    document = json.loads((folder / "bundle.json").read_text())
+    shape = document["model"]["preprocessing"]
+    variant = next(each for each in document["variants"] if each["precision"] == "fp32")
+    (golden,) = variant["golden"]
+    tensor = np.asarray(Image.open(folder / golden["input"]))
+    resize = v2.Resize(shape["short_side"], v2.InterpolationMode(shape["filter"]))
+    ported = v2.CenterCrop(shape["width"])(resize(Image.open(folder / golden["image"])))
+    assert np.abs(np.asarray(ported, int) - tensor).max() <= 1
+    session = onnxruntime.InferenceSession(folder / variant["files"][0])
+    (logits,) = session.run(["logits"], {"image": tensor[None]})
+    assert logits[0] == pytest.approx(list(golden["outputs"]["logits"].values()), abs=1e-4)
+
+
+def test_a_bundle_records_its_tools_and_the_precision_that_was_computed_in(bundles):
+    bundle = read_bundle(bundles("intel"))
+    for tool in ("nncf", "openvino", "torch"):
+        assert bundle.versions[tool] == metadata.version(tool)
+    assert {variant.checked_with["compute"] for variant in bundle.variants} == {"f32"}
+    assert leafedge.load(bundles("intel"), precision="fp32").runtime["compute"] == "f32"
+
+
+def test_int8_is_static_and_per_channel(bundles):
+    (file,) = bundles("cpu").glob("model-int8*.onnx")
+    graph = onnx.load(file).graph
+    assert not {"ConvInteger", "DynamicQuantizeLinear"} & {node.op_type for node in graph.node}
+    sizes = {tensor.name: list(tensor.dims) for tensor in graph.initializer}
+    restored = [node.input for node in graph.node if node.op_type == "DequantizeLinear"]
+    kernels = [(sizes[w], sizes[scale]) for w, scale, *_ in restored if len(sizes.get(w, ())) == 4]
+    assert kernels and all(scales == kernel[:1] for kernel, scales in kernels)
+
+
+def test_fp16_leaves_the_norms_in_fp32(tmp_path):
+    class Normed(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            layers = torch.nn.Linear(8, 8), torch.nn.LayerNorm(8), torch.nn.Linear(8, 8)
+            self.backbone = torch.nn.Sequential(torch.nn.Sequential(*layers))
+
+        def forward(self, image):
+            return self.backbone(image)
+
+    source, out = tmp_path / "fp32.onnx", tmp_path / "fp16.onnx"
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(Normed(), (torch.zeros(1, 8),), source, opset_version=17, dynamo=False)
+    to_fp16(source, out)
+    graph = onnx.shape_inference.infer_shapes(onnx.load(out)).graph
+    types = {each.name: each.type.tensor_type.elem_type for each in graph.value_info}
+    inputs = {node.op_type: types.get(node.input[0]) for node in graph.node}
+    assert inputs["LayerNormalization"] == onnx.TensorProto.FLOAT
+    assert inputs["Gemm"] == onnx.TensorProto.FLOAT16
 
 
 def test_int8_for_onnx_runtime_is_not_int8_for_tensorrt(bundles):

@@ -6,7 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import commands
 import numpy as np
+import onnx
 import pytest
+from benching import CLASSIFIER, altered
 from PIL import Image, ImageFilter
 
 import leafedge
@@ -112,6 +114,24 @@ def test_the_self_test_catches_swapped_colours(bundle, monkeypatch):
     apply = Preprocessing.apply
     monkeypatch.setattr(Preprocessing, "apply", lambda *args: apply(*args)[..., ::-1].copy())
     with pytest.raises(leafedge.LeafedgeError, match="self-test"):
+        leafedge.load(bundle)
+
+
+def test_a_model_that_takes_channels_first_is_refused_in_one_message(tmp_path):
+    model = onnx.load(CLASSIFIER / "model-fp32.onnx")
+    sides = model.graph.input[0].type.tensor_type.shape.dim
+    sides[1].dim_value, sides[3].dim_value = 3, sides[1].dim_value
+    model.graph.input[0].name = "planes"
+    turn = onnx.helper.make_node("Transpose", ["planes"], ["image"], perm=[0, 2, 3, 1])
+    model.graph.node.insert(0, turn)
+    bundle = altered(CLASSIFIER, tmp_path / "b", {"model-fp32.onnx": model.SerializeToString()})
+    told = commands.leafedge("predict", bundle, bundle / "golden.png", exit_code=1).stderr
+    assert "fails its self-test" in told and told.count("\n") == 1
+
+
+def test_a_model_with_more_outputs_than_labels_is_refused(bundle):
+    edit(bundle, lambda document: document["model"]["labels"].pop())
+    with pytest.raises(leafedge.LeafedgeError, match="5 labels for 6 outputs"):
         leafedge.load(bundle)
 
 
