@@ -1,6 +1,5 @@
 """The README's commands, as a new user types them, and the links between the docs."""
 
-import csv
 import re
 import shlex
 import shutil
@@ -25,7 +24,8 @@ def test_its_commands_take_an_unlisted_crop_from_photos_to_a_report(drawn, tmp_p
     monkeypatch.setitem(RECIPES, "field", tiny)
     monkeypatch.chdir(tmp_path)
     for disease in ("healthy", "rust"):
-        shutil.copytree(Path(drawn[0]) / "bean" / disease, f"photos/{disease}")
+        for region, folder in zip(drawn, ("photos", "other-farm"), strict=True):
+            shutil.copytree(Path(region) / "bean" / disease, f"{folder}/{disease}")
     leaf = draw_leaf("bean/rust", "lab", 999)
     leaf.save("leaf.jpg")
     video = cv2.VideoWriter("walk.mp4", cv2.VideoWriter_fourcc(*"mp4v"), 10, leaf.size)
@@ -37,15 +37,10 @@ def test_its_commands_take_an_unlisted_crop_from_photos_to_a_report(drawn, tmp_p
     said = {line.split()[0]: leafedge(*shlex.split(line, comments=True)).stdout for line in lines}
     assert "coffee/" in said["predict"] and "macro_f1" in said["bench"]
     assert next(iter(read_findings(Path("scouting")))).label.startswith("coffee/")
-    assert "coffee/rust" in Path("report.html").read_text()
-
-    # Another farm's photos need no --crop again, and join the same answer.
-    for disease in ("healthy", "rust"):
-        shutil.copytree(Path(drawn[1]) / "bean" / disease, f"farm/{disease}")
-    assert "warning" not in leafedge("bench", "bundle", "--data", "farm", "--quick").stderr
-    assert "in its worst region" in leafedge("report", "results", "--out", "all.csv").stdout
-    rows = csv.DictReader(Path("all.csv").read_text().splitlines())
-    assert {(row["number"], row["region"]) for row in rows} == {("1", "photos"), ("1", "farm")}
+    page = Path("report.html").read_text()
+    assert "coffee/rust" in page and "plant/rust" not in page
+    assert "in its worst region" in said["report"] and "Not judged" not in said["report"]
+    assert "other-farm, 40 photos" in page
 
 
 def test_the_helps_examples_are_the_readmes_commands_and_a_study(tmp_path, monkeypatch):

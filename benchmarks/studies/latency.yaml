@@ -8,5 +8,4 @@ models:
 settings: {views: []}
 targets: [cpu, intel, rpi]
 precisions: [fp32, int8]
-quick: true
 tables: [latency, models]

@@ -54,7 +54,11 @@ def write_study_report(findings: Findings, names: Sequence[str], out: Path) -> t
     tables = list(_tables(findings, names))
     cautions = list(_cautions(findings))
     markdown = _markdown(findings.title, cautions, tables)
-    results = [result for trial in findings.trials for result in trial.results]
+    results = [  # a study's folders are named by hash
+        replace(result, bundle=f"{trial.contender.title} on {findings.source_of(trial)}")
+        for trial in findings.trials
+        for result in trial.results
+    ]
     page = render(
         "study.html",
         title=findings.title,
@@ -96,6 +100,11 @@ def _notes(findings: Findings, table: Table, is_of_scores: bool) -> Iterator[str
     if any("low" in cell.numbers for cell in table.cells):
         yield "Percentages, with 95% intervals in brackets."
     yield from table.notes
+    if is_of_scores and options.task == "detect":
+        yield (
+            "After NMS a box has one class, as on a device. Ultralytics' own validation lets it "
+            "have several, which can give a higher mAP."
+        )
     marks = {mark[0] for cell in table.cells for mark in cell.marks}
     yield from (legend for sign, legend in _LEGENDS.items() if sign in marks)
     if any(cell.paper for cell in table.cells):
