@@ -20,6 +20,8 @@ import leafedge
 from leafedge.convert import trace
 from leafedge.convert.box_gate import BoxReference
 from leafedge.convert.candidates import Converter
+from leafedge.data.load import load_manifest
+from leafedge.data.options import DataOptions
 from leafedge.formats.bundle import BUNDLE, read_bundle
 from leafedge.formats.manifest import Manifest
 from leafedge.formats.model import ModelSpec
@@ -31,6 +33,7 @@ from leafedge.runtime.detector import Detector
 from leafedge.runtime.engines import tensorrt
 from leafedge.runtime.engines.tensorrt_plan import build_plan
 from leafedge.train.detect import detr, yolo
+from leafedge.train.detect.familiarity import Familiarity
 from leafedge.train.detect.job import Job
 from leafedge.train.detect.recipes import DETECTORS
 from leafedge.train.trained import load_trained, trained_engine
@@ -122,6 +125,15 @@ def test_a_detector_is_unsure_of_pictures_that_are_no_leaves(yolo_run, imported)
         assert sum(detector.predict(image).status == "ok" for image, _ in SCENES) >= 7
 
 
+def test_familiarity_survives_fp16_when_features_hardly_vary(few_scenes):
+    photos = load_manifest([str(few_scenes)], DataOptions(task="detect")).in_split("train")
+    noise = torch.randn(len(photos), 64, generator=torch.Generator().manual_seed(0))
+    features = 5 + 0.01 * noise
+    familiarity = Familiarity(64, len(LABELS))
+    familiarity.remember(features, photos, LABELS)
+    assert familiarity.half()(features[:, :, None, None].half()).amax(1).min() > 0.99
+
+
 def test_an_imported_checkpoint_answers_as_ultralytics_does(imported, checkpoint):
     ours = leafedge.load(imported, precision="fp32", min_score=0.02)
     theirs = yolo.ultralytics.YOLO(checkpoint)
@@ -193,7 +205,6 @@ def test_foreign_files_are_refused_by_name_and_never_run(checkpoint, tmp_path):
 def test_an_imported_rf_detr_names_boxes_as_its_library_does(detr_run, tmp_path):
     from safetensors.torch import load_file
 
-    from leafedge.data.options import DataOptions
     from leafedge.runtime.options import AnswerOptions
     from leafedge.train.detect.imported import import_checkpoint
 

@@ -33,7 +33,9 @@ class Familiarity(nn.Module):
     def remember(self, features: Tensor, photos: Sequence[Photo], labels: Sequence[str]) -> None:
         """`features` has a row for each photo. One without boxes counts for every label."""
         spread = features.std(0, correction=0)
-        self.scale.copy_(1 / (spread + 0.01 * spread.mean() + 1e-6))
+        scale = 1 / (spread + 0.01 * spread.mean() + 1e-6)
+        # A cosine ignores the overall size, and FP16 needs it to be small.
+        self.scale.copy_(scale / (features * scale).square().mean().sqrt().clamp(min=1))
         shown = [{box.label for box in photo.boxes} or labels for photo in photos]
         members = torch.tensor([[label in each for each in shown] for label in labels])
         self.prototypes.copy_(unit(members.float() @ unit(features * self.scale)))
