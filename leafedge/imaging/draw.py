@@ -18,17 +18,29 @@ def draw_boxes(
     drawn = image.copy()
     pen, unit = ImageDraw.Draw(drawn), max(1, round(max(image.size) / 400))
     font = ImageFont.load_default(max(10, 9 * unit))
+    taken: list[Xyxy] = []
 
-    def caption(x: float, y: float, text: str, colour: str) -> None:
+    def caption(box: Xyxy, text: str, colour: str) -> None:
         width, height = pen.textbbox((2 * unit, unit), text, font)[2:]
-        x, y = max(0, min(x, image.width - width)), max(0, y - height)
-        pen.rectangle((x, y, x + width, y + height), colour)
+        x, y = max(0, min(box[0], image.width - width)), max(0, box[1] - height)
+        # Half a caption beside another's figure would read as a wrong answer.
+        for left, top, right, bottom in sorted(taken, key=lambda place: place[1]):
+            if left < x + width and x < right and top < y + height and y < bottom:
+                y = bottom + 1
+        if y > box[3]:  # in a crowd, where it would stand by another box
+            return
+        taken.append((x, y, x + width, y + height))
+        pen.rectangle(taken[-1], colour)
         pen.text((x + unit, y), text, "black", font)
 
-    for box, label, text in reversed(boxes):
-        colour = _COLOURS[zlib.crc32(label.encode()) % len(_COLOURS)]
-        pen.rectangle(box, outline=colour, width=unit + 1)
-        caption(box[0], box[1], text, colour)
+    for box, label, _ in reversed(boxes):
+        pen.rectangle(box, outline=_colour_of(label), width=unit + 1)
     if heading:
-        caption(0, 0, heading, "white")
+        caption((0, 0, 0, 0), heading, "white")
+    for box, label, text in boxes:
+        caption(box, text, _colour_of(label))
     return drawn
+
+
+def _colour_of(label: str) -> str:
+    return _COLOURS[zlib.crc32(label.encode()) % len(_COLOURS)]

@@ -105,7 +105,7 @@ def _build_from_file(name: str, size: int, args: dict[str, Any], path: Path) -> 
 
 def _read_weights(path: Path) -> dict[str, Tensor]:
     if not path.is_file():
-        raise InputError(f"--weights {path}: no such file")
+        raise InputError(f"--weights {path} is not a file of weights")
     try:
         with path.open("rb") as file:
             is_safetensors = file.read(9)[8:] == b"{"

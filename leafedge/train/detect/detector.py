@@ -96,5 +96,5 @@ def _weights_identity(weights: str) -> str:
     if weights in (PRETRAINED, RANDOM, DINOV2):
         return weights
     if not Path(weights).is_file():
-        raise InputError(f"--weights {weights}: no such file")
+        raise InputError(f"--weights {weights} is not a checkpoint file")
     return sha256_of(Path(weights))
