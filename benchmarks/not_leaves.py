@@ -1,0 +1,24 @@
+"""How often a model names a disease, or a healthy leaf, in pictures that show no leaf.
+
+python benchmarks/not_leaves.py FOLDER BUNDLE...
+"""
+
+import sys
+from pathlib import Path
+
+import leafedge
+from leafedge.runtime.batch import find_images
+
+
+def main(folder, *bundles):
+    pictures = find_images([Path(folder)])
+    for bundle in bundles:
+        model = leafedge.load(bundle)
+        answers = [model.predict(picture) for picture in pictures]
+        guessed = [each for each in answers if each.label and each.status != "retake"]
+        sure = sum(each.status == "ok" for each in guessed)
+        print(f"{bundle}: of {len(pictures)} pictures, {len(guessed)} get a guess and {sure} an ok")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
