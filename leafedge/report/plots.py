@@ -6,9 +6,12 @@ from html import escape
 from itertools import cycle
 from typing import Any
 
+import numpy as np
+
 from leafedge.formats.result import STAGES, Estimate
 from leafedge.report.breakdown import Breakdown
 from leafedge.report.comparison import Comparison, Entry, pareto_front
+from leafedge.report.point_labels import label_sides
 
 Figure = dict[str, Any]
 
@@ -23,6 +26,7 @@ _STYLES = [
 ]
 _STAGE_STYLES = [("#56B4E9", "/"), ("#F0E442", "."), ("#0072B2", ""), ("#E69F00", "x")]
 _LOG_FROM = 12  # times the fastest
+_USUAL_WIDTH, _USUAL_HEIGHT = 800, 320  # of a plot's inside, in pixels
 
 
 def tradeoff_plot(
@@ -51,6 +55,7 @@ def tradeoff_plot(
     if most > _LOG_FROM * least:
         span = {"type": "log", "range": [math.log10(least / 1.4), math.log10(most * 1.4)]}
         span |= {"dtick": "D2", "minorloglabels": "complete"}
+    _place_labels([trace for trace in traces if "text" in trace], span)
     line: Figure = {"type": "line", "x0": budget, "x1": budget, "yref": "paper", "y0": 0, "y1": 1}
     label = {"text": "budget ", "textposition": "end", "textangle": 0, "yanchor": "top"}
     line |= {"line": {"width": 1.5}, "label": label | {"xanchor": "right"}}
@@ -76,7 +81,6 @@ def _tradeoff_traces(
         "y": [share for _, share in places],
         "mode": "markers+text",
         "text": [f"#{entry.number}" for entry, _ in points],
-        "textposition": ["top right" if e.number % 2 else "bottom right" for e, _ in points],
         "hovertext": [_text(entry.name) for entry, _ in points],
         "hovertemplate": "%{hovertext}<br>%{x:.1f} ms, %{y:.1f}%<extra></extra>",
         "marker": {
@@ -100,6 +104,19 @@ def _tradeoff_traces(
         "showlegend": False,
     }
     return [marks, line]
+
+
+def _place_labels(traces: list[Figure], span: Figure) -> None:
+    across = math.log10 if span.get("type") == "log" else float
+    times, shares = ([value for trace in traces for value in trace[axis]] for axis in "xy")
+    bars = [trace["error_y"] for trace in traces]
+    top = np.max(shares + np.concatenate([each["array"] for each in bars]))
+    bottom = np.min(shares - np.concatenate([each["arrayminus"] for each in bars]))
+    wide, tall = _USUAL_WIDTH / np.ptp(span["range"]), _USUAL_HEIGHT / (top - bottom or 1)
+    points = [(across(x) * wide, y * tall) for x, y in zip(times, shares, strict=True)]
+    sides = iter(label_sides(points))
+    for trace in traces:
+        trace["textposition"] = [next(sides) for _ in trace["x"]]
 
 
 def stages_plot(entries: list[Entry]) -> Figure:

@@ -17,6 +17,7 @@ from leafedge.metrics.detection import match_boxes
 from leafedge.metrics.outcomes import outcomes_of
 from leafedge.report.breakdown import Breakdown
 from leafedge.report.comparison import compare, pareto_front
+from leafedge.report.point_labels import label_sides
 from leafedge.report.quantisation import quantisation_table
 from leafedge.report.verdicts import judge
 
@@ -129,6 +130,16 @@ def test_the_pareto_front_is_the_points_that_nothing_beats(points):
 
 def macro_f1(said):
     return f1_score([a.truth for a in said], [a.label for a in said], average="macro")
+
+
+@pytest.mark.parametrize("gap", [3, 8, 20])
+def test_the_labels_of_two_close_points_do_not_change_places(gap):
+    heights = {"top": 14, "middle": 0, "bottom": -14}
+    for points in ([(0, gap), (0, 0)], [(0, 0), (0, gap)]):
+        sides = [side.split() for side in label_sides(points)]
+        first, second = (y + heights[up] for (_, y), (up, _) in zip(points, sides, strict=True))
+        assert (first > second) == (points[0] > points[1])
+        assert abs(first - second) >= 14 or sides[0][1] != sides[1][1]
 
 
 def test_quantisation_is_set_against_the_same_model_in_float_or_else_the_gate():
