@@ -12,7 +12,7 @@ from pathlib import Path
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-from leafedge.report.comparison import TASKS, compare, read_results
+from leafedge.report.comparison import TASKS, compare, how_it_ran, read_results
 from leafedge.report.results import write_report
 
 ADD_KEY = """(plot, lines) => {
@@ -32,7 +32,10 @@ arguments = parser.parse_args()
 results = [each for each in read_results([arguments.results]) if each.task == arguments.task]
 if not any(result.regions for result in results):
     parser.error(f"{arguments.results} holds no scored result for --task {arguments.task}")
-key = [f"{entry.name}: {entry.result.origin.name}" for entry in compare(results)[0].scored]
+key = [
+    f"#{entry.number} {entry.result.origin.name} ({how_it_ran(entry.result)})"
+    for entry in compare(results)[0].scored
+]
 
 with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
     write_report(results, report := Path(folder, "report.html"))
