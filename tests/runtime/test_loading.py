@@ -109,6 +109,7 @@ def test_a_missing_library_gets_the_fix_that_suits_the_install(tmp_path, monkeyp
             optional.require("cv2", "camera")
         return str(caught.value)
 
+    monkeypatch.setitem(sys.modules, "pip", pytest)  # any module will do: uv's venvs have no pip
     assert f"{sys.executable} -m pip install 'leafedge[camera]==" in message()
     monkeypatch.setitem(sys.modules, "pip", None)
     assert f"uv pip install --python {sys.executable} 'leafedge[camera]==" in message()

@@ -150,4 +150,4 @@ main(["train", {drawn[0]!r}])
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
     )
     assert "Report: " in done.stdout, done.stderr
-    assert done.returncode == 2 and "pip install 'leafedge[train]" in done.stderr
+    assert done.returncode == 2 and "'leafedge[train]==" in done.stderr
