@@ -59,6 +59,15 @@ def test_the_detectors_run_and_bundle_give_their_stored_boxes(stored):
     assert all(photo.boxes for photo in Manifest.load(stored / "detector-run").photos)
 
 
+def test_a_detector_keeps_its_familiarity_or_its_lack_of_one(stored):
+    run, model = load_trained(stored / "detector-run")
+    image = run.model.preprocessing.load(stored / "scene.png")[None]
+    outputs = trained_engine(model).run(image)
+    assert ("familiarity" in outputs) == (stored.name != "version-1")
+    for detector in Detector(trained_engine(model), run.model), leafedge.load(stored / "detector"):
+        assert detector.predict(stored / "scene.png").status == "ok"
+
+
 def test_the_detectors_result_is_repeated_from_its_test_pack(stored, tmp_path):
     cli("bench", stored / "detector", "--quick", "--out", tmp_path)
     then, now = read_results([stored / "detector-results", tmp_path])
