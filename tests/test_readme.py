@@ -1,5 +1,6 @@
 """The README's commands, as a new user types them, and the links between the docs."""
 
+import csv
 import re
 import shlex
 import shutil
@@ -34,13 +35,21 @@ def test_its_commands_take_an_unlisted_crop_from_photos_to_a_report(drawn, tmp_p
     video.release()
 
     lines = re.findall(r"^    leafedge (.*)", PAGES[0].read_text(), re.MULTILINE)
-    said = {line.split()[0]: leafedge(*shlex.split(line, comments=True)).stdout for line in lines}
+    # Of the two `bench` lines, the one for the other farm is kept.
+    ran = {line.split()[0]: leafedge(*shlex.split(line, comments=True)) for line in lines}
+    said = {command: done.stdout for command, done in ran.items()}
     assert "coffee/" in said["predict"] and "macro_f1" in said["bench"]
     assert next(iter(read_findings(Path("scouting")))).label.startswith("coffee/")
     page = Path("report.html").read_text()
     assert "coffee/rust" in page and "plant/rust" not in page
     assert "in its worst region" in said["report"] and "Not judged" not in said["report"]
-    assert "other-farm, 40 photos" in page
+    assert "other-farm, 40 photos" in page and "warning" not in ran["bench"].stderr
+    leafedge("report", "results", "--out", "all.csv")
+    rows = csv.DictReader(Path("all.csv").read_text().splitlines())
+    assert {(row["number"], row["region"]) for row in rows} == {
+        ("1", "photos"),
+        ("1", "other-farm"),
+    }
 
 
 def test_the_helps_examples_are_the_readmes_commands_and_a_study(tmp_path, monkeypatch):
