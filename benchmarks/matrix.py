@@ -24,8 +24,8 @@ from leafedge.formats.manifest import Manifest
 from leafedge.formats.run import read_run
 from leafedge.imaging.boxes import Box
 from leafedge.optional import require, switch_telemetry_off
+from leafedge.pretrained import DINOV2_S
 from leafedge.studies.file import read_study
-from leafedge.training.classify.backbones import DINOV2_S
 from leafedge.training.classify.classifier import train_classifier
 from leafedge.training.classify.recipes import RECIPES
 from leafedge.training.detect.detector import train_detector
@@ -101,7 +101,7 @@ def main(work, runs):
     cells = json.loads(store.read_text()) if store.exists() else {}
     given = {read_run(run).origin.backbone: run for run in runs}
     print("| Model | Precision | ONNX | TensorRT | OpenVINO | TFLite |\n" + "|---" * 6 + "|")
-    for model in (*GRAPE_MODELS, DINOV2_S, *DETECTORS):
+    for model in (*GRAPE_MODELS, DINOV2_S.timm_name, *DETECTORS):
         scratch = work / "files" / model
         scratch.mkdir(parents=True, exist_ok=True)
         trial = None

@@ -40,6 +40,7 @@ from leafedge.formats.bundle import PRECISIONS, read_bundle, zip_beside
 from leafedge.formats.model import TASKS
 from leafedge.formats.result import Result
 from leafedge.formats.run import read_run
+from leafedge.starters import run_folder
 
 log = logging.getLogger(__name__)
 
@@ -112,6 +113,8 @@ def distill(
     run: StrPath,
     data: Paths = (),
     *,
+    teacher: Paths = (),
+    recipe: str | None = None,
     model: str | None = None,
     head: str | None = None,
     weights: StrPath | None = None,
@@ -130,7 +133,10 @@ def distill(
     seed: int = DataOptions.seed,
     out: StrPath | None = None,
 ) -> TrainedRun:
-    """Teach a small, fast model from a run, on the run's own photos and on `data`."""
+    """Teach a small, fast model from a run, on the run's own photos and on `data`.
+
+    `teacher` names more runs of the same classes, which teach together with `run`.
+    """
     from leafedge.training.classify.distill import distill_run
     from leafedge.training.classify.recipes import student_recipe
 
@@ -147,8 +153,9 @@ def distill(
         encoding=encoding,
     )
     overrides = overrides_of(set, model=model, head=head, weights=weights, size=size, epochs=epochs)
-    recipe = student_recipe(overrides)
-    return _trained(distill_run(Path(run), path_strings(data), recipe, options, optional_path(out)))
+    student = student_recipe(recipe, overrides)
+    teachers = [run_folder(Path(each)) for each in (run, *path_strings(teacher))]
+    return _trained(distill_run(teachers, path_strings(data), student, options, optional_path(out)))
 
 
 @os_errors_as_input_errors()

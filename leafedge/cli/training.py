@@ -53,6 +53,17 @@ def train(**flags: Any) -> None:
 @click.command("distill")
 @click.argument("run", type=click.Path(path_type=Path))
 @click.argument("data", nargs=-1)
+@click.option(
+    "--teacher",
+    multiple=True,
+    metavar="RUN",
+    help="Another run of the same classes, to teach together with RUN. Repeatable.",
+)
+@click.option(
+    "--recipe",
+    metavar="NAME",
+    help="tuned (the default) trains a MobileNetV3. frozen fits a head on DINOv2-S at 98 px.",
+)
 @recipe_flags
 @added_data_flags
 @click.option(
@@ -62,7 +73,7 @@ def distill(**flags: Any) -> None:
     """Teach a small, fast model from a run.
 
     It learns from RUN's own photos and from DATA: more datasets, or folders of loose photos
-    without labels. The student is a frozen DINOv2-S at 98 px, or --model, which is tuned.
+    without labels. RUN may be a starter's name, which needs DATA.
     """
     run = api.distill(**flags)
     click.echo(f"{run.summary}\nRun: {run}")

@@ -50,13 +50,13 @@ def write_run(
     modules: dict[str, nn.Module],
     manifest: Manifest,
     out: Path,
-    teacher: Path | None = None,
+    sources: Sequence[Path] = (),
     sample: FeatureSample | None = None,
 ) -> None:
     """`modules` are by the name of the file for their weights."""
     seen = pack_fingerprints(manifest.in_split("train", "val"))
-    if teacher:  # what the teacher saw has reached its student
-        seen = join_fingerprints(seen, (teacher / FINGERPRINTS_FILE).read_bytes())
+    for source in sources:  # what a teacher or a starting model saw has reached this one
+        seen = join_fingerprints(seen, (source / FINGERPRINTS_FILE).read_bytes())
     with staged_folder(out, "run") as folder:
         for name, module in modules.items():
             save_weights(module.state_dict(), folder / name)

@@ -12,7 +12,7 @@ from leafedge.taxonomy.catalogue import catalogue
 from leafedge.training.runs import load_run, save_weights
 from leafedge.training.settings import PRETRAINED
 
-STARTER_FOLDER = Path(__file__).with_name("starter_model")
+STARTER_FOLDER = Path(__file__).parents[1] / "starters/starter"
 
 
 def write_starter(source: Path, destination: Path = STARTER_FOLDER) -> None:

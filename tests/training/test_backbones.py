@@ -1,11 +1,18 @@
+import re
+
 import pytest
 import timm
 import torch
+import transformers
 from safetensors.torch import save_file
 
 from leafedge.errors import InputError
+from leafedge.pretrained import BACKBONES, DINOV2_S
 from leafedge.training.classify import backbones
-from leafedge.training.classify.backbones import DINOV2_S, create_backbone
+from leafedge.training.classify.backbones import create_backbone
+from leafedge.training.classify.model import build_classifier
+from leafedge.training.classify.recipes import RECIPES, student_recipe
+from leafedge.training.runs import load_run
 
 
 @pytest.mark.parametrize("name", ["test_resnet", "test_vit"])
@@ -33,6 +40,61 @@ def test_weights_that_cannot_be_downloaded_are_an_error(monkeypatch):
     def offline(*_, **__):
         raise OSError("no network")
 
-    monkeypatch.setattr(backbones, "hf_hub_download", offline)
+    monkeypatch.setattr(backbones, "weights_file", offline)
     with pytest.raises(InputError, match=r"no network.*--weights FILE"):
-        create_backbone(DINOV2_S, 224, "pretrained", {})
+        create_backbone(DINOV2_S.timm_name, 224, "pretrained", {})
+
+
+@pytest.mark.parametrize("backbone", BACKBONES, ids=lambda each: each.short_name)
+def test_a_short_name_is_a_timm_model_at_a_pinned_revision(backbone):
+    recipe = RECIPES["field"].with_overrides({"model": backbone.short_name})
+    assert timm.is_model(recipe.model)
+    assert re.fullmatch("[0-9a-f]{40}", backbone.revision)
+
+
+def tiny_transformers_model(kind):
+    """The makers' own implementation, with settings for timm's model of the same shape."""
+    shape = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "image_size": 112}
+    args = {"embed_dim": 32, "depth": 2, "num_heads": 2}
+    if kind == "dinov2-s":
+        return transformers.Dinov2Model(transformers.Dinov2Config(**shape)), args
+    text = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "vocab_size": 9}
+    config = transformers.SiglipConfig(
+        text_config=text, vision_config=shape | {"intermediate_size": 128}
+    )
+    return transformers.SiglipModel(config), args | {"act_layer": "gelu_tanh"}
+
+
+@pytest.mark.parametrize("kind", ["dinov2-s", "siglip-b"])
+def test_published_weights_give_the_features_of_their_own_library(tmp_path, kind):
+    source, args = tiny_transformers_model(kind)
+    for parameter in source.eval().parameters():
+        torch.nn.init.normal_(parameter, std=0.3)  # so that no two layers can be swapped unseen
+    source.save_pretrained(tmp_path)
+    settings = {"model": kind, "size": 112, "model_args": args, "taps": ["class:-1"]}
+    recipe = RECIPES["field"].with_overrides(
+        settings | {"weights": str(tmp_path / "model.safetensors")}
+    )
+    encoder = build_classifier(recipe, ["a/a", "a/b"], 0)[0].encoder
+    image = torch.randint(256, (1, 112, 112, 3), dtype=torch.uint8)
+    expected = getattr(source, "vision_model", source)(encoder.normalise(image)).pooler_output
+    torch.testing.assert_close(encoder(image), expected, atol=1e-4, rtol=1e-4)
+
+
+def test_a_run_as_weights_brings_its_backbone(tiny_run):
+    run, trained = load_run(tiny_run)
+    recipe = RECIPES["field"].with_overrides({"weights": str(tiny_run)})
+    encoder = build_classifier(recipe, ["a/a", "a/b"], 0)[0].encoder
+    image = torch.randint(256, (1, 64, 64, 3), dtype=torch.uint8)
+    torch.testing.assert_close(encoder(image), trained.encoder(image))
+    assert recipe.size == run.model.preprocessing.width
+    other = RECIPES["field"].with_overrides({"weights": str(tiny_run), "model": "test_vit"})
+    with pytest.raises(InputError, match="holds a test_resnet, not a test_vit"):
+        build_classifier(other, ["a/a", "a/b"], 0)
+
+
+def test_the_student_is_a_mobilenet_unless_its_settings_are_a_transformers(tmp_path):
+    save_file(timm.create_model("test_vit").state_dict(), tmp_path / "vit")
+    assert student_recipe(None, {"epochs": 3}).model == "mobilenetv3_large_100"
+    for settings in ({"weights": str(tmp_path / "vit")}, {"penalty": 0.1}):
+        assert student_recipe(None, settings).model == DINOV2_S.timm_name

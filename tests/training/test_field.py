@@ -110,7 +110,7 @@ def test_a_student_learns_from_loose_photos_but_not_from_test_photos(field_run, 
 
 def test_a_frozen_student_learns_from_the_teacher_alone(field_run):
     run = read_run(field_run)
-    manifest, recipe = Manifest.load(field_run), student_recipe({})
+    manifest, recipe = Manifest.load(field_run), student_recipe("frozen", {})
     assert (recipe.method, recipe.size) == ("probe", 98)
     recipe = recipe.with_overrides({"model": "test_resnet", "weights": "none", "size": 64})
     student, spec, _ = build_classifier(recipe, run.model.labels, seed=1)
@@ -158,7 +158,7 @@ def test_explain_draws_three_panels_and_spares_other_files(tiny_run, tmp_path):
 
 
 def test_the_starter_model_is_small_and_real():
-    folder = Path(__file__).parents[2] / "leafedge/training/starter_model"
+    folder = Path(__file__).parents[2] / "leafedge/starters/starter"
     sizes = {file.name: file.stat().st_size for file in folder.iterdir()}
     assert sizes.pop("features.bin") < 3_000_000 and sum(sizes.values()) < 1_000_000
     origin = json.loads((folder / "run.json").read_text())["origin"]

@@ -132,7 +132,7 @@ def test_a_large_photo_is_decoded_once(tmp_path, monkeypatch):
     path = tmp_path / "large.jpg"
     draw_leaf("bean/rust", "field", 0, (2000, 1500)).save(path, quality=95)
     photos = loader.Photos(
-        [Photo("large", path, "farm")], Preprocessing(64, 64, 72), RECIPES["grape"]
+        {"plain": [Photo("large", path, "farm")]}, Preprocessing(64, 64, 72), RECIPES["grape"]
     )
     keys = [(0, 5), (0, None)]
     first = [photos[key][0] for key in keys]

@@ -1,44 +1,40 @@
 """timm backbones and their starting weights."""
 
 import difflib
-import re
+import logging
 from pathlib import Path
 from typing import Any
 
 import timm
 import torch
-from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from leafedge.errors import InputError, first_line
+from leafedge.formats.run import WEIGHTS_FILE, read_run
+from leafedge.pretrained import BACKBONES, in_timm_names, published, weights_file
+from leafedge.starters import run_folder
 from leafedge.training.settings import PRETRAINED, RANDOM
 
-DINOV2_S = "vit_small_patch14_dinov2"
+# timm warns of the classifier's unused weights. Missing ones are found here, and are an error.
+logging.getLogger("timm.models._builder").setLevel(logging.ERROR)
 
-_DINOV2_REPOSITORY = "facebook/dinov2-small"
-_DINOV2_RENAMES = [
-    (r"^embeddings\.cls_token", "cls_token"),
-    (r"^embeddings\.position_embeddings", "pos_embed"),
-    (r"^embeddings\.patch_embeddings\.projection", "patch_embed.proj"),
-    (r"^encoder\.layer", "blocks"),
-    (r"^layernorm", "norm"),
-    (r"attention\.output\.dense", "attn.proj"),
-    (r"layer_scale(\d)\.lambda1", r"ls\1.gamma"),
-]
+_IN_A_RUN = "encoder.backbone."
 
 
 def create_backbone(name: str, size: int, weights: str, args: dict[str, Any]) -> Any:
-    """A timm model without its classifier. `weights` is "pretrained", "none" or a file."""
+    """A timm model without its classifier. `weights` is "pretrained", "none", a file or a run."""
     if weights == RANDOM:
         return _build(name, size, args)
+    if run := run_named_by(weights):
+        return _build_from_run(name, size, args, run)
     if weights != PRETRAINED:
         return _build_from_file(name, size, args, Path(weights))
     _build(name, size, args | {"device": "meta"})  # a bad name or size is no download fault
     try:
-        if name != DINOV2_S:
+        if not (pinned := published(name)):
             return _build(name, size, args | {"pretrained": True})
-        return _build_from_file(name, size, args, _dinov2_file())
+        return _build_from_file(name, size, args, weights_file(pinned))
     except InputError:
         raise
     except Exception as error:  # timm and the hub client raise many kinds
@@ -48,10 +44,21 @@ def create_backbone(name: str, size: int, weights: str, args: dict[str, Any]) ->
         ) from error
 
 
+def run_named_by(weights: str) -> Path | None:
+    """The run's folder, if `weights` is one or a starter's name."""
+    folder = run_folder(Path(weights))
+    return folder if weights not in (PRETRAINED, RANDOM) and folder.is_dir() else None
+
+
+def holds_a_transformer(weights: str) -> bool:
+    return Path(weights).is_file() and "cls_token" in _read_weights(Path(weights))
+
+
 def pretrained_config(name: str) -> Any:
     """timm's record of the size, statistics and licence that go with the weights."""
     if not timm.is_model(name):
-        nearest = difflib.get_close_matches(name, timm.list_models(), 3)
+        known = {*timm.list_models(), *(each.short_name for each in BACKBONES)}
+        nearest = difflib.get_close_matches(name, sorted(known), 3)
         hint = f" Nearest: {', '.join(nearest)}." if nearest else ""
         raise InputError(f"--model {name} is not a timm model.{hint}")
     try:
@@ -76,11 +83,13 @@ def _build(name: str, size: int, args: dict[str, Any]) -> Any:
     return backbone
 
 
-def _dinov2_file() -> Path:
-    try:
-        return Path(hf_hub_download(_DINOV2_REPOSITORY, "model.safetensors", local_files_only=True))
-    except OSError:
-        return Path(hf_hub_download(_DINOV2_REPOSITORY, "model.safetensors"))
+def _build_from_run(name: str, size: int, args: dict[str, Any], folder: Path) -> nn.Module:
+    stored = read_run(folder).architecture
+    if stored.backbone != name:
+        raise InputError(f"{folder} holds a {stored.backbone}, not a {name}. Leave --model out.")
+    if not stored.backbone_stored:
+        return create_backbone(name, size, PRETRAINED, args)
+    return _build_from_file(name, size, args, folder / WEIGHTS_FILE)
 
 
 def _build_from_file(name: str, size: int, args: dict[str, Any], path: Path) -> nn.Module:
@@ -118,18 +127,7 @@ def _read_weights(path: Path) -> dict[str, Tensor]:
         raise InputError(
             f"{path} is not a safetensors file or a plain state dict: {first_line(error)}"
         ) from error
-    return _dinov2_in_timm_names(state) if "embeddings.cls_token" in state else state
-
-
-def _dinov2_in_timm_names(state: dict[str, Tensor]) -> dict[str, Tensor]:
-    renamed = {}
-    for key, value in state.items():
-        if ".attention.query." in key:
-            parts = [state[key.replace("query", part)] for part in ("query", "key", "value")]
-            key, value = key.replace("attention.attention.query", "attn.qkv"), torch.cat(parts)
-        elif ".attention.attention." in key or key == "embeddings.mask_token":
-            continue
-        for pattern, replacement in _DINOV2_RENAMES:
-            key = re.sub(pattern, replacement, key)
-        renamed[key] = value
-    return renamed
+    if in_a_run := [key for key in state if key.startswith(_IN_A_RUN)]:
+        return {key.removeprefix(_IN_A_RUN): state[key] for key in in_a_run}
+    arrays = in_timm_names({key: value.detach().numpy() for key, value in state.items()})
+    return {key: torch.from_numpy(value) for key, value in arrays.items()}

@@ -14,12 +14,13 @@ from leafedge.formats.manifest import Manifest, Photo
 from leafedge.formats.model import ModelSpec, Origin
 from leafedge.formats.run import WEIGHTS_FILE, Architecture, Run, read_run
 from leafedge.machine import package_versions
+from leafedge.pretrained import published
 from leafedge.runtime.predictor import Outputs
 from leafedge.runtime.tasks.classification import ClassDecoder
 from leafedge.training.cache import weights_digest
-from leafedge.training.classify.backbones import pretrained_config
+from leafedge.training.classify.backbones import pretrained_config, run_named_by
 from leafedge.training.classify.feature_sample import sample_features
-from leafedge.training.classify.features import photo_features
+from leafedge.training.classify.features import PLAIN, photo_features
 from leafedge.training.classify.model import Classifier, build_classifier
 from leafedge.training.classify.probe import fit_on_features
 from leafedge.training.classify.recipes import Recipe
@@ -53,7 +54,8 @@ def train_classifier(
         history = []
         if recipe.method == "tune":
             objective = label_objective(model, spec, train, recipe)
-            history = Tuning(objective, spec, train, val, recipe, seed, processes).run(checkpoint)
+            tuning = Tuning(objective, spec, {PLAIN: train}, val, recipe, seed, processes)
+            history = tuning.run(checkpoint)
     if not processes.is_first:
         return None
     out_of_fold = {}
@@ -103,7 +105,7 @@ def finish_run(
     history: list[dict[str, float]],
     out_of_fold: dict[Photo, Outputs],
     out: Path,
-    teacher: Path | None = None,
+    teachers: Sequence[Path] = (),
 ) -> None:
     """Calibrates on the validation photos and the cross-validated ones, and writes the run."""
     val = validation_photos(manifest, spec.labels)
@@ -114,12 +116,14 @@ def finish_run(
     outputs |= out_of_fold
     spec = replace(spec, task=manifest.task, trust=calibrate(spec, outputs, recipe.target_accuracy))
     sample = sample_features(model, spec, manifest.photos)
+    start = run_named_by(recipe.weights)
+    sources = [*teachers, start] if start else teachers
     model.cpu()
     # A local weights file is recorded by name: its folder is private to the user.
     settings = asdict(replace(recipe, weights=Path(recipe.weights).name))
     run = Run(
         created=timestamp(),
-        origin=_origin(model, spec, recipe, manifest, teacher),
+        origin=_origin(model, spec, recipe, manifest, sources),
         model=spec,
         architecture=architecture,
         recipe=settings,
@@ -129,20 +133,23 @@ def finish_run(
         cross_validated=bool(out_of_fold),
         versions={"leafedge": __version__} | package_versions("torch", "timm", "numpy", "pillow"),
     )
-    write_run(run, {WEIGHTS_FILE: model}, manifest, out, teacher, sample)
+    write_run(run, {WEIGHTS_FILE: model}, manifest, out, sources, sample)
 
 
 def _origin(
-    model: Classifier, spec: ModelSpec, recipe: Recipe, manifest: Manifest, teacher: Path | None
+    model: Classifier, spec: ModelSpec, recipe: Recipe, manifest: Manifest, sources: Sequence[Path]
 ) -> Origin:
+    """`sources` are the runs that it learned or started from."""
     size = spec.preprocessing.width
-    licences = read_run(teacher).origin.licences if teacher else {}
+    licences: dict[str, str] = {}
+    for source in sources:
+        licences |= read_run(source).origin.licences
     if recipe.weights == PRETRAINED:
         licence = pretrained_config(recipe.model).license
         licences[f"{recipe.model} weights"] = licence or "not stated by timm"
-    elif recipe.weights != RANDOM:
+    elif recipe.weights != RANDOM and not run_named_by(recipe.weights):
         licences[Path(recipe.weights).name] = "the user's own file"
-    short_name = "dinov2-s" if "small_patch14_dinov2" in recipe.model else recipe.model
+    short_name = pinned.short_name if (pinned := published(recipe.model)) else recipe.model
     hierarchy = " hilead" if recipe.head == "hilead" else ""
     return Origin(
         run_id=digest(weights_digest(model), spec)[:16],

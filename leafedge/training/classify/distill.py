@@ -1,21 +1,20 @@
-"""Distils a run into a small student."""
+"""Distils one or more runs into a small student."""
 
 import logging
 from collections.abc import Sequence
 from pathlib import Path
 
 import torch
+from torch import Tensor
 from torch.nn import functional
 
 from leafedge.data.options import DataOptions
 from leafedge.errors import InputError
 from leafedge.formats.documents import digest
-from leafedge.training.classify.classifier import (
-    finish_run,
-    job_digest,
-    validation_photos,
-)
-from leafedge.training.classify.features import photo_features
+from leafedge.formats.manifest import MANIFEST_FILE, Photo
+from leafedge.formats.run import read_run
+from leafedge.training.classify.classifier import finish_run, job_digest, validation_photos
+from leafedge.training.classify.features import photos_by_view, view_features
 from leafedge.training.classify.model import build_classifier
 from leafedge.training.classify.probe import fit_on_features
 from leafedge.training.classify.recipes import Recipe
@@ -30,64 +29,100 @@ log = logging.getLogger(__name__)
 
 
 def distill_run(
-    source: Path, data: Sequence[str], recipe: Recipe, options: DataOptions, out: Path | None = None
+    teachers: Sequence[Path],
+    data: Sequence[str],
+    recipe: Recipe,
+    options: DataOptions,
+    out: Path | None = None,
 ) -> Path | None:
-    """Photos without a label learn from the teacher alone. Returns as `train_classifier` does."""
+    """Photos without a label learn from the teachers alone. Returns as `train_classifier` does.
+
+    The first teacher's photos and splits are used.
+    """
     check_destination(data, out)
-    if out and out.resolve() == source.resolve():
+    if out and out.resolve() in map(Path.resolve, teachers):
         raise InputError(f"--out {out} would replace the teacher. Choose another.")
-    run, teacher = load_run(source)
-    manifest, seed = run_photos(source, data, options), options.seed
-    labels, train = run.model.labels, manifest.in_split("train")
-    if unknown := sorted({photo.label for photo in train if photo.label} - set(labels)):
-        raise InputError(
-            f"the teacher does not know {', '.join(unknown)}. "
-            "Train it on them first, or give those photos loose in one folder, unlabelled."
-        )
-    if absent := sorted(set(labels) - {photo.label for photo in train}):
-        raise InputError(
-            f"no labelled photo of {', '.join(absent[:3])} was found. "
-            "Give the teacher's datasets as DATA."
-        )
+    runs = [read_run(teacher) for teacher in teachers]
+    for teacher, run in zip(teachers, runs, strict=True):
+        if run.model.kind.finds_boxes:
+            raise InputError(f"{teacher} is a detector's run, and this needs a classifier's")
+    manifest, seed = run_photos(teachers[0], data, options), options.seed
+    train = manifest.in_split("train")
+    labels = _student_labels(teachers, train)
     val = validation_photos(manifest, labels)
     with joined_processes() as processes:
         student, spec, architecture = build_classifier(recipe, labels, seed)
-        job = digest(job_digest(student, recipe, manifest, seed), run.origin.run_id)
+        run_ids = (run.origin.run_id for run in runs)
+        job = digest(job_digest(student, recipe, manifest, seed), *run_ids)
         out = out or default_run_folder(recipe.name, job)
         checkpoint = Checkpoint.beside(out, job)
         unlabelled = sum(photo.label is None for photo in train)
         log.info(f"distilling on {len(train)} photos, {unlabelled} of them unlabelled")
 
-        teacher.to(processes.device)
-        features = photo_features(teacher.encoder, run.model.preprocessing, train)
-        with torch.no_grad():
-            answers = teacher.head(features)
-        temperature, history = run.model.trust.temperature, []
-        if recipe.method == "tune":
-            softness = temperature * TeacherObjective.TEMPERATURE
-            objective = TeacherObjective(
-                label_objective(student, spec, train, recipe),
-                teacher.head.log_probabilities(answers, softness),
-                teacher.head.standardise(features),
-            )
-            history = Tuning(objective, spec, train, val, recipe, seed, processes).run(checkpoint)
+        is_tuned, history = recipe.method == "tune", []
+        views = photos_by_view(train, recipe.views if is_tuned else ())
+        softness = TeacherObjective.TEMPERATURE if is_tuned else 1
+        scores, features = _lessons(teachers, views, labels, softness, processes.device)
+        if is_tuned:
+            shown = [photo for each in views.values() for photo in each]
+            labelled = label_objective(student, spec, shown, recipe)
+            objective = TeacherObjective(labelled, scores, features)
+            history = Tuning(objective, spec, views, val, recipe, seed, processes).run(checkpoint)
     if not processes.is_first:
         return None
     out_of_fold = {}
-    if recipe.method == "probe":
-        soft_targets = teacher.head.log_probabilities(answers, temperature).exp()
-        soft_targets = _half_from_labels(
-            soft_targets, label_targets(train, labels).to(soft_targets.device)
-        )
+    if not is_tuned:
+        soft_targets = _half_from_labels(scores.exp().cpu(), label_targets(train, labels))
         student.to(processes.device)
-        out_of_fold = fit_on_features(student, spec, train, recipe, soft_targets.cpu().numpy())
+        out_of_fold = fit_on_features(student, spec, train, recipe, soft_targets.numpy())
     finish_run(
-        student, spec, architecture, recipe, manifest, seed, history, out_of_fold, out, source
+        student, spec, architecture, recipe, manifest, seed, history, out_of_fold, out, teachers
     )
     checkpoint.remove()
     return out
 
 
-def _half_from_labels(soft_targets: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+def _student_labels(teachers: Sequence[Path], train: Sequence[Photo]) -> list[str]:
+    """The first teacher's. One without photos of its own teaches those that the user has."""
+    shown = {photo.label for photo in train if photo.label}
+    for teacher in teachers:
+        if unknown := sorted(shown - set(read_run(teacher).model.labels)):
+            raise InputError(
+                f"the teacher {teacher.name} does not know {', '.join(unknown)}. "
+                "Train it on them first, or give those photos loose in one folder, unlabelled."
+            )
+    labels = read_run(teachers[0]).model.labels
+    absent = sorted(set(labels) - shown)
+    if absent and (not shown or (teachers[0] / MANIFEST_FILE).is_file()):
+        raise InputError(
+            f"no labelled photo of {', '.join(absent[:3])} was found. "
+            "Give the teacher's datasets as DATA."
+        )
+    if absent:
+        log.info(f"the student learns the {len(shown)} classes that have labelled photos")
+    return [label for label in labels if label in shown]
+
+
+@torch.no_grad()
+def _lessons(
+    teachers: Sequence[Path],
+    views: dict[str, list[Photo]],
+    labels: Sequence[str],
+    softness: float,
+    device: torch.device,
+) -> tuple[Tensor, Tensor]:
+    """The teachers' mean log-probabilities of `labels`, and their features side by side."""
+    scores, directions = [], []
+    for folder in teachers:
+        run, teacher = load_run(folder)
+        features = view_features(teacher.to(device).encoder, run.model.preprocessing, views)
+        temperature = run.model.trust.temperature * softness
+        every_class = teacher.head.log_probabilities(teacher.head(features), temperature)
+        scores.append(every_class[:, [run.model.labels.index(label) for label in labels]])
+        directions.append(functional.normalize(teacher.head.standardise(features)))
+    return torch.stack(scores).mean(0).log_softmax(1), torch.cat(directions, 1)
+
+
+def _half_from_labels(soft_targets: Tensor, targets: Tensor) -> Tensor:
     labels = functional.one_hot(targets.clamp(min=0), soft_targets.shape[1])
     return torch.where(targets[:, None] == UNLABELLED, soft_targets, (soft_targets + labels) / 2)

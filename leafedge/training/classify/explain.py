@@ -15,7 +15,8 @@ from leafedge.formats.files import check_output, write_atomically
 from leafedge.imaging.signatures import encode_signed, is_signed
 from leafedge.runtime.prediction import Prediction, sureness
 from leafedge.runtime.tasks import predictor_for
-from leafedge.training.classify.model import Classifier
+from leafedge.starters import run_folder
+from leafedge.training.classify.model import Classifier, averaged
 from leafedge.training.engines import TorchEngine
 from leafedge.training.runs import load_run
 
@@ -28,7 +29,7 @@ def write_explanation(folder: Path, image: Path, out: Path) -> Prediction:
     check_output(
         out, "a picture that leafedge drew", lambda path: is_signed(path, _SIGNATURE), "--out"
     )
-    run, model = load_run(folder)
+    run, model = load_run(run_folder(folder))
     try:
         pixels = run.model.preprocessing.load(image)
     except ImageError as error:
@@ -59,6 +60,10 @@ def grad_cam(model: Classifier, pixels: np.ndarray, label: int) -> np.ndarray:
         norm = backbone.get_submodule(f"blocks.{len(backbone.blocks) - 1}.norm1")
         with norm.register_forward_hook(lambda _, __, output: activations.append(output)):
             features = model.encoder(torch.tensor(pixels[None]))
+    elif model.encoder.gives_maps:
+        maps = backbone(model.encoder.normalise(torch.tensor(pixels[None])))
+        activations.append(maps[-1])
+        features = averaged(maps)
     else:
         activations.append(
             backbone.forward_features(model.encoder.normalise(torch.tensor(pixels[None])))

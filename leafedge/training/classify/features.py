@@ -45,13 +45,20 @@ def photo_features(
     batches = [missing[start : start + size] for start in range(0, len(missing), size)]
     with ThreadPoolExecutor(usable_cores()) as pool:
         for batch in track(batches, f"features, {view} view", unit="batch"):
-            pixels = pool.map(lambda index: _render(photos[index], preprocessing, view), batch)
+            pixels = pool.map(lambda index: input_for(photos[index], preprocessing, view), batch)
             with torch.no_grad():
                 computed = encoder(torch.from_numpy(np.stack(list(pixels))).to(device))
             for index, row in zip(batch, computed.cpu().numpy(), strict=True):
                 rows[index] = row
                 cache.put(row, *keys[index])
     return torch.from_numpy(np.array(rows)).to(device)
+
+
+def view_features(
+    encoder: Encoder, preprocessing: Preprocessing, views: dict[str, list[Photo]]
+) -> Tensor:
+    """One row per photo of each view in turn."""
+    return torch.cat([photo_features(encoder, preprocessing, views[view], view) for view in views])
 
 
 def open_photo(photo: Photo, min_side: int | None) -> Picture:
@@ -69,11 +76,15 @@ def _code_digest(view: str) -> str:
     return digest(inspect.getsource(VIEWS[view]), inspect.getsource(random_part))
 
 
-def _render(photo: Photo, preprocessing: Preprocessing, view: str) -> np.ndarray:
+def input_for(photo: Photo, preprocessing: Preprocessing, view: str) -> np.ndarray:
     if view == PLAIN:
         return preprocessing.apply(open_photo(photo, preprocessing.short_side))
-    picture = open_photo(photo, 2 * preprocessing.short_side)
-    return preprocessing.load(VIEWS[view](picture, photo, random.Random(photo.id + view)))
+    return preprocessing.load(open_view(photo, view, preprocessing.short_side))
+
+
+def open_view(photo: Photo, view: str, min_side: int) -> Image.Image:
+    """A view other than the plain one. It is the same every time."""
+    return VIEWS[view](open_photo(photo, 2 * min_side), photo, random.Random(photo.id + view))
 
 
 def zoomed(picture: Picture, photo: Photo, rng: random.Random) -> Image.Image:
@@ -93,5 +104,10 @@ def boxed_leaf(picture: Picture, photo: Photo, rng: random.Random) -> Image.Imag
 VIEWS = {"zoomed": zoomed, "boxed_leaf": boxed_leaf}
 
 
-def has_view(photo: Photo, view: str) -> bool:
-    return view != "boxed_leaf" or bool(photo.boxes)
+def photos_by_view(photos: Sequence[Photo], views: Sequence[str]) -> dict[str, list[Photo]]:
+    """The photos that have each view, with the plain view first."""
+    found = {
+        view: [photo for photo in photos if view != "boxed_leaf" or photo.boxes]
+        for view in (PLAIN, *views)
+    }
+    return {view: members for view, members in found.items() if members}

@@ -27,7 +27,8 @@ class Encoder(nn.Module):
     """uint8 NHWC pixels to one feature vector.
 
     A tap such as "mean:-1" pools a transformer block's patch tokens, and "class:-1" takes its
-    class token. Without taps the backbone pools as timm has it.
+    class token, or the attention pool's output where there is no class token. Without taps the
+    backbone pools as timm has it. One that gives feature maps (`features_only`) has each averaged.
     """
 
     mean: Tensor
@@ -48,6 +49,8 @@ class Encoder(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         pixels = self.normalise(image)
+        if self.gives_maps:
+            return averaged(self.backbone(pixels))
         if not self.taps:
             return self.backbone(pixels)
         blocks = sorted({block for _, block in self.taps})
@@ -59,23 +62,40 @@ class Encoder(nn.Module):
             output_fmt="NLC",
             intermediates_only=True,
         )
-        pooled = []
-        for pool, block in self.taps:
-            patches, prefix = layers[blocks.index(block)]
-            pooled.append(prefix[:, 0] if pool == "class" else _POOLS[pool](patches))
-        return torch.cat(pooled, 1)
+        return torch.cat([self._pool(how, layers[blocks.index(at)]) for how, at in self.taps], 1)
+
+    def _pool(self, how: str, tokens: Any) -> Tensor:
+        if self.backbone.cls_token is None:  # timm then gives the patch tokens alone
+            return self.backbone.attn_pool(tokens) if how == "class" else _POOLS[how](tokens)
+        patches, prefix = tokens
+        return prefix[:, 0] if how == "class" else _POOLS[how](patches)
+
+    @property
+    def gives_maps(self) -> bool:
+        return not hasattr(self.backbone, "forward_head")
 
     @property
     def width(self) -> int:
+        if self.gives_maps:
+            return sum(self.backbone.feature_info.channels())
         if self.taps:
             return len(self.taps) * self.backbone.embed_dim
         return getattr(self.backbone, "head_hidden_size", None) or self.backbone.num_features
 
 
+def averaged(maps: Sequence[Tensor]) -> Tensor:
+    return torch.cat([each.mean((2, 3)) for each in maps], 1)
+
+
 def usable_taps(backbone: Any, taps: Sequence[str]) -> tuple[str, ...]:
     """The taps that this backbone has: none unless it is a plain vision transformer."""
-    if not isinstance(backbone, VisionTransformer) or backbone.cls_token is None:
+    if not isinstance(backbone, VisionTransformer):
         return ()
+    if backbone.cls_token is None:
+        if backbone.attn_pool is None or backbone.num_prefix_tokens:
+            return ()
+        # The attention pool has learned to read the last block only.
+        taps = [tap for tap in taps if tap == "class:-1" or not tap.startswith("class")]
     return tuple(tap for tap in taps if -int(tap.split(":")[1]) <= len(backbone.blocks))
 
 

@@ -10,7 +10,7 @@ from leafedge.formats.manifest import Photo
 from leafedge.formats.model import ModelSpec
 from leafedge.progress import track
 from leafedge.runtime.predictor import Outputs
-from leafedge.training.classify.features import PLAIN, has_view, photo_features
+from leafedge.training.classify.features import photos_by_view, view_features
 from leafedge.training.classify.model import Classifier
 from leafedge.training.classify.recipes import Recipe
 
@@ -54,10 +54,6 @@ def _views_of(
     model: Classifier, spec: ModelSpec, photos: Sequence[Photo], recipe: Recipe
 ) -> tuple[np.ndarray, np.ndarray]:
     """The features of every view, the plain one first, and the photo that each row shows."""
-    views, owners = [], []
-    for view in (PLAIN, *recipe.views):
-        if members := [index for index, photo in enumerate(photos) if has_view(photo, view)]:
-            chosen = [photos[index] for index in members]
-            views.append(photo_features(model.encoder, spec.preprocessing, chosen, view).cpu())
-            owners += members
-    return np.concatenate(views), np.array(owners)
+    views, index_of = photos_by_view(photos, recipe.views), {p: i for i, p in enumerate(photos)}
+    features = view_features(model.encoder, spec.preprocessing, views).cpu().numpy()
+    return features, np.array([index_of[photo] for each in views.values() for photo in each])

@@ -7,7 +7,10 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta
 
 from leafedge.errors import InputError
-from leafedge.training.classify.backbones import DINOV2_S
+from leafedge.formats.run import read_run
+from leafedge.pretrained import DINOV2_S, MOBILENETV3, published
+from leafedge.starters import NAMES
+from leafedge.training.classify.backbones import holds_a_transformer, run_named_by
 from leafedge.training.settings import PRETRAINED, Amount, Count, Positive, Share, overridden
 
 log = logging.getLogger(__name__)
@@ -46,7 +49,7 @@ class Recipe:
     head_lr: Amount = 1e-3
     backbone_lr: Amount = 1e-4
     weight_decay: Amount = 1e-4
-    schedule: Literal["cosine", "plateau"] = "cosine"
+    schedule: Literal["cosine", "plateau", "one_cycle"] = "cosine"
     min_lr: Amount = 1e-6
     head_epochs: Count = 0  # a first stage, with the backbone frozen
     head_min_lr: Amount = 1e-5
@@ -58,6 +61,9 @@ class Recipe:
     workers: Count = 4
     square_resize: bool = False  # stretch training photos to a square before cropping
     min_crop_area: Share = 1.0  # below 1, random crops also zoom in
+    # Training crops are this share of the input's side. Zoomed crops show a leaf larger than the
+    # whole photo does, so a smaller side evens that out, and is quicker.
+    train_scale: Annotated[float, Meta(ge=0.25, le=1)] = 1.0
     flip_chance: Share = 0.5
     rotation: Amount = 15.0
     colour_jitter: Share = 0.3
@@ -68,15 +74,35 @@ class Recipe:
         settings = asdict(self)
         if self.method == "probe" and "epochs" in overrides:
             log.warning(f"{self.name} fits its head in one step, so it has no epochs to set")
+        overrides = _with_timm_model(overrides)
         if overrides.get("model", self.model) != self.model:
-            settings |= {"frozen": (), "model_args": {}}  # they name parts of the preset's model
+            settings |= {"frozen": (), "model_args": {}, "train_scale": 1.0}  # the preset's model's
         return overridden(Recipe, settings, overrides)
+
+
+def _with_timm_model(overrides: dict[str, Any]) -> dict[str, Any]:
+    """Resolves a short name. A run as `weights`, or a starter as `model`, brings its backbone."""
+    overrides = dict(overrides)
+    if overrides.get("model") in NAMES:
+        overrides = {"weights": overrides.pop("model")} | overrides
+    if backbone := published(overrides.get("model", "")):
+        overrides["model"] = backbone.timm_name
+        if backbone.args:
+            overrides.setdefault("model_args", backbone.args)
+    if not (folder := run_named_by(str(overrides.get("weights", PRETRAINED)))):
+        return overrides
+    run = read_run(folder)
+    if run.model.kind.finds_boxes:
+        raise InputError(f"--weights {folder} is a detector's run, and this needs a classifier's")
+    shape, size = run.architecture, run.model.preprocessing.width
+    own = {"model": shape.backbone, "model_args": shape.backbone_args, "taps": shape.taps}
+    return own | {"size": size} | overrides
 
 
 _FIELD = Recipe(
     name="field",
     method="probe",
-    model=DINOV2_S,
+    model=DINOV2_S.timm_name,
     taps=("class:-1", "mean:-1", "class:-2"),
     views=("zoomed", "boxed_leaf"),
     decoding="joint",
@@ -132,29 +158,48 @@ _GRAPE = Recipe(
 )
 RECIPES = {recipe.name: recipe for recipe in (_FIELD, _FINETUNE, _MLD, _GRAPE)}
 
-# 49 patches instead of 256: under a quarter of the teacher's time, and nothing to tune.
-_FROZEN_STUDENT = replace(_FIELD, name="distill", size=98)
 _TUNED_STUDENT = replace(
     _FINETUNE,
     name="distill",
-    model="resnet18",
+    model=MOBILENETV3.timm_name,
+    # The last two stages' maps. The earlier keeps the texture that tells a new crop's diseases.
+    model_args={"features_only": True, "out_indices": [3, 4]},
     taps=(),
-    size=160,
-    epochs=10,
+    size=192,
+    train_scale=5 / 6,
+    views=("boxed_leaf",),
+    epochs=20,
     head_epochs=0,
-    head_lr=2e-3,
+    schedule="one_cycle",
+    head_lr=4e-3,
     backbone_lr=1e-3,
-    frozen=_RESNET_EARLY_STAGES,
+    frozen=("conv_stem", "bn1", "blocks.0", "blocks.1"),
     label_smoothing=0.0,
+    min_crop_area=0.35,
+    rotation=0.0,
+    colour_jitter=0.15,
+    hue_jitter=0.0,
 )
+# 49 patches instead of 256: under a quarter of the teacher's time, and nothing to tune.
+_FROZEN_STUDENT = replace(_FIELD, name="distill", size=98)
+STUDENTS = {"tuned": _TUNED_STUDENT, "frozen": _FROZEN_STUDENT}
 
 
-def student_recipe(overrides: dict[str, Any]) -> Recipe:
-    """A backbone that the user names is tuned."""
-    return (_TUNED_STUDENT if "model" in overrides else _FROZEN_STUDENT).with_overrides(overrides)
+def student_recipe(name: str | None, overrides: dict[str, Any]) -> Recipe:
+    """Without a name, it is the tuned one, unless the settings are the frozen one's."""
+    name = name or ("frozen" if _suit_the_frozen_student(overrides) else "tuned")
+    return recipe_named(name, STUDENTS).with_overrides(overrides)
 
 
-def recipe_named(name: str) -> Recipe:
-    if name not in RECIPES:
-        raise InputError(f"there is no recipe {name}. Choose from: {', '.join(RECIPES)}")
-    return RECIPES[name]
+def _suit_the_frozen_student(overrides: dict[str, Any]) -> bool:
+    if "model" in overrides:
+        return False
+    if {"taps", "model_args", "penalty", "shrinkage"} & set(overrides):
+        return True
+    return holds_a_transformer(str(overrides.get("weights", PRETRAINED)))
+
+
+def recipe_named(name: str, recipes: dict[str, Recipe] = RECIPES) -> Recipe:
+    if name not in recipes:
+        raise InputError(f"there is no recipe {name}. Choose from: {', '.join(recipes)}")
+    return recipes[name]

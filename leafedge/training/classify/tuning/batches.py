@@ -13,52 +13,59 @@ from leafedge.formats.manifest import Photo
 from leafedge.imaging.preprocess import Preprocessing
 from leafedge.machine import usable_cores
 from leafedge.training.cache import ArrayCache
-from leafedge.training.classify.features import open_photo
+from leafedge.training.classify.features import PLAIN, input_for, open_photo, open_view
 from leafedge.training.classify.recipes import Recipe
 
 _LARGE_FILE = 300_000  # bytes; smaller photos decode as fast as a cached copy reads
 
 
 class Photos(Dataset):
-    """A key of (index, seed) gives (uint8 HWC pixels, index). Without a seed, no augmenting."""
+    """A key of (index, seed) gives (uint8 HWC pixels, index). Without a seed, no augmenting.
+
+    The indices count the photos of each view in turn.
+    """
 
     def __init__(
-        self, photos: Sequence[Photo], preprocessing: Preprocessing, recipe: Recipe
+        self, views: dict[str, list[Photo]], preprocessing: Preprocessing, recipe: Recipe
     ) -> None:
-        self.photos, self.preprocessing = photos, preprocessing
+        self.photos = [photo for each in views.values() for photo in each]
+        self._views = [view for view, each in views.items() for _ in each]
+        self.preprocessing = preprocessing
         self._augment = augmentation(recipe, preprocessing)
         self._side = round(preprocessing.short_side / max(recipe.min_crop_area, 0.25) ** 0.5)
         self._cache = ArrayCache("reduced", np.uint8, preprocessing, self._side)
 
     def __getitem__(self, key: tuple[int, int | None]) -> tuple[Tensor, int]:
         index, seed = key
-        image = self._reduced(self.photos[index], as_input=seed is None)
+        image = self._reduced(self.photos[index], self._views[index], as_input=seed is None)
         if seed is not None:
             with torch.random.fork_rng(devices=[]):
                 torch.default_generator.manual_seed(seed)
                 image = self._augment(image)
         return torch.tensor(np.asarray(image)), index
 
-    def _reduced(self, photo: Photo, as_input: bool) -> Image.Image:
-        """The model's input, or the whole photo at the most pixels that augmenting can use."""
-        if (kept := self._cache.get(photo.id, as_input)) is not None:
+    def _reduced(self, photo: Photo, view: str, as_input: bool) -> Image.Image:
+        """The model's input, or the whole view at the most pixels that augmenting can use."""
+        key = photo.id, view, as_input
+        if (kept := self._cache.get(*key)) is not None:
             width, height = kept[:8].view(np.uint32).tolist()
             return Image.fromarray(kept[8:].reshape(height, width, 3))
         if as_input:
-            picture = open_photo(photo, self.preprocessing.short_side)
-            image = Image.fromarray(self.preprocessing.apply(picture))
+            image = Image.fromarray(input_for(photo, self.preprocessing, view))
         else:
-            image = open_photo(photo, self._side).pixels
+            is_plain, side = view == PLAIN, self._side
+            image = open_photo(photo, side).pixels if is_plain else open_view(photo, view, side)
             if min(image.size) > self._side:
                 image = v2.functional.resize(image, [self._side])
         if photo.path.stat().st_size > _LARGE_FILE:
             header = np.array(image.size, np.uint32).view(np.uint8)
-            self._cache.put(np.concatenate([header, np.asarray(image).ravel()]), photo.id, as_input)
+            self._cache.put(np.concatenate([header, np.asarray(image).ravel()]), *key)
         return image
 
 
 def augmentation(recipe: Recipe, preprocessing: Preprocessing) -> v2.Compose:
-    size, side = preprocessing.width, preprocessing.short_side
+    size = round(preprocessing.width * recipe.train_scale)
+    side = round(preprocessing.short_side * recipe.train_scale)
     resampling = InterpolationMode(preprocessing.filter)
     if recipe.min_crop_area < 1:
         crop = [v2.RandomResizedCrop(size, (recipe.min_crop_area, 1), interpolation=resampling)]

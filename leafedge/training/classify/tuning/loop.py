@@ -17,6 +17,7 @@ from leafedge.errors import InputError, LeafedgeError
 from leafedge.formats.manifest import Photo
 from leafedge.formats.model import ModelSpec
 from leafedge.progress import track
+from leafedge.training.classify.features import PLAIN
 from leafedge.training.classify.model import Classifier
 from leafedge.training.classify.recipes import Recipe
 from leafedge.training.classify.tuning.batches import Photos, batches, epoch_keys, plain_batches
@@ -25,6 +26,8 @@ from leafedge.training.classify.tuning.objectives import UNLABELLED, LabelObject
 from leafedge.training.classify.tuning.processes import Processes
 
 log = logging.getLogger(__name__)
+
+_WARM_UP = 0.13  # of one cycle's steps
 
 
 @dataclass(frozen=True)
@@ -90,6 +93,10 @@ def make_optimiser(objective: LabelObjective, recipe: Recipe, stage: Stage) -> t
         return optimiser, lr_scheduler.ReduceLROnPlateau(
             optimiser, factor=0.5, patience=3, min_lr=floor
         )
+    if recipe.schedule == "one_cycle":
+        steps = len(stage.epochs) * math.ceil(len(objective.targets) / recipe.batch_size)
+        peaks = [group["lr"] for group in optimiser.param_groups]
+        return optimiser, lr_scheduler.OneCycleLR(optimiser, peaks, steps, pct_start=_WARM_UP)
     return optimiser, lr_scheduler.CosineAnnealingLR(optimiser, len(stage.epochs), floor)
 
 
@@ -98,8 +105,8 @@ class Tuning:
         self,
         objective: LabelObjective,
         spec: ModelSpec,
-        train: Sequence[Photo],
-        val: Sequence[Photo],
+        train: dict[str, list[Photo]],  # by view, in the order of the objective's targets
+        val: list[Photo],
         recipe: Recipe,
         seed: int,
         processes: Processes,
@@ -110,7 +117,7 @@ class Tuning:
         self.objective = objective.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.model = objective.model
         self.train = Photos(train, spec.preprocessing, recipe)
-        self.val = Photos(val, spec.preprocessing, recipe)
+        self.val = Photos({PLAIN: val}, spec.preprocessing, recipe)
         self.val_targets = label_targets(val, spec.labels).to(self.device)
         targets = objective.targets.cpu()
         chances = class_weights(targets, len(spec.labels))[targets]
@@ -121,8 +128,8 @@ class Tuning:
         self.scaler = torch.amp.GradScaler(enabled=self.half == torch.float16)
         self.history: list[dict[str, float]] = []
         self.best_weights: dict[str, Tensor] = {}
-        if len(train) < 2 * processes.count:
-            raise InputError(f"{len(train)} training photos are too few: add photos")
+        if len(targets) < 2 * processes.count:
+            raise InputError(f"{len(targets)} training photos are too few: add photos")
 
     def run(self, checkpoint: Checkpoint) -> list[dict[str, float]]:
         """Leaves the model with its best weights, and returns the history."""
@@ -172,7 +179,7 @@ class Tuning:
         self, epoch: int, stage: Stage, step: nn.Module, optimiser: Any, schedule: Any
     ) -> None:
         started = time.monotonic()
-        train_loss = self._train(epoch, stage, step, optimiser)
+        train_loss = self._train(epoch, stage, step, optimiser, schedule)
         val_loss, accuracy = self._validate() if self.processes.is_first else (0.0, 0.0)
         val_loss = self.processes.from_first(val_loss)
         if not math.isfinite(train_loss + val_loss):
@@ -188,7 +195,7 @@ class Tuning:
         )
         if self.recipe.schedule == "plateau":
             schedule.step(val_loss)
-        else:
+        elif self.recipe.schedule == "cosine":
             schedule.step()
         if self.best_epoch == epoch:
             self.best_weights = {k: v.clone() for k, v in self.model.state_dict().items()}
@@ -200,7 +207,9 @@ class Tuning:
             f"{val_loss:.3f} and accuracy {accuracy:.1%}; at most {left} left"
         )
 
-    def _train(self, epoch: int, stage: Stage, step: nn.Module, optimiser: Any) -> float:
+    def _train(
+        self, epoch: int, stage: Stage, step: nn.Module, optimiser: Any, schedule: Any
+    ) -> float:
         self.objective.train()
         for module in frozen_modules(self.model, self.recipe, stage):
             module.eval()  # frozen batch norms keep their statistics
@@ -217,6 +226,8 @@ class Tuning:
             self.scaler.scale(loss).backward()
             self.scaler.step(optimiser)
             self.scaler.update()
+            if self.recipe.schedule == "one_cycle":
+                schedule.step()
             total += loss.detach()
         return total.item() / len(keys)
 

@@ -48,7 +48,7 @@ class TeacherObjective(LabelObjective):
     """The labels, plus a teacher's softened answers and features, which need no label."""
 
     TEMPERATURE = 2.0
-    FEATURE_WEIGHT = 4.0
+    LABEL_WEIGHT, FEATURE_WEIGHT = 0.3, 4.0
     teacher_scores: Tensor
     teacher_features: Tensor
 
@@ -69,7 +69,7 @@ class TeacherObjective(LabelObjective):
             self.projection(features).float(), self.teacher_features[indices]
         )
         return (
-            0.5 * self.label_loss(outputs, self.targets[indices])
-            + 0.5 * self.TEMPERATURE**2 * answers
+            self.LABEL_WEIGHT * self.label_loss(outputs, self.targets[indices])
+            + self.TEMPERATURE**2 * answers
             + self.FEATURE_WEIGHT * (1 - likeness.mean())
         )
