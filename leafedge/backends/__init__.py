@@ -31,7 +31,9 @@ class Conversion:
     source: Path  # the traced float model
     out: Path
     precision: str
-    calibration: Path  # for INT8: uint8 inputs, in one .npy file
+    # For INT8: uint8 inputs, in one .npy file. Without them, only the weights are quantised ahead,
+    # and the runtime finds each activation's range as it goes (dynamic quantisation).
+    calibration: Path | None
     mixed: bool  # for INT8: leave the sensitive layers in float
 
 

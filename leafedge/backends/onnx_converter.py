@@ -23,8 +23,10 @@ _BETWEEN_LAYERS = ["Add", "Relu", "Clip", "MaxPool", "Concat"]
 def convert(job: Conversion, tensorrt: bool = False) -> None:
     if job.precision == "fp16":
         _to_fp16(job.source, job.out)
+    elif job.calibration:
+        _to_int8(job, np.load(job.calibration), tensorrt)
     else:
-        _to_int8(job, tensorrt)
+        _to_dynamic_int8(job.source, job.out)
 
 
 def convert_for_tensorrt(job: Conversion) -> None:
@@ -48,8 +50,20 @@ def _to_fp16(source: Path, out: Path) -> None:
     onnx.save(editor.model, out)
 
 
-def _to_int8(job: Conversion, tensorrt: bool) -> None:
-    images, model = np.load(job.calibration), onnx.load(job.source)
+def _to_dynamic_int8(source: Path, out: Path) -> None:
+    """Matrix products only, because ONNX Runtime's dynamic convolutions are slower than float."""
+    quantization.quantize_dynamic(
+        source,
+        out,
+        op_types_to_quantize=["MatMul"],
+        nodes_to_exclude=float_onnx_nodes(onnx.load(source)),
+        per_channel=True,
+        reduce_range=True,
+    )
+
+
+def _to_int8(job: Conversion, images: np.ndarray, tensorrt: bool) -> None:
+    model = onnx.load(job.source)
     excluded = float_onnx_nodes(model) + (sensitive_layers(job.source, images) if job.mixed else [])
     # Sums in a transformer carry outliers that 8 bits cannot hold.
     ops = WEIGHTED_OPS + ([] if is_transformer(model) or job.mixed else _BETWEEN_LAYERS)

@@ -13,7 +13,11 @@ from leafedge.optional import require
 def convert(job: Conversion) -> None:
     openvino, source = require("openvino", "openvino"), onnx.load(job.source)
     model = openvino.convert_model(job.source)
-    if job.precision == "int8":
+    if job.precision == "int8" and not job.calibration:
+        nncf = require("nncf", "train")
+        ignored = nncf.IgnoredScope(names=_float_nodes(model), validate=False)
+        model = nncf.compress_weights(model, ignored_scope=ignored)
+    elif job.precision == "int8" and job.calibration:
         nncf, images = require("nncf", "train"), np.load(job.calibration)
         excluded = _float_nodes(model) + (sensitive_layers(job.source, images) if job.mixed else [])
         model = nncf.quantize(

@@ -20,7 +20,7 @@ def convert(job: Conversion) -> None:
         weights = qtyping.TensorQuantizationConfig(num_bits=16, dtype=qtyping.TensorDataType.FLOAT)
         half = qtyping.OpQuantizationConfig(weight_tensor_config=weights, explicit_dequantize=True)
         quantiser.update_quantization_recipe(".*", _OP.ALL_SUPPORTED, half, "float_casting")
-    elif job.mixed:  # tensors stay float between layers, and each layer scales its own input
+    elif job.mixed or not job.calibration:  # each layer scales its own float input
         quantiser = Quantizer(job.source, recipe.dynamic_wi8_afp32())
     else:
         quantiser = Quantizer(job.source, recipe.static_wi8_ai8())
@@ -29,7 +29,7 @@ def convert(job: Conversion) -> None:
     for scope, operation in [(".*", _OP.INPUT), (".*", _OP.OUTPUT), (names, _OP.ALL_SUPPORTED)]:
         quantiser.update_quantization_recipe(scope, operation, algorithm_key="no_quantize")
     ranges = None
-    if quantiser.need_calibration:
+    if quantiser.need_calibration and job.calibration:
         feeds = [{"image": image[None]} for image in np.load(job.calibration)]
         ranges = quantiser.calibrate({"serving_default": feeds}, num_threads=2)
     quantiser.quantize(ranges).export_model(job.out, overwrite=True)

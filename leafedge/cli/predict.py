@@ -1,13 +1,17 @@
 import json
+import logging
 from pathlib import Path
 
 import click
 
+from leafedge import starters
 from leafedge.cli.answer_options import answer_options
 from leafedge.errors import ImageError, InputError
-from leafedge.formats.bundle import PRECISIONS
+from leafedge.formats.bundle import BUNDLE_FILE, PRECISIONS
 from leafedge.formats.geojson import check_geojson, write_geojson
 from leafedge.formats.model import TASKS
+from leafedge.formats.run import RUN_FILE
+from leafedge.imaging.file_types import is_photo
 from leafedge.runtime.batch import find_images, predict_at_site, predict_files
 from leafedge.runtime.loader import open_bundle
 from leafedge.runtime.options import AnswerOptions
@@ -15,12 +19,12 @@ from leafedge.runtime.pictures import picture_paths, save_picture
 from leafedge.runtime.prediction import Prediction, box_counts, sureness
 from leafedge.runtime.site import new_site_message
 
+log = logging.getLogger(__name__)
+
 
 @click.command("predict")
-@click.argument("bundle", type=click.Path(path_type=Path))
-@click.argument(
-    "images", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="IMAGE|DIR..."
-)
+@click.argument("bundle", type=click.Path(path_type=Path), metavar="[BUNDLE]")
+@click.argument("images", nargs=-1, type=click.Path(path_type=Path), metavar="IMAGE|DIR...")
 @click.option("--crop", metavar="NAME", help="Answer only with this crop's diseases.")
 @click.option(
     "--together", is_flag=True, help="One diagnosis for all photos, as leaves of one plant."
@@ -58,7 +62,15 @@ def command(
     threads: int | None,
     as_json: bool,
 ) -> None:
-    """Diagnose photos with a bundle. Act only on answers marked ok."""
+    """Diagnose photos with a bundle. Act only on answers marked ok.
+
+    BUNDLE may also be starter-small, starter (the default) or starter-large.
+    """
+    if _is_photos(bundle, is_alone=not images):
+        log.info(f"no bundle was given, so the model is {starters.DEFAULT}")
+        bundle, images = Path(starters.DEFAULT), (bundle, *images)
+    if not images:
+        raise click.UsageError(f"give photos, as in: leafedge predict {bundle} leaf.jpg")
     files = find_images(images)
     predictor = open_bundle(bundle, precision, threads, answering)
     if together and TASKS[predictor.task].finds_boxes:
@@ -94,6 +106,13 @@ def command(
         )
     if failed:
         raise SystemExit(1)
+
+
+def _is_photos(path: Path, is_alone: bool) -> bool:
+    """A mistyped bundle or a run must not pass for photos, or another model would answer."""
+    if path.is_dir():
+        return is_alone and not any((path / name).exists() for name in (BUNDLE_FILE, RUN_FILE))
+    return is_photo(path)
 
 
 def _print(

@@ -30,7 +30,7 @@ from leafedge.formats.manifest import Manifest
 from leafedge.formats.run import FINGERPRINTS_FILE, Run
 from leafedge.machine import describe_machine, package_versions
 from leafedge.runtime.selftest import record_golden
-from leafedge.training.starter import STARTER_FOLDER
+from leafedge.starters import is_shipped
 
 _GOLDEN_FILE, _GOLDEN_INPUT_FILE = "golden.png", "golden-input.png"
 _TOOLS = ("torch", "onnx", "onnxruntime", "openvino", "nncf", "litert-torch", "ai-edge-quantizer")
@@ -46,25 +46,10 @@ def write_bundle(
     offline: bool,
     sample: FeatureSample | None,
 ) -> Bundle:
-    has_own_photos = folder != STARTER_FOLDER and not run.origin.imported
     with staged_folder(out, "bundle") as staging:
-        check_pictures()[0].save(staging / _GOLDEN_FILE)
-        pixels = run.model.preprocessing.load(staging / _GOLDEN_FILE)
-        Image.fromarray(pixels).save(staging / _GOLDEN_INPUT_FILE)
-        shutil.copyfile(folder / FINGERPRINTS_FILE, staging / FINGERPRINTS_FILE)
-        if sample:
-            sample.save(staging / FEATURES_FILE)
-        variants = tuple(_add_variant(staging, checked, run, target) for checked in kept)
-        bundle = Bundle(
-            created=timestamp(),
-            target=target.name,
-            origin=run.origin,
-            model=run.model,
-            variants=variants,
-            sha256={file.name: sha256_of(file) for file in sorted(staging.iterdir())},
-            versions={"leafedge": __version__} | package_versions(*_TOOLS),
-            run=_relative(folder, out) if has_own_photos else None,
-        )
+        bundle = write_model_files(staging, folder, run, target, kept, sample)
+        if not is_shipped(folder) and not run.origin.imported:
+            bundle = replace(bundle, run=_relative(folder, out))
         BUNDLE.write(bundle, staging / BUNDLE_FILE)
         if tests:
             write_pack(tests, staging / TEST_PACK_FOLDER)
@@ -72,6 +57,33 @@ def write_bundle(
         if target.is_app:
             write_zip(staging, zip_beside(out))
     return bundle
+
+
+def write_model_files(
+    staging: Path,
+    folder: Path,
+    run: Run,
+    target: Target,
+    kept: list[Checked],
+    sample: FeatureSample | None,
+) -> Bundle:
+    """Writes the files that the model needs into the empty `staging`, and describes them."""
+    check_pictures()[0].save(staging / _GOLDEN_FILE)
+    pixels = run.model.preprocessing.load(staging / _GOLDEN_FILE)
+    Image.fromarray(pixels).save(staging / _GOLDEN_INPUT_FILE)
+    shutil.copyfile(folder / FINGERPRINTS_FILE, staging / FINGERPRINTS_FILE)
+    if sample:
+        sample.save(staging / FEATURES_FILE)
+    variants = tuple(_add_variant(staging, checked, run, target) for checked in kept)
+    return Bundle(
+        created=timestamp(),
+        target=target.name,
+        origin=run.origin,
+        model=run.model,
+        variants=variants,
+        sha256={file.name: sha256_of(file) for file in sorted(staging.iterdir())},
+        versions={"leafedge": __version__} | package_versions(*_TOOLS),
+    )
 
 
 def _add_variant(staging: Path, checked: Checked, run: Run, target: Target) -> Variant:

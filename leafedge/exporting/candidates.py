@@ -83,8 +83,8 @@ class Converter:
         if not source.exists():
             tracer = "leafedge.exporting.trace:trace_run"
             run_converter(tracer, self.run, source, self.trust_checkpoint)
-        calibration = self.work / "calibration.npy"
-        if precision == "int8" and not calibration.exists():
+        calibration = self.work / "calibration.npy" if self.calibration_photos else None
+        if precision == "int8" and calibration and not calibration.exists():
             photos = enumerate(self.calibration_photos)
             inputs = io.BytesIO()  # numpy's own writing to a file hides why it failed
             np.save(inputs, np.stack([self._calibration_input(*each) for each in photos]))

@@ -52,7 +52,12 @@ class _Option(NamedTuple):
 
 
 class Chooser:
-    def __init__(self, converter: Converter, reference: Reference, plan: Plan) -> None:
+    """`recorded` is a starter's gate for INT8, which stands in when there are no photos."""
+
+    def __init__(
+        self, converter: Converter, reference: Reference, plan: Plan, recorded: Gate | None = None
+    ) -> None:
+        self._recorded = recorded
         self._converter, self._reference, self._plan = converter, reference, plan
         self._queue = [_Option(precision) for precision in plan.precisions]
         self._made: dict[_Option, tuple[Candidate, Engine]] = {}
@@ -105,6 +110,8 @@ class Chooser:
     def _check(self, option: _Option) -> Checked:
         candidate, engine = self._made[option]
         gate = self._reference.check(engine, option.precision, self._plan.max_drop)
+        if self._recorded and option.precision == "int8" and not gate.regions:
+            gate = self._recorded
         log.info(f"{option}: gate {gate.verdict}")
         return Checked(candidate, engine, gate)
 
@@ -121,7 +128,7 @@ class Chooser:
     def _refuse(self, option: _Option, error: LeafedgeError) -> None:
         self._faults.append(f"{option}: {error}")
         log.info(f"refused {self._faults[-1]}")
-        if option == _Option("int8"):
+        if option == _Option("int8") and self._converter.calibration_photos:
             self._queue.insert(self._queue.index(option), _Option("int8", mixed=True))
         self._queue.remove(option)
 

@@ -6,6 +6,7 @@ import tempfile
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from leafedge import starters
 from leafedge.backends import Backend, backend_for_export
 from leafedge.data.drawn import check_pictures
 from leafedge.data.options import DataOptions
@@ -17,7 +18,9 @@ from leafedge.exporting.gate import REFERENCES, choose_photos
 from leafedge.exporting.targets import Target, read_target
 from leafedge.formats.bundle import PRECISIONS, Bundle, check_zip_replaceable, zip_beside
 from leafedge.formats.folders import check_replaceable
+from leafedge.formats.gate import Gate
 from leafedge.formats.run import RUNS_FOLDER, Run, finished_runs
+from leafedge.formats.starter import read_starter
 
 log = logging.getLogger(__name__)
 
@@ -54,10 +57,9 @@ def export_run(
     from leafedge.training.classify.model import Classifier
     from leafedge.training.importing import import_checkpoint
     from leafedge.training.photos import run_photos
-    from leafedge.training.starter import STARTER_FOLDER
     from leafedge.training.trained import load_trained, trained_engine
 
-    folder = folder or _newest_run() or STARTER_FOLDER
+    folder = starters.run_folder(folder or _newest_run() or Path(starters.DEFAULT))
     out = out or BUNDLES_FOLDER / _default_name(folder, target, options)
     refuse_writing_into(options.data, out)
     check_replaceable(out, "bundle")
@@ -75,15 +77,17 @@ def export_run(
         run, model = load_trained(folder, trust)
         gate = REFERENCES[run.model.kind]
         max_drop = gate.max_drop(options.max_drop)
-        _suggest_distilling(run, "RUN" if folder == STARTER_FOLDER else str(folder), target)
+        _suggest_a_small_model(run, folder, target)
 
         manifest = run_photos(folder, options.data, options.reading)
         if options.with_tests and not manifest.in_split("test"):
             raise InputError("--with-tests needs test photos, and none were found. Give --data.")
         calibration, photos = choose_photos(manifest, run.model.labels)
+        recorded = None
         if not (calibration and photos):
-            wanted = _without_int8(wanted)
-        if not photos:
+            calibration, recorded = [], _recorded_int8(folder, backend, max_drop)
+            wanted = wanted if recorded else _without_int8(wanted)
+        if not photos and not (recorded and "int8" in wanted):
             log.warning(
                 "with no photos, this checks numerical agreement only. --data adds the gate."
             )
@@ -91,7 +95,7 @@ def export_run(
         reference = gate(trained_engine(model), run.model, photos)
         converter = Converter(folder, backend, work, run.model, calibration, trust)
         example = run.model.preprocessing.load(check_pictures()[0])[None]
-        kept = Chooser(converter, reference, plan).choose(example)
+        kept = Chooser(converter, reference, plan, recorded).choose(example)
         tests = manifest if options.with_tests else None
         sample = None
         if isinstance(model, Classifier) and not options.no_features:
@@ -115,13 +119,22 @@ def _default_name(run: Path, target: Target, options: ExportOptions) -> str:
     return "-".join(filter(None, [name, target.name, options.format, precision]))
 
 
-def _suggest_distilling(run: Run, source: str, target: Target) -> None:
+def _suggest_a_small_model(run: Run, folder: Path, target: Target) -> None:
     limit = target.heavy_above_gmacs
-    if limit and run.origin.gmacs > limit and not run.model.kind.finds_boxes:
-        log.warning(
-            f"at {run.origin.gmacs:.1f} GMACs this model is heavy for {target.name}. "
-            f"For a small one that learns from it, run: leafedge distill {shlex.quote(source)}"
-        )
+    if not limit or run.origin.gmacs <= limit or run.model.kind.finds_boxes:
+        return
+    if starters.is_shipped(folder):
+        advice = f"For a small one, run: leafedge export {starters.SMALL} --target {target.name}"
+    else:
+        command = shlex.join(["leafedge", "distill", str(folder)])
+        advice = f"For a small one that learns from it, run: {command}"
+    log.warning(f"at {run.origin.gmacs:.1f} GMACs this model is heavy for {target.name}. {advice}")
+
+
+def _recorded_int8(folder: Path, backend: Backend, max_drop: float) -> Gate | None:
+    """A starter's gate for the INT8 model that needs no photos, if it was as strict as asked."""
+    gate = read_starter(folder).int8.get(backend.format) if starters.is_shipped(folder) else None
+    return gate if gate and gate.max_drop <= max_drop else None
 
 
 def _without_int8(precisions: tuple[str, ...]) -> tuple[str, ...]:

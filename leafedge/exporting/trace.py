@@ -1,11 +1,13 @@
 """A run's torch model to the float file that a converter starts from."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import onnx
 import torch
 
 from leafedge.errors import ExportError
+from leafedge.formats.model import ModelSpec
 from leafedge.optional import require
 from leafedge.training.trained import load_trained
 
@@ -16,12 +18,11 @@ IR_VERSION = 8  # older ONNX Runtime builds refuse newer ones
 
 def trace_run(folder: Path, out: Path, trust_checkpoint: bool) -> None:
     run, model = load_trained(folder, trust_checkpoint)
-    size = run.model.preprocessing
-    example = torch.zeros(1, size.height, size.width, 3, dtype=torch.uint8)
-    TRACERS[out.suffix](model.requires_grad_(False), example, out)
+    TRACERS[out.suffix](model.requires_grad_(False), run.model, out)
 
 
-def _to_onnx(model: torch.nn.Module, example: torch.Tensor, out: Path) -> None:
+def to_onnx(model: torch.nn.Module, spec: ModelSpec, out: Path, folded: bool = True) -> None:
+    example = _example(spec)
     # The TorchScript exporter is deprecated, but the newer one silently raises the opset.
     torch.onnx.export(
         model,
@@ -30,6 +31,7 @@ def _to_onnx(model: torch.nn.Module, example: torch.Tensor, out: Path) -> None:
         input_names=[INPUT],
         output_names=list(model(example)),
         opset_version=OPSET,
+        do_constant_folding=folded,
         dynamo=False,
     )
     graph = onnx.load(out)
@@ -40,8 +42,13 @@ def _to_onnx(model: torch.nn.Module, example: torch.Tensor, out: Path) -> None:
     onnx.save(graph, out)
 
 
-def _to_tflite(model: torch.nn.Module, example: torch.Tensor, out: Path) -> None:
-    require("litert_torch", "train").convert(model, sample_kwargs={INPUT: example}).export(str(out))
+def _to_tflite(model: torch.nn.Module, spec: ModelSpec, out: Path) -> None:
+    inputs = {INPUT: _example(spec)}
+    require("litert_torch", "train").convert(model, sample_kwargs=inputs).export(str(out))
 
 
-TRACERS = {".onnx": _to_onnx, ".tflite": _to_tflite}
+def _example(spec: ModelSpec) -> torch.Tensor:
+    return torch.zeros(1, spec.preprocessing.height, spec.preprocessing.width, 3, dtype=torch.uint8)
+
+
+TRACERS: dict[str, Callable[[torch.nn.Module, ModelSpec, Path], None]] = {".onnx": to_onnx, ".tflite": _to_tflite}

@@ -45,3 +45,4 @@ class Gate:
     max_drop: float
     max_probability_gap: float
     regions: dict[str, RegionGate] = field(default_factory=dict)
+    recorded: str | None = None  # when and with what, if it ran once for a starter and not at export

@@ -12,6 +12,7 @@ RUN_FILE = "run.json"
 WEIGHTS_FILE = "weights.safetensors"
 FINGERPRINTS_FILE = "fingerprints.bin"
 RUNS_FOLDER = Path("runs")
+BACKBONE_PREFIX = "encoder.backbone."  # of the names of a classifier's weights
 
 
 @dataclass(frozen=True)

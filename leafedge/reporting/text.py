@@ -34,6 +34,8 @@ def bundle_summary(bundle: Bundle) -> str:
             f"{variant.name}{mixed}: {gate.verdict}, on {variant.checked_with['runtime']}; "
             f"{view.outputs} within {gate.max_probability_gap:.1g} of the trained model's"
         )
+        if gate.recorded:
+            lines.append(f"  This check was not run now. It was recorded {gate.recorded}.")
         if gate.regions:
             trained = f"trained {view.metrics[gate.metric]}"
             scores = ("validation photos", trained, "exported", "answered ok")

@@ -24,6 +24,7 @@ from leafedge.runtime.options import DEFAULT_OPTIONS, AnswerOptions
 from leafedge.runtime.predictor import Predictor
 from leafedge.runtime.selftest import self_test
 from leafedge.runtime.tasks import predictor_for
+from leafedge.starters import ready_bundle
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +44,7 @@ def load(
     tile: bool | int | None = None,
     then: str | os.PathLike[str] | None = None,
 ) -> Predictor:
-    """Load a bundle's folder or zip.
+    """Load a bundle's folder or zip, or "starter-small", "starter" or "starter-large".
 
     Without `precision`, the first variant that this release knows is used, or FP32 if that fails
     its self-test here. For a classifier, `min_score` can only raise the confidence that `ok` needs.
@@ -179,11 +180,11 @@ def _start_engine(folder: Path, bundle: Bundle, variant: Variant, threads: int |
 
 
 def bundle_folder(path: Path) -> Path:
-    """The folder that holds `bundle.json`. A zip is unpacked into the cache."""
+    """The folder that holds `bundle.json`. A zip or a starter is unpacked into the cache."""
     if path.name == BUNDLE_FILE:
         return path.parent
     if not path.is_file():
-        return path
+        return ready_bundle(path)
     from leafedge.formats.archives import unpacked
 
     folder = unpacked(path)

@@ -11,6 +11,7 @@ from leafedge.formats.gate import Gate, RegionGate, Verdict
 
 FP32_GAP = 0.001
 FP16_GAP = 0.03  # where there are too few photos to compare more than probabilities
+_INT8_GAP = 0.2  # with no photos, to see that a starter's model is not broken
 _SMALLEST_LIMIT = 0.001  # below this, an estimate of the loss is rounding
 _MOST_CHANGED, _FEWEST_CHANGES = 0.05, 3
 _OK_FALL, _RELATIVE_OK_FALL = 0.1, 0.2
@@ -213,7 +214,9 @@ def conclude(
     for name, (region, faults) in findings.items():
         if faults:
             raise ExportError(f"in {name}, {', and '.join(faults[:2])}{_scores(region, metric)}")
-    limit = FP32_GAP if precision == "fp32" else math.inf if findings else FP16_GAP
+    limit = {"fp32": FP32_GAP, "fp16": FP16_GAP, "int8": _INT8_GAP}[precision]
+    if findings and precision != "fp32":
+        limit = math.inf
     if gap > limit:
         raise ExportError(
             f"its probabilities differ from the trained model's by up to {gap:.4f}, "

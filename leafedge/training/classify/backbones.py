@@ -11,15 +11,13 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from leafedge.errors import InputError, first_line
-from leafedge.formats.run import WEIGHTS_FILE, read_run
+from leafedge.formats.run import BACKBONE_PREFIX, WEIGHTS_FILE, read_run
 from leafedge.pretrained import BACKBONES, in_timm_names, published, weights_file
 from leafedge.starters import run_folder
 from leafedge.training.settings import PRETRAINED, RANDOM
 
 # timm warns of the classifier's unused weights. Missing ones are found here, and are an error.
 logging.getLogger("timm.models._builder").setLevel(logging.ERROR)
-
-_IN_A_RUN = "encoder.backbone."
 
 
 def create_backbone(name: str, size: int, weights: str, args: dict[str, Any]) -> Any:
@@ -127,7 +125,7 @@ def _read_weights(path: Path) -> dict[str, Tensor]:
         raise InputError(
             f"{path} is not a safetensors file or a plain state dict: {first_line(error)}"
         ) from error
-    if in_a_run := [key for key in state if key.startswith(_IN_A_RUN)]:
-        return {key.removeprefix(_IN_A_RUN): state[key] for key in in_a_run}
+    if in_a_run := [key for key in state if key.startswith(BACKBONE_PREFIX)]:
+        return {key.removeprefix(BACKBONE_PREFIX): state[key] for key in in_a_run}
     arrays = in_timm_names({key: value.detach().numpy() for key, value in state.items()})
     return {key: torch.from_numpy(value) for key, value in arrays.items()}
