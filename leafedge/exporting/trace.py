@@ -51,4 +51,7 @@ def _example(spec: ModelSpec) -> torch.Tensor:
     return torch.zeros(1, spec.preprocessing.height, spec.preprocessing.width, 3, dtype=torch.uint8)
 
 
-TRACERS: dict[str, Callable[[torch.nn.Module, ModelSpec, Path], None]] = {".onnx": to_onnx, ".tflite": _to_tflite}
+TRACERS: dict[str, Callable[[torch.nn.Module, ModelSpec, Path], None]] = {
+    ".onnx": to_onnx,
+    ".tflite": _to_tflite,
+}

@@ -45,4 +45,6 @@ class Gate:
     max_drop: float
     max_probability_gap: float
     regions: dict[str, RegionGate] = field(default_factory=dict)
-    recorded: str | None = None  # when and with what, if it ran once for a starter and not at export
+    recorded: str | None = (
+        None  # when and with what, if it ran once for a starter and not at export
+    )

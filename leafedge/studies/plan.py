@@ -17,7 +17,7 @@ from leafedge.formats.bundle import BUNDLE_FILE
 from leafedge.formats.documents import digest
 from leafedge.formats.files import sha256_of
 from leafedge.formats.model import TASKS
-from leafedge.formats.run import RUN_FILE
+from leafedge.formats.run import RUN_FILE, read_run
 from leafedge.machine import describe_machine
 from leafedge.reporting.study.findings import Contender
 from leafedge.reporting.study.pages import needs_scores
@@ -189,8 +189,12 @@ def _label(settings: dict[str, Any]) -> str:
 
 
 def _identity(recipe: AnyRecipe) -> str:
+    from leafedge.training.classify.backbones import run_named_by
+
     if recipe.weights in NAMED_WEIGHTS:
         return digest(recipe)
+    if run := run_named_by(recipe.weights):
+        return digest(replace(recipe, weights=read_run(run).origin.run_id))
     if not Path(recipe.weights).is_file():
         raise InputError(f"the study's weights are missing: there is no {recipe.weights}")
     return digest(replace(recipe, weights=sha256_of(Path(recipe.weights))))

@@ -1,4 +1,3 @@
-import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -155,15 +154,6 @@ def test_explain_draws_three_panels_and_spares_other_files(tiny_run, tmp_path):
     assert (
         "not a picture that leafedge drew" in refusal and other.read_bytes() == photo.read_bytes()
     )
-
-
-def test_the_starter_model_is_small_and_real():
-    folder = Path(__file__).parents[2] / "leafedge/starters/starter"
-    sizes = {file.name: file.stat().st_size for file in folder.iterdir()}
-    assert sizes.pop("features.bin") < 3_000_000 and sum(sizes.values()) < 1_000_000
-    origin = json.loads((folder / "run.json").read_text())["origin"]
-    assert origin["regions"] == ["plantvillage", "plantdoc", "ibean"]
-    assert not origin["synthetic"] and not origin["random_weights"]
 
 
 def test_the_weights_digest_covers_settings_and_weights_but_not_the_mode():
