@@ -16,7 +16,10 @@ from leafedge.scouting.summary import summarise
 )
 @click.option("--json", "as_json", is_flag=True, help="One JSON object per finding.")
 def command(folder: Path, csv_file: Path | None, as_json: bool) -> None:
-    """Show or export the scouting log that `camera --log DIR` recorded, with its corrections."""
+    """Show or export the scouting log that `camera --log DIR` recorded, with its corrections.
+
+    DIR may also be a zip of a log, such as the history that the browser app exports.
+    """
     if csv_file:
         export_csv(folder, csv_file)
     if as_json:

@@ -24,7 +24,7 @@ def command(folder: Path, bundle: Path | None, crop: str | None, listen: str) ->
     """Label a scouting log or a folder of photos, on a page that works on a phone.
 
     Each label is saved at once, and no photo is changed. `adapt BUNDLE DIR` and `train DIR` then
-    read the labels.
+    read the labels. DIR may be the zip of a log, such as the history that the browser app exports.
     """
     from leafedge.workflows.review_session import run_review
 

@@ -15,7 +15,7 @@ from leafedge.errors import InputError
 from leafedge.formats.documents import DocumentFormat, digest, timestamp
 from leafedge.formats.files import write_atomically
 from leafedge.formats.journal import Journal, whole_records
-from leafedge.formats.scouting import is_log
+from leafedge.formats.scouting import is_log, log_folder
 from leafedge.taxonomy.labels import snake_case
 
 LABELS_FILE = "labels.jsonl"
@@ -56,7 +56,8 @@ def labels_path(folder: Path) -> Path:
 
 def read_decisions(folder: Path) -> dict[str, Decision]:
     """By photo, for those that are labelled or skipped. This writes nothing."""
-    if not os.path.isfile(path := labels_path(folder)):  # noqa: PTH113 (a home may be unreadable)
+    path = labels_path(log_folder(folder))
+    if not os.path.isfile(path):  # noqa: PTH113 (a home may be unreadable)
         return {}
     with path.open("rb") as file:
         LABELS.loads(file.readline(), path)

@@ -2,6 +2,7 @@
 
 import contextlib
 import posixpath
+import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,6 +11,7 @@ from pathlib import Path
 import msgspec
 
 from leafedge.errors import InputError
+from leafedge.formats.archives import unpacked
 from leafedge.formats.documents import DocumentFormat, timestamp
 from leafedge.formats.journal import Journal, whole_records
 from leafedge.imaging.boxes import Box
@@ -46,6 +48,18 @@ SCOUTING_LOG = DocumentFormat("scouting_log", 1, ScoutingLog)
 
 def is_log(folder: Path) -> bool:
     return SCOUTING_LOG.is_format_of(folder / LOG_FILE)
+
+
+def log_folder(path: Path) -> Path:
+    """The log's own folder. A zip, such as the browser app's history, is unpacked in the cache."""
+    if not path.is_file() or not (path.suffix.lower() == ".zip" or zipfile.is_zipfile(path)):
+        return path
+    root = unpacked(path)
+    logs = [root] if is_log(root) else list(filter(is_log, root.iterdir()))
+    if len(logs) != 1:
+        held = f"{len(logs)} scouting logs" if logs else "no scouting log"
+        raise InputError(f"{path} holds {held}. Unpack it, and give one of its folders.")
+    return logs[0]
 
 
 def is_snapshot_name(name: str) -> bool:
@@ -86,6 +100,7 @@ class LogWriter:
 
 def read_findings(folder: Path) -> Iterator[Finding]:
     """In the order of writing. This writes nothing, and a camera may be running."""
+    folder = log_folder(folder)
     if not (folder / LOG_FILE).is_file():
         raise InputError(f"{folder} is not a scouting log. `leafedge camera --log DIR` makes one.")
     SCOUTING_LOG.read(folder / LOG_FILE)

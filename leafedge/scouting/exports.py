@@ -8,7 +8,7 @@ import msgspec
 from leafedge.errors import InputError
 from leafedge.formats.files import check_output, start_of
 from leafedge.formats.review_labels import LABELLED_FOLDER, LABELS_FILE, read_labels
-from leafedge.formats.scouting import FINDINGS_FILE, LOG_FILE, Finding, read_findings
+from leafedge.formats.scouting import FINDINGS_FILE, LOG_FILE, Finding, log_folder, read_findings
 from leafedge.formats.spreadsheet import write_csv
 
 _EARLY_HEADER = (
@@ -35,7 +35,7 @@ def export_csv(folder: Path, path: Path) -> None:
     if path.resolve() in own_files:
         raise InputError(f"{path} is part of the log. Choose another name for the CSV file.")
     check_output(path, "an earlier export of a log", _is_export, "--csv")
-    write_csv(path, _HEADER.split(","), _rows(folder))
+    write_csv(path, _HEADER.split(","), _rows(log_folder(folder)))
 
 
 def _is_export(path: Path) -> bool:

@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 
 from leafedge.formats.review_labels import read_decisions
-from leafedge.formats.scouting import UNSURE_FOLDER, Finding
+from leafedge.formats.scouting import UNSURE_FOLDER, Finding, log_folder
 from leafedge.runtime.prediction import box_name
 from leafedge.scouting.exports import reviewed_findings
 
@@ -66,7 +66,8 @@ def _new_site(sites: Counter[tuple[str, str]]) -> list[str]:
 
 
 def _waiting(folder: Path) -> list[str]:
-    unsure = {f"{UNSURE_FOLDER}/{path.name}" for path in (folder / UNSURE_FOLDER).glob("*.jpg")}
+    photos = (log_folder(folder) / UNSURE_FOLDER).glob("*.jpg")
+    unsure = {f"{UNSURE_FOLDER}/{path.name}" for path in photos}
     if not (waiting := unsure - read_decisions(folder).keys()):
         return []
     command = shlex.join(["leafedge", "review", str(folder)])

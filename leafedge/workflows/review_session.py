@@ -8,6 +8,7 @@ from pathlib import Path
 from leafedge.formats.scouting import SNAPSHOTS_FOLDER, UNSURE_FOLDER, is_log
 from leafedge.runtime.loader import load
 from leafedge.scouting.review import Review
+from leafedge.scouting.zipped import folder_to_review
 from leafedge.web.review_page import ReviewPage
 from leafedge.web.server import Server
 
@@ -20,10 +21,14 @@ def run_review(folder: Path, bundle: Path | None, crop: str | None, listen: str)
     if real.name in (SNAPSHOTS_FOLDER, UNSURE_FOLDER) and is_log(real.parent):
         folder = real.parent  # only the log can keep a labelled snapshot from its size limit
     adapt = ["leafedge", "adapt", str(bundle or "BUNDLE"), str(folder), "--out", "adapted"]
-    with closing(Review(folder, load(bundle) if bundle else None, crop)) as review:
+    with (
+        folder_to_review(folder) as photos,
+        closing(Review(photos, load(bundle) if bundle else None, crop)) as review,
+    ):
         page = ReviewPage(review, shlex.join(adapt))
         with suppress(KeyboardInterrupt), closing(Server(listen, page.routes)) as server:
-            log.info(f"Photos: {len(review.photos)}. Labels are saved in {review.labels_path}")
+            place = review.labels_path if photos == folder else f"{folder} when the review stops"
+            log.info(f"Photos: {len(review.photos)}. Labels are saved in {place}")
             log.info(f"The review page is at {server.url}")
             log.info("Ctrl-C stops.")
             server.wait()
