@@ -1,5 +1,6 @@
 import os
 import shutil
+import socket
 from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -85,6 +86,13 @@ def bundles(tiny_run, made_once):
         return made_once(f"bundles/{target}", lambda out: leafedge(*command, out))
 
     return bundle_for
+
+
+@pytest.fixture
+def only_loopback(monkeypatch):
+    """A server that is asked for any address listens on a free loopback port."""
+    create_server = socket.create_server
+    monkeypatch.setattr(socket, "create_server", lambda address: create_server(("127.0.0.1", 0)))
 
 
 @pytest.fixture

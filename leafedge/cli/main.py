@@ -22,6 +22,7 @@ COMMANDS = {
     "export": "training:export",
     "predict": "predict:command",
     "camera": "camera:command",
+    "serve": "serve:command",
     "log": "log:command",
     "review": "review:command",
     "adapt": "adapt:command",

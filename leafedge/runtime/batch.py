@@ -28,6 +28,11 @@ def find_images(paths: Sequence[Path]) -> list[Path]:
     return images
 
 
+def worker_count(predictor: Predictor) -> int:
+    """How many photos to work on at once."""
+    return min(int(predictor.runtime.get("threads", usable_cores())), _MAX_WORKERS)
+
+
 def predict_files(
     predictor: Predictor, images: Sequence[Path], crop: str | None
 ) -> Iterator[tuple[Path, Prediction | ImageError]]:
@@ -39,7 +44,7 @@ def predict_files(
         except ImageError as error:
             return image, error
 
-    workers = min(int(predictor.runtime.get("threads", usable_cores())), _MAX_WORKERS)
+    workers = worker_count(predictor)
     with ThreadPoolExecutor(workers) as pool:
         started: deque[Future[tuple[Path, Prediction | ImageError]]] = deque()
         for image in images:

@@ -6,7 +6,8 @@ import re
 import secrets
 import socket
 import threading
-from collections.abc import Sequence
+import time
+from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 from string import Template
 
@@ -19,12 +20,15 @@ from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from leafedge.errors import InputError
+from leafedge.errors import InputError, first_line
+from leafedge.web.slow_clients import BodyTimeout, HeaderTimeoutProtocol
 
 _PAGES = Path(__file__).with_name("pages")
 _ADDRESS = re.compile(r"(?:([\w.-]+):)?([0-9]{1,5})")
 _LOOPBACK_HOST = re.compile(r"(localhost|127(\.\d+){3})(:\d+)?")
-_FINISH_WITHIN_S = 5  # for the requests in flight when it stops
+_TOKEN = re.compile(r"[!-~]+")  # what a header can carry
+# For the requests in flight when it stops. An API may have a queue of photos to work through.
+_PAGE_FINISH_S, _API_FINISH_S = 5, 80
 _HEADERS = {
     "Cache-Control": "no-store",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -38,24 +42,35 @@ _POLICY = (
 
 
 class Server:
-    """Serves `routes` on a thread until it is closed. Any address but loopback needs `token`."""
+    """Serves `routes` on a thread until it is closed.
 
-    def __init__(self, address: str, routes: Sequence[Route]) -> None:
+    Any address but loopback needs a token, which is made up unless `token` gives one.
+    An API's refusals are JSON, and a page's are text.
+    """
+
+    def __init__(
+        self, address: str, routes: Sequence[Route], token: str | None = None, is_api: bool = False
+    ) -> None:
+        if token is not None and not _TOKEN.fullmatch(token):
+            raise InputError("a token can hold only ASCII letters, digits and signs, and no spaces")
         self._host, listener = _listen(address)
         self.port = listener.getsockname()[1]
         is_private = ipaddress.ip_address(self._host).is_loopback
-        self.token = None if is_private else secrets.token_urlsafe(12)
+        self._own_token = None if token or is_private else secrets.token_urlsafe(12)
+        self.token = token or self._own_token
+        handlers = dict.fromkeys((HTTPException, Exception), _json_error) if is_api else {}
+        app = Starlette(routes=list(routes), exception_handlers=handlers)
         config = uvicorn.Config(
-            _Guard(Starlette(routes=list(routes)), self.token),
+            BodyTimeout(_Guard(app, self.token, is_api)),
             loop="asyncio",  # and not whatever else a board's system packages hold
-            http="h11",
+            http=HeaderTimeoutProtocol,
             ws="none",
             lifespan="off",
             proxy_headers=False,
             log_config=None,
             log_level="error",
             access_log=False,  # a request's address holds the token
-            timeout_graceful_shutdown=_FINISH_WITHIN_S,
+            timeout_graceful_shutdown=_API_FINISH_S if is_api else _PAGE_FINISH_S,
         )
         self._server = uvicorn.Server(config)
         self._thread = threading.Thread(target=self._server.run, args=[[listener]], daemon=True)
@@ -63,27 +78,30 @@ class Server:
 
     @property
     def url(self) -> str:
+        """It is printed, so it never holds a token that outlives this run."""
         host = _own_address() if self._host == "0.0.0.0" else self._host
-        query = f"?token={self.token}" if self.token else ""
+        query = f"?token={self._own_token}" if self._own_token else ""
         return f"http://{host}:{self.port}/{query}"
 
     def wait(self) -> None:
         """Until KeyboardInterrupt."""
         while self._thread.is_alive():
-            self._thread.join(1)  # on Windows, an endless wait cannot be interrupted
+            time.sleep(1)  # after an interrupted join, `close` would not wait for the thread
 
     def close(self) -> None:
         self._server.should_exit = True
         self._thread.join()
 
 
-def page_route(name: str) -> Route:
+def page_route(name: str, base_style: str | None = None) -> Route:
     """`/`, as one document with its style and script in it, so that it needs no other request."""
 
     def page(request: Request) -> HTMLResponse:
         html, style, script = (
             (_PAGES / f"{name}.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
         )
+        if base_style:
+            style = (_PAGES / f"{base_style}.css").read_text("utf-8") + style
         nonce = secrets.token_urlsafe()
         text = Template(html).substitute(style=style, script=script, nonce=nonce)
         return HTMLResponse(text, headers={"Content-Security-Policy": _POLICY.format(nonce)})
@@ -91,26 +109,41 @@ def page_route(name: str) -> Route:
     return Route("/", page)
 
 
-def json_response(value: object) -> Response:
+def json_response(value: object, status: int = 200) -> Response:
     """In ASCII, which can also carry a file's name that is not UTF-8."""
-    return Response(json.dumps(value), media_type="application/json")
+    return Response(json.dumps(value), status, media_type="application/json")
+
+
+def _json_error(request: Request, error: Exception) -> Response:
+    if not isinstance(error, HTTPException):  # uvicorn still logs its traceback
+        error = HTTPException(500, first_line(error))
+    response = json_response({"status": "error", "error": error.detail}, error.status_code)
+    response.headers.update(error.headers or {})
+    return response
+
+
+async def body_chunks(request: Request, max_bytes: int) -> AsyncIterator[bytes]:
+    too_large = f"A request can have at most {max_bytes:,} bytes."
+    if int(request.headers.get("content-length", 0)) > max_bytes:
+        raise HTTPException(413, too_large)
+    received = 0
+    try:
+        async for chunk in request.stream():
+            received += len(chunk)
+            if received > max_bytes:
+                raise HTTPException(413, too_large)
+            yield chunk
+    except ClientDisconnect as error:  # a phone that left the Wi-Fi is no fault
+        raise HTTPException(400, "The request was cut short.") from error
 
 
 async def read_body(request: Request, max_bytes: int) -> bytes:
-    body = bytearray()
-    try:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > max_bytes:
-                raise HTTPException(413, f"A request can have at most {max_bytes} bytes.")
-    except ClientDisconnect as error:  # a phone that left the Wi-Fi is no fault
-        raise HTTPException(400, "The request was cut short.") from error
-    return bytes(body)
+    return b"".join([chunk async for chunk in body_chunks(request, max_bytes)])
 
 
 class _Guard:
-    def __init__(self, app: ASGIApp, token: str | None) -> None:
-        self._app, self._token = app, token
+    def __init__(self, app: ASGIApp, token: str | None, is_api: bool) -> None:
+        self._app, self._token, self._is_api = app, token, is_api
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -118,20 +151,32 @@ class _Guard:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        refusal = PlainTextResponse("Open the address that leafedge printed.", 403)
-        app = self._app if self._is_allowed(Request(scope)) else refusal
+        request, app = Request(scope), self._app
+        if refusal := self._refusal(request):
+            for_page = PlainTextResponse("Open the address that leafedge printed.", 403)
+            app = _json_error(request, refusal) if self._is_api else for_page
         await app(scope, receive, send_with_headers)
 
-    def _is_allowed(self, request: Request) -> bool:
+    def _refusal(self, request: Request) -> HTTPException | None:
         host, origin = request.headers.get("host", ""), request.headers.get("origin")
         # A browser names the site whose page sends a request. No other site's may send one.
         if origin is not None and origin.partition("://")[2] != host:
-            return False
-        if self._token:
-            given = request.query_params.get("token", "")
-            return secrets.compare_digest(given.encode(), self._token.encode())
+            return HTTPException(403, "A page of another site cannot call this server.")
+        if self._token and not secrets.compare_digest(_token_of(request), self._token.encode()):
+            message = "Send this server's token in the header `Authorization: Bearer TOKEN`."
+            return HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
         # Another site could point its own name at 127.0.0.1, and so pass as this one.
-        return bool(_LOOPBACK_HOST.fullmatch(host))
+        if not self._token and not _LOOPBACK_HOST.fullmatch(host):
+            return HTTPException(403, "Call this server as 127.0.0.1, or start it with a token.")
+        return None
+
+
+def _token_of(request: Request) -> bytes:
+    """A program sends it in a header. A browser that opens a page has only the address."""
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer":
+        token = request.query_params.get("token", "")
+    return token.strip().encode()
 
 
 def _listen(address: str) -> tuple[str, socket.socket]:
@@ -140,9 +185,12 @@ def _listen(address: str) -> tuple[str, socket.socket]:
         raise InputError(f"--listen takes PORT or HOST:PORT, such as 0.0.0.0:8000, not {address}")
     try:
         host = socket.gethostbyname(match[1] or "127.0.0.1")
-        return host, socket.create_server((host, int(match[2])))
+        listener = socket.create_server((host, int(match[2])))
     except (OSError, UnicodeError) as error:
         raise InputError(f"cannot serve on {address} ({error}). Change --listen.") from error
+    # asyncio leaves this off on a socket that it did not make, and each answer then waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return host, listener
 
 
 def _own_address() -> str:

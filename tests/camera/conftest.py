@@ -1,6 +1,5 @@
 import os
 import signal
-import socket
 import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -55,13 +54,6 @@ def data_home(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("data-home")
     monkeypatch.setenv("XDG_DATA_HOME", str(folder))
     return folder
-
-
-@pytest.fixture
-def only_loopback(monkeypatch):
-    """A server that is asked for any address listens on a free loopback port."""
-    create_server = socket.create_server
-    monkeypatch.setattr(socket, "create_server", lambda address: create_server(("127.0.0.1", 0)))
 
 
 @pytest.fixture

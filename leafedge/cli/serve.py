@@ -1,0 +1,42 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from leafedge.cli.answer_options import answer_options
+from leafedge.formats.bundle import PRECISIONS
+from leafedge.processes import sigterm_as_interrupt
+from leafedge.web import API_ADDRESS
+
+
+@click.command("serve", short_help="Answer photos over HTTP, for an app or a chat bot.")
+@click.argument("bundle", type=click.Path(path_type=Path))
+@click.option(
+    "--listen",
+    metavar="[HOST:]PORT",
+    default=API_ADDRESS,
+    help=f"Where to listen (default {API_ADDRESS}). Any address but loopback needs a token.",
+)
+@click.option(
+    "--token",
+    envvar="LEAFEDGE_TOKEN",
+    show_envvar=True,
+    metavar="TOKEN",
+    help="The bearer token that clients must send. Default: a new one, if one is needed.",
+)
+@answer_options
+@click.option("--precision", type=click.Choice(PRECISIONS), help="One of the bundle's variants.")
+@click.option("--threads", type=click.IntRange(1), help="Default: the machine's cores.")
+def command(bundle: Path, **options: Any) -> None:
+    """Answer photos over HTTP, as `predict --json` does. Act only on answers marked ok.
+
+    \b
+    For example:
+      curl --data-binary @leaf.jpg "http://127.0.0.1:8002/predict?crop=tomato"
+
+    The page at / tries a photo, and /openapi.json describes the API.
+    """
+    from leafedge.workflows.serve_session import run_server
+
+    with sigterm_as_interrupt():
+        run_server(bundle, **options)

@@ -1,0 +1,149 @@
+/**
+ * @typedef {object} Box
+ * @property {string} label
+ * @property {number} score
+ * @property {[number, number, number, number]} xyxy
+ * @property {string} [status]
+ * @property {number} [confidence]
+ *
+ * @typedef {object} Answer
+ * @property {"ok" | "unsure" | "retake" | "error" | "waiting"} status
+ * @property {string} [label]
+ * @property {number} [confidence]
+ * @property {Box[]} [boxes]
+ * @property {string} [reason]
+ * @property {string} [error]
+ * @property {string} [site]
+ */
+
+const WORDS = {
+  ok: "Result",
+  unsure: "Not sure",
+  retake: "Retake",
+  error: "No answer",
+  waiting: "Working",
+};
+const UNCHECKED = "This site has not been checked. At a new farm, a result can be wrong.";
+const PREVIEW_SIDE = 800;
+
+const byId = (/** @type {string} */ id) => /** @type {HTMLElement} */ (document.getElementById(id));
+const photos = /** @type {HTMLInputElement} */ (byId("photos"));
+const crop = /** @type {HTMLSelectElement} */ (byId("crop"));
+let latest = new AbortController();
+
+/** Rounded down, as in the terminal. */
+function sureness(share = 0) {
+  return `${Math.min(99, Math.floor(100 * share + 1e-9))}%`;
+}
+
+/** @param {Box} box */
+function nameOf(box) {
+  return box.status && box.status !== "ok" ? box.status : box.label;
+}
+
+/**
+ * @param {Answer} answer
+ * @returns {string[]} The headline and the detail.
+ */
+function describe(answer) {
+  if (answer.status !== "ok") {
+    const guess = answer.label ? `best guess ${answer.label}, ${sureness(answer.confidence)}` : "";
+    return [answer.reason ?? answer.error ?? "", guess];
+  }
+  if (!answer.boxes) return [answer.label ?? "", sureness(answer.confidence)];
+  const names = answer.boxes.map(nameOf).sort();
+  const counts = [...new Set(names)].map((a) => `${names.filter((b) => a === b).length} ${a}`);
+  return [counts.join(", ") || "nothing found", ""];
+}
+
+/** @param {Answer} answer */
+function show(answer) {
+  document.body.className = answer.status;
+  byId("answer").hidden = false;
+  byId("status").textContent = WORDS[answer.status];
+  [byId("headline").textContent, byId("detail").textContent] = describe(answer);
+  const isUnchecked = answer.status === "ok" && answer.site === "unchecked";
+  byId("site").textContent = isUnchecked ? UNCHECKED : "";
+  byId("json").textContent = JSON.stringify(answer, null, 2);
+  byId("raw").hidden = answer.status === "waiting";
+}
+
+/**
+ * @param {File} file
+ * @param {Box[]} boxes
+ */
+async function preview(file, boxes) {
+  const image = await createImageBitmap(file).catch(() => null);
+  const canvas = document.createElement("canvas");
+  const pen = canvas.getContext("2d");
+  if (!image || !pen) return ""; // the server reads more formats than a browser does
+  const scale = PREVIEW_SIDE / Math.max(image.width, image.height);
+  [canvas.width, canvas.height] = [image.width * scale, image.height * scale];
+  canvas.ariaLabel = file.name;
+  pen.drawImage(image, 0, 0, canvas.width, canvas.height);
+  image.close();
+  Object.assign(pen, { lineWidth: 4, strokeStyle: "#f0e442", font: "26px system-ui, sans-serif" });
+  for (const box of [...boxes].reverse()) {
+    const [left, top, right, bottom] = box.xyxy.map((value) => value * scale);
+    const caption = ` ${nameOf(box)} ${sureness(box.confidence ?? box.score)} `;
+    pen.strokeRect(left, top, right - left, bottom - top);
+    pen.fillStyle = pen.strokeStyle;
+    pen.fillRect(left, top, pen.measureText(caption).width, 34);
+    pen.fillStyle = "#000";
+    pen.fillText(caption, left, top + 26);
+  }
+  return canvas;
+}
+
+/**
+ * @param {string} path
+ * @param {RequestInit} [options]
+ */
+async function call(path, options) {
+  const token = new URLSearchParams(location.search).get("token");
+  try {
+    const headers = new Headers(token ? { Authorization: `Bearer ${token}` } : {});
+    return await (await fetch(path, { ...options, headers })).json();
+  } catch {
+    return { status: "error", error: "leafedge is not answering" };
+  }
+}
+
+async function diagnose() {
+  // An earlier photo's answer must never appear beside this one.
+  latest.abort();
+  latest = new AbortController();
+  const { signal } = latest;
+  const files = [...(photos.files ?? [])];
+  byId("previews").replaceChildren();
+  byId("answer").hidden = byId("raw").hidden = true;
+  if (!files.length) return;
+  show({ status: "waiting" });
+  const body = new FormData();
+  for (const file of files) body.append("photo", file);
+  const query = new URLSearchParams({ crop: crop.value });
+  /** @type {Answer} */
+  const answer = await call(`predict?${query}`, { method: "POST", body, signal });
+  if (signal.aborted) return;
+  show(answer);
+  for (const file of files) {
+    const picture = await preview(file, (answer.status === "ok" && answer.boxes) || []);
+    if (signal.aborted) return;
+    byId("previews").append(picture);
+  }
+}
+
+async function start() {
+  document.links[0].search = location.search;
+  photos.onchange = crop.onchange = diagnose;
+  const model = await call("model");
+  if (model.error) return show(model);
+  const caveats = [model.synthetic && "drawn leaves", model.random_weights && "random weights"];
+  const from = caveats.filter(Boolean).join(" and ");
+  byId("model").textContent =
+    `${model.name}, with ${model.labels.length} classes${from && `, trained from ${from}`}`;
+  crop.append(...model.crops.map((/** @type {string} */ name) => new Option(name)));
+  photos.multiple = model.task !== "detect";
+  if (photos.multiple) byId("prompt").textContent = "A leaf, or several leaves of one plant";
+}
+start();

@@ -1,0 +1,129 @@
+"""The routes of `leafedge serve`. A client sends a photo's bytes, and never a path or a URL."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import yaml
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from leafedge import __version__
+from leafedge.errors import ImageError, InputError
+from leafedge.formats.bundle import Bundle
+from leafedge.formats.model import tree_of
+from leafedge.runtime.batch import worker_count
+from leafedge.runtime.prediction import Prediction
+from leafedge.runtime.predictor import Predictor
+from leafedge.web.server import body_chunks, json_response, page_route
+from leafedge.web.uploads import MAX_BODY_BYTES, Upload, read_uploads
+
+# An upload takes its place in the queue only once it is whole, so slow clients keep nobody out.
+# Its bytes count from the first.
+MAX_QUEUED, MAX_HELD_BYTES = 32, 4 * MAX_BODY_BYTES
+_RETRY_AFTER_S = 1
+
+
+class PredictApi:
+    def __init__(self, predictor: Predictor, bundle: Bundle) -> None:
+        self._predictor, self._bundle = predictor, bundle
+        self._pool = ThreadPoolExecutor(worker_count(predictor))
+        self._queued = self._held_bytes = 0  # only the server's one thread touches these
+        openapi = yaml.safe_load(Path(__file__).with_name("openapi.yaml").read_text("utf-8"))
+        openapi["info"]["version"] = __version__
+        self.routes = [
+            Route("/predict", self._predict, methods=["POST"]),
+            _document("/health", {"status": "ok"}),
+            _document("/model", _described(predictor, bundle)),
+            _document("/openapi.json", openapi),
+            page_route("serve", base_style="live"),
+        ]
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+    async def _predict(self, request: Request) -> Response:
+        held = 0
+
+        async def counted_body() -> AsyncGenerator[bytes, None]:
+            nonlocal held
+            async for chunk in body_chunks(request, MAX_BODY_BYTES):
+                if self._held_bytes + len(chunk) > MAX_HELD_BYTES:
+                    raise _busy()
+                held += len(chunk)
+                self._held_bytes += len(chunk)
+                yield chunk
+
+        try:
+            crop = _crop_of(request)
+            uploads = await read_uploads(request.headers, counted_body())
+            return json_response(await self._answer_in_turn(uploads, crop))
+        except InputError as error:
+            raise HTTPException(400, str(error)) from error
+        finally:
+            self._held_bytes -= held
+
+    async def _answer_in_turn(self, uploads: list[Upload], crop: str | None) -> dict[str, Any]:
+        if len(uploads) > 1 and self._bundle.model.kind.finds_boxes:
+            raise InputError("This model is a detector, which takes one photo per request.")
+        if self._queued >= MAX_QUEUED:
+            raise _busy()
+        self._queued += 1
+        try:
+            return await asyncio.wrap_future(self._pool.submit(self._answer, uploads, crop))
+        finally:
+            self._queued -= 1
+
+    def _answer(self, uploads: list[Upload], crop: str | None) -> dict[str, Any]:
+        """What `predict --json` prints, with `--together` for several photos."""
+        leaves = [self._leaf(upload, crop) for upload in uploads]
+        if len(leaves) == 1:
+            return {"image": uploads[0].name} | leaves[0].to_dict()
+        site = self._predictor.check_site(leaves)
+        diagnosis = self._predictor.combine([leaf.at_site(site) for leaf in leaves], crop=crop)
+        return {"images": [upload.name for upload in uploads]} | diagnosis.to_dict()
+
+    def _leaf(self, upload: Upload, crop: str | None) -> Prediction:
+        try:
+            return self._predictor.predict(upload.data, crop=crop)
+        except ImageError as error:  # it may have been the one sick leaf, so none is answered
+            raise InputError(f"{upload.name}: {error}") from error
+
+
+def _crop_of(request: Request) -> str | None:
+    """A misspelled or repeated option is refused, because its sender counts on it."""
+    names = [name for name, _ in request.query_params.multi_items() if name != "token"]
+    if names not in ([], ["crop"]):
+        raise InputError(f"/predict takes only ?crop=NAME, and was given: {', '.join(names)}")
+    return request.query_params.get("crop")
+
+
+def _busy() -> HTTPException:
+    message = "The server is busy. Send the photo again in a moment."
+    return HTTPException(503, message, {"Retry-After": str(_RETRY_AFTER_S)})
+
+
+def _document(path: str, value: object) -> Route:
+    async def get(request: Request) -> Response:
+        return json_response(value)
+
+    return Route(path, get)
+
+
+def _described(predictor: Predictor, bundle: Bundle) -> dict[str, Any]:
+    return {
+        "name": bundle.origin.name,
+        "run_id": bundle.origin.run_id,
+        "task": predictor.task,
+        "labels": predictor.labels,
+        "crops": list(tree_of(predictor.labels)),
+        "regions": bundle.origin.regions,
+        "synthetic": bundle.origin.synthetic,
+        "random_weights": bundle.origin.random_weights,
+        "licences": bundle.origin.licences,
+        "runtime": predictor.runtime,
+    }

@@ -1,0 +1,37 @@
+"""One run of `leafedge serve`: a model behind the HTTP API."""
+
+import logging
+from contextlib import closing, suppress
+from pathlib import Path
+
+from leafedge.formats.bundle import read_bundle
+from leafedge.runtime.loader import bundle_folder, open_bundle
+from leafedge.runtime.options import AnswerOptions
+from leafedge.web.predict_api import PredictApi
+from leafedge.web.server import Server
+
+log = logging.getLogger(__name__)
+
+
+def run_server(
+    bundle: Path,
+    *,
+    listen: str,
+    token: str | None,
+    answering: AnswerOptions,
+    precision: str | None,
+    threads: int | None,
+) -> None:
+    """Until KeyboardInterrupt, and then until the requests in flight are answered."""
+    predictor = open_bundle(bundle, precision, threads, answering)
+    with (
+        suppress(KeyboardInterrupt),
+        closing(PredictApi(predictor, read_bundle(bundle_folder(bundle)))) as api,
+        closing(Server(listen, api.routes, token, is_api=True)) as server,
+    ):
+        log.info(f"Serving {bundle} at {server.url}")
+        if server.token:
+            given = server.token if token is None else "TOKEN"
+            log.info(f"Programs must send the header `Authorization: Bearer {given}`.")
+        log.info("POST photos to /predict. Ctrl-C stops.")
+        server.wait()
