@@ -1,4 +1,4 @@
-"""The flags that `predict`, `bench` and `camera` share."""
+"""The flags that `predict`, `bench`, `camera` and `serve` share."""
 
 import functools
 from pathlib import Path
