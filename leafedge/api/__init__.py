@@ -179,6 +179,7 @@ def export(
     with_tests: bool = False,
     offline: bool = False,
     no_features: bool = False,
+    advice: StrPath | None = None,
     size: int | str | tuple[int, int] | None = None,
     trust_checkpoint: bool = False,
     out: StrPath | None = None,
@@ -216,6 +217,7 @@ def export(
         with_tests=with_tests,
         offline=offline,
         no_features=no_features,
+        advice=optional_path(advice),
         size=sides,
         trust_checkpoint=trust_checkpoint,
     )

@@ -1,17 +1,20 @@
 import json
 import logging
 from pathlib import Path
+from typing import Any
 
 import click
 
 from leafedge import starters
 from leafedge.cli.answer_options import answer_options
 from leafedge.errors import ImageError, InputError
+from leafedge.formats.answers_csv import check_answers_csv, write_answers_csv
 from leafedge.formats.bundle import BUNDLE_FILE, PRECISIONS
 from leafedge.formats.geojson import check_geojson, write_geojson
 from leafedge.formats.model import TASKS
 from leafedge.formats.run import RUN_FILE
 from leafedge.imaging.file_types import is_photo
+from leafedge.runtime.advice import open_advice
 from leafedge.runtime.batch import find_images, predict_at_site, predict_files
 from leafedge.runtime.loader import open_bundle
 from leafedge.runtime.options import AnswerOptions
@@ -46,6 +49,15 @@ log = logging.getLogger(__name__)
     type=click.Path(dir_okay=False, path_type=Path),
     help="Write a map of the answers, for photos that have GPS tags.",
 )
+@click.option(
+    "--csv",
+    "csv_file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write a table of the answers, with one row per photo or box.",
+)
+@click.option(
+    "--lang", metavar="CODE", help="Add the bundle's local names and advice in this language."
+)
 @click.option("--precision", type=click.Choice(PRECISIONS), help="One of the bundle's variants.")
 @click.option("--threads", type=click.IntRange(1), help="Default: the machine's cores.")
 @click.option("--json", "as_json", is_flag=True, help="One JSON object per line.")
@@ -58,6 +70,8 @@ def command(
     answering: AnswerOptions,
     save: Path | None,
     geojson: Path | None,
+    csv_file: Path | None,
+    lang: str | None,
     precision: str | None,
     threads: int | None,
     as_json: bool,
@@ -77,6 +91,23 @@ def command(
         raise InputError("--together is for classifiers, and this bundle is a detector")
     if geojson:
         check_geojson(geojson)
+    if csv_file:
+        check_answers_csv(csv_file)
+    advice = open_advice(bundle, answering.then)
+    language = advice.require(lang, bundle) if lang else None
+    rows = []
+
+    def show(keys: dict[str, object], name: str, outcome: Prediction | ImageError) -> None:
+        if isinstance(outcome, ImageError):
+            fields, text = {"status": "error", "error": str(outcome)}, f"error: {outcome}"
+        else:
+            fields = advice.added_to(outcome.to_dict(), language)
+            text = _described(outcome) + _local_lines(fields)
+        if csv_file:
+            rows.append(keys | fields)
+        line = f"{click.format_filename(name)}  {text}"
+        click.echo(json.dumps(keys | fields) if as_json else line)
+
     pictures = picture_paths(files, save) if save else {}
     leaves, answers, failed = {}, {}, False
     if no_site_check:
@@ -91,14 +122,16 @@ def command(
         if save and isinstance(outcome, Prediction):
             save_picture(path, outcome, pictures[path])
         if geojson and isinstance(outcome, Prediction):
-            answers[path] = outcome.to_dict()
+            answers[path] = advice.added_to(outcome.to_dict(), language)
         if together and isinstance(outcome, Prediction):
             leaves[str(path)] = outcome
         else:
-            _print({"image": str(path)}, str(path), outcome, as_json)
+            show({"image": str(path)}, str(path), outcome)
     if leaves:
         diagnosis = predictor.combine(leaves.values(), crop=crop)
-        _print({"images": list(leaves)}, f"{len(leaves)} photos together", diagnosis, as_json)
+        show({"images": list(leaves)}, f"{len(leaves)} photos together", diagnosis)
+    if csv_file:
+        write_answers_csv(csv_file, rows)
     if geojson:
         mapped = write_geojson(geojson, answers.items())
         click.echo(
@@ -115,20 +148,21 @@ def _is_photos(path: Path, is_alone: bool) -> bool:
     return is_photo(path)
 
 
-def _print(
-    keys: dict[str, object], name: str, outcome: Prediction | ImageError, as_json: bool
-) -> None:
-    if isinstance(outcome, ImageError):
-        fields, text = {"status": "error", "error": str(outcome)}, f"error: {outcome}"
-    else:
-        fields, predicted = outcome.to_dict(), _predicted(outcome)
-        is_ok = outcome.status == "ok"
-        text = (
-            f"ok: {predicted}"
-            if is_ok
-            else f"{outcome.status}: {outcome.reason}; best guess {predicted}"
-        )
-    click.echo(json.dumps(keys | fields) if as_json else f"{click.format_filename(name)}  {text}")
+def _described(prediction: Prediction) -> str:
+    if prediction.status == "ok":
+        return f"ok: {_predicted(prediction)}"
+    return f"{prediction.status}: {prediction.reason}; best guess {_predicted(prediction)}"
+
+
+def _local_lines(answer: dict[str, Any]) -> str:
+    """Indented below the answer. A guess gets none, since its reader may not read the warning."""
+    items = answer.get("boxes", [answer]) if answer["status"] == "ok" else []
+    sure = {item["label"]: item for item in items if item.get("status", "ok") == "ok"}
+    lines = []
+    for label, item in sure.items():
+        if "name" in item or "advice" in item:
+            lines += [item.get("name", label), *item.get("advice", "").splitlines()]
+    return "".join(f"\n    {line}" for line in lines)
 
 
 def _predicted(prediction: Prediction) -> str:

@@ -110,6 +110,12 @@ def distill(**flags: Any) -> None:
     is_flag=True,
     help="Leave out the training photos' features, which the site check and `adapt` need.",
 )
+@click.option(
+    "--advice",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="A YAML file of local names and your agronomist's advice, by language and label.",
+)
 @click.option("--size", metavar="WxH", help="A checkpoint's input, instead of its own.")
 @trust_checkpoint_flag
 @click.option(

@@ -13,6 +13,7 @@ from leafedge.data.splitting.saving import write_pack
 from leafedge.exporting.choose import Checked
 from leafedge.exporting.kit import write_kit
 from leafedge.exporting.targets import Target
+from leafedge.formats.advice import Advice, add_advice
 from leafedge.formats.bundle import (
     BUNDLE,
     BUNDLE_FILE,
@@ -45,11 +46,14 @@ def write_bundle(
     tests: Manifest | None,
     offline: bool,
     sample: FeatureSample | None,
+    advice: Advice | None = None,
 ) -> Bundle:
     with staged_folder(out, "bundle") as staging:
         bundle = write_model_files(staging, folder, run, target, kept, sample)
         if not is_shipped(folder) and not run.origin.imported:
             bundle = replace(bundle, run=_relative(folder, out))
+        if advice:
+            bundle = add_advice(staging, bundle, advice)
         BUNDLE.write(bundle, staging / BUNDLE_FILE)
         if tests:
             write_pack(tests, staging / TEST_PACK_FOLDER)

@@ -12,6 +12,7 @@ from leafedge.data.drawn import check_pictures
 from leafedge.data.options import DataOptions
 from leafedge.data.sources import refuse_writing_into
 from leafedge.errors import InputError
+from leafedge.exporting.advice import advice_for_labels, read_advice_file
 from leafedge.exporting.candidates import Converter
 from leafedge.exporting.choose import Chooser, Plan
 from leafedge.exporting.gate import REFERENCES, choose_photos
@@ -40,6 +41,7 @@ class ExportOptions:
     size: tuple[int, int] | None = None  # for a checkpoint that was trained elsewhere
     trust_checkpoint: bool = False
     no_features: bool = False
+    advice: Path | None = None
 
 
 def export_run(
@@ -50,6 +52,7 @@ def export_run(
     backend = backend_for_export(options.format or target.format, wanted)
     if target.is_app and options.offline:
         raise InputError(f"--offline adds Python wheels, which {target.name} does not use")
+    advice = read_advice_file(options.advice, options.reading.encoding) if options.advice else None
 
     # These import torch, which takes seconds, so they wait until the request is found possible.
     from leafedge.exporting.bundling import write_bundle
@@ -75,6 +78,8 @@ def export_run(
         elif options.size:
             raise InputError("a run's input size is fixed. Train it again with that --size.")
         run, model = load_trained(folder, trust)
+        if advice and options.advice:
+            advice = advice_for_labels(advice, run.model.labels, options.advice)
         gate = REFERENCES[run.model.kind]
         max_drop = gate.max_drop(options.max_drop)
         _suggest_a_small_model(run, folder, target)
@@ -100,7 +105,9 @@ def export_run(
         sample = None
         if isinstance(model, Classifier) and not options.no_features:
             sample = sample_of_run(folder, model, run.model, manifest.photos)
-        return out, write_bundle(out, folder, run, target, kept, tests, options.offline, sample)
+        return out, write_bundle(
+            out, folder, run, target, kept, tests, options.offline, sample, advice
+        )
 
 
 def _newest_run() -> Path | None:
