@@ -8,11 +8,13 @@ import sys
 import time
 from pathlib import Path
 
+LONGEST_TURN_MS = 1500  # a slow model answers fewer times, but at least twice
 
-def with_leafedge(bundle):
+
+def with_leafedge(bundle, precision=None):
     import leafedge
 
-    model = leafedge.load(bundle)
+    model = leafedge.load(bundle, precision=precision)
 
     def answer(image):
         prediction = model.predict(image, color="bgr")
@@ -87,6 +89,8 @@ def main(kind, arguments):
             start = time.perf_counter()
             inference_ms, boxes = answer(image)
             samples.append([(time.perf_counter() - start) * 1000, inference_ms, boxes])
+            if len(samples) > 1 and sum(sample[0] for sample in samples) > LONGEST_TURN_MS:
+                break
         status = Path("/proc/self/status").read_text()
         peak_mb = int(status.partition("VmHWM:")[2].split()[0]) / 1024
         print(json.dumps([samples, peak_mb]), file=replies, flush=True)

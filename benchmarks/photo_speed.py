@@ -5,18 +5,15 @@ python benchmarks/photo_speed.py RUN BUNDLE PHOTO
 The peers get the run's backbone and an untrained last layer. They are made once, and cached.
 """
 
-import shutil
 import sys
 from pathlib import Path
 
 from timing import Contender, print_table, race
+from ultralytics_int8 import CALIBRATION_PHOTOS, as_input, quantise
 
 from leafedge.formats.bundle import read_bundle
 from leafedge.formats.manifest import Manifest
 from leafedge.machine import cache_dir, physical_cores
-from leafedge.optional import require
-
-CALIBRATION_PHOTOS = 32
 
 
 def prepare_peers(run_folder, work):
@@ -48,20 +45,9 @@ def prepare_peers(run_folder, work):
     model.model = theirs.eval()
     exported = Path(model.export(format="openvino"))
 
-    # As its own INT8 export does, which would first look for its fonts and datasets online.
-    openvino, nncf = require("openvino", "openvino"), require("nncf", "train")
     photos = sorted(Manifest.load(run_folder).in_split("train"), key=lambda photo: photo.id)
-    inputs = [
-        preprocessing.load(photo.path).transpose(2, 0, 1)[None].astype("float32") / 255
-        for photo in photos[:CALIBRATION_PHOTOS]
-    ]
-    quantised = nncf.quantize(
-        openvino.Core().read_model(exported / "fp32.xml"),
-        nncf.Dataset(inputs),
-        preset=nncf.QuantizationPreset.MIXED,
-    )
-    openvino.save_model(quantised, work / "int8_openvino_model/int8.xml", compress_to_fp16=False)
-    shutil.copy(exported / "metadata.yaml", work / "int8_openvino_model")
+    inputs = [as_input(preprocessing.load(photo.path)) for photo in photos[:CALIBRATION_PHOTOS]]
+    quantise(exported, inputs, work / "int8_openvino_model")
 
 
 def main(run, folder, photo):

@@ -28,6 +28,9 @@ class Contender:
         script = Path(__file__).with_name("contenders.py")
         self._arguments = [str(script), kind, json.dumps(arguments, default=str)]
         self._process = None
+        self.forget()
+
+    def forget(self):
         self.starts_ms, self.peak_mb = [], 0
         self.samples = {subject: [] for subject in QUERIES}
 
@@ -49,6 +52,7 @@ class Contender:
     def stop(self):
         if self._process:
             self._process.communicate()
+            self._process = None
 
     def total(self, subject):
         return median(total for total, _, _ in self.samples[subject])
@@ -60,22 +64,32 @@ class Contender:
         return self.samples[subject][-1][2]
 
 
-def race(contenders, photo):
+def race(contenders, photo, starts=STARTS, rounds=ROUNDS, subjects=tuple(QUERIES)):
     """Fills each contender's figures: for the photo's file, and for it as a 720p BGR frame."""
+    for contender in contenders:
+        contender.forget()
     with tempfile.TemporaryDirectory() as folder:
         images = {"photo": photo, "frame": Path(folder) / "frame.npy"}
         frame = Image.open(photo).convert("RGB").resize((1280, 720))
         np.save(images["frame"], np.asarray(frame)[..., ::-1].copy())
-        for _ in range(STARTS):
+        for _ in range(starts):
             for contender in contenders:
                 contender.start(photo)
-        for _ in range(ROUNDS):
-            for subject, count in QUERIES.items():
+        for _ in range(rounds):
+            for subject in subjects:
                 for contender in contenders:
                     time.sleep(_REST_S)
-                    contender.samples[subject] += contender.ask(images[subject], count + 1)[1:]
+                    samples = contender.ask(images[subject], QUERIES[subject] + 1)
+                    contender.samples[subject] += samples[1:]
     for contender in contenders:
         contender.stop()
+
+
+def fastest(contenders, photo):
+    """The name of the one that answers a frame soonest in a short race, and each one's time."""
+    race(contenders.values(), photo, starts=1, rounds=3, subjects=["frame"])
+    frame_ms = {name: each.total("frame") for name, each in contenders.items()}
+    return min(frame_ms, key=frame_ms.get), frame_ms
 
 
 FIGURES = {
