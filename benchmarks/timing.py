@@ -19,6 +19,7 @@ QUERIES = {"photo": 3, "frame": 8}  # per round, after one that warms up
 _REST_S = 0.05  # lets the previous contender's threads fall asleep
 # Each library runs with its own defaults, whatever this shell has set.
 _UNSET = ("OMP_NUM_THREADS", "OMP_WAIT_POLICY", "PYTHONDONTWRITEBYTECODE", "ULTRALYTICS_API_KEY")
+_UNSET += ("MALLOC_TRIM_THRESHOLD_", "MALLOC_MMAP_THRESHOLD_")
 
 
 class Contender:

@@ -120,6 +120,12 @@ def backend_for_export(format: str, precisions: tuple[str, ...]) -> Backend:
     return backend
 
 
+def import_runtime(format: str) -> None:
+    """The slow first step of `open_engine`, which needs no file. Each engine's module has one."""
+    module = BACKENDS[format].engine.partition(":")[0]
+    pkgutil.resolve_name(f"{__name__}.{module}:import_runtime")()
+
+
 def open_engine(
     format: str, path: Path, precision: str, threads: int | None = None, checksum: str | None = None
 ) -> Engine:

@@ -1,11 +1,10 @@
 """Compiled models, kept for the next start. A damaged one counts as missing."""
 
 import contextlib
-import hashlib
 import logging
+import mmap
+import zlib
 from pathlib import Path
-
-import numpy as np
 
 from leafedge.errors import InputError
 from leafedge.formats.documents import digest
@@ -15,7 +14,9 @@ from leafedge.machine import cache_dir
 log = logging.getLogger(__name__)
 
 _MOST_KEPT = 24  # for each runtime; the longest unused go first
-_CHECKSUM_BYTES = 32
+# A CRC-32 follows the model. It finds damage several times faster than a SHA-256 would.
+_CHECKSUM_BYTES = 4
+_CHUNK_BYTES = 2**18
 
 
 class CompiledCache:
@@ -23,23 +24,29 @@ class CompiledCache:
 
     def __init__(self, runtime: str, *key: object) -> None:
         self._runtime = runtime
-        self._name = f"{digest(*key)[:32]}.plan"
+        self._name = f"{digest('crc32', *key)[:32]}.plan"
 
-    def read(self) -> np.ndarray | None:
-        """Its bytes, as an array that a runtime can use in place."""
+    def read(self) -> mmap.mmap | None:
+        """Its bytes, mapped from the file so that a runtime can use them in place."""
         try:
             with self._path().open("rb") as file:
-                checksum, compiled = file.read(_CHECKSUM_BYTES), np.fromfile(file, np.uint8)
+                size, checksum = self._path().stat().st_size - _CHECKSUM_BYTES, 0
+                for start in range(0, size, _CHUNK_BYTES):
+                    checksum = zlib.crc32(file.read(min(_CHUNK_BYTES, size - start)), checksum)
+                if size <= 0 or file.read() != checksum.to_bytes(_CHECKSUM_BYTES, "little"):
+                    return None
+                compiled = mmap.mmap(file.fileno(), size, access=mmap.ACCESS_COPY)
         except OSError:
             return None
         with contextlib.suppress(OSError):
             self._path().touch()
-        return compiled if hashlib.sha256(compiled.data).digest() == checksum else None
+        return compiled
 
     def write(self, compiled: bytes) -> None:
+        checksum = zlib.crc32(compiled).to_bytes(_CHECKSUM_BYTES, "little")
         try:
             path = self._path()
-            write_atomically(path, hashlib.sha256(compiled).digest() + compiled)
+            write_atomically(path, compiled + checksum)
         except (InputError, OSError) as error:
             log.warning(
                 f"the compiled model cannot be kept ({error}), so each start compiles it again. "

@@ -1,4 +1,5 @@
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 
@@ -7,7 +8,7 @@ from leafedge.optional import require
 
 class OnnxEngine:
     def __init__(self, path: Path, precision: str, threads: int, checksum: str | None) -> None:
-        ort = require("onnxruntime", "onnx")
+        ort = import_runtime()
         options = ort.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
@@ -29,3 +30,7 @@ class OnnxEngine:
     def run(self, image: np.ndarray) -> dict[str, np.ndarray]:
         values = self._session.run(self._outputs, {self._input: image})
         return dict(zip(self._outputs, values, strict=True))
+
+
+def import_runtime() -> ModuleType:
+    return require("onnxruntime", "onnx")

@@ -1,6 +1,7 @@
 import contextlib
 import importlib
 import io
+import mmap
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -17,7 +18,7 @@ _CONVERTER = "openvino.tools.ovc"
 
 class OpenVinoEngine:
     def __init__(self, path: Path, precision: str, threads: int, checksum: str | None) -> None:
-        openvino = _import_runtime()
+        openvino = import_runtime()
         # Left alone, ARM CPUs compute in f16 and AMX Xeons in bf16, whatever the file holds.
         compute = "f16" if precision == "fp16" else "f32"
         settings = {
@@ -54,11 +55,7 @@ class OpenVinoEngine:
         self._weights = cache.read()  # an imported model points into these bytes
         if self._weights is not None:
             with contextlib.suppress(RuntimeError):
-                try:
-                    shared = openvino.Tensor(self._weights, shared_memory=True)
-                    return core.import_model(shared, "CPU", settings)
-                except TypeError:  # older releases take only bytes, and copy them
-                    return core.import_model(self._weights.tobytes(), "CPU", settings)
+                return _import_model(openvino, core, self._weights, settings)
         model = core.compile_model(str(path), "CPU", settings)
         stream = io.BytesIO()
         model.export_model(stream)
@@ -66,7 +63,17 @@ class OpenVinoEngine:
         return model
 
 
-def _import_runtime() -> ModuleType:
+def _import_model(
+    openvino: ModuleType, core: Any, compiled: mmap.mmap, settings: dict[str, Any]
+) -> Any:
+    try:
+        shared = openvino.Tensor(np.frombuffer(compiled, np.uint8), shared_memory=True)
+        return core.import_model(shared, "CPU", settings)
+    except TypeError:  # older releases take only bytes, and copy them
+        return core.import_model(bytes(compiled), "CPU", settings)
+
+
+def import_runtime() -> ModuleType:
     """Without its converter, which takes longer to import than the rest. That loads on use."""
     if "openvino" in sys.modules:
         return require("openvino", "openvino")

@@ -95,7 +95,7 @@ def _logger(trt: Any) -> Any:
 def _tensorrt_and_gpu() -> tuple[Any, Gpu]:
     jetpack = describe_jetpack() if is_jetson() else None
     try:
-        trt = require("tensorrt", "tensorrt")
+        trt = import_runtime()
     except InputError as error:
         if jetpack:
             raise InputError(
@@ -160,12 +160,16 @@ def build_plan(trt: Any, logger: Any, model: Path, precision: str) -> bytes:
     return bytes(plan)
 
 
+def import_runtime() -> Any:
+    return require("tensorrt", "tensorrt")
+
+
 def _load_or_build(trt: Any, runtime: Any, model: Path, precision: str, gpu: str) -> Any:
     """The deserialised engine. A cached plan that is damaged or refused is built again."""
     key = sha256_of(model), gpu, trt.__version__, precision, _flags(trt, precision)
     cache = CompiledCache("tensorrt", *key)
     if (kept := cache.read()) is not None:
-        engine = runtime.deserialize_cuda_engine(kept.tobytes())
+        engine = runtime.deserialize_cuda_engine(bytes(kept))
         if engine is not None:
             return engine
     log.warning(

@@ -4,6 +4,7 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 
@@ -12,9 +13,7 @@ from leafedge.optional import require
 
 class LiteRtEngine:
     def __init__(self, path: Path, precision: str, threads: int, checksum: str | None) -> None:
-        with warnings.catch_warnings():  # on Python 3.10, it announces the end of its support
-            warnings.simplefilter("ignore", FutureWarning)
-            litert = require("ai_edge_litert.interpreter", "litert")
+        litert = import_runtime()
         with _without_info_lines():
             interpreter = litert.Interpreter(str(path), num_threads=threads)
             interpreter.allocate_tensors()
@@ -30,6 +29,12 @@ class LiteRtEngine:
 
     def run(self, image: np.ndarray) -> dict[str, np.ndarray]:
         return self._runner(**{self._input: image})
+
+
+def import_runtime() -> ModuleType:
+    with warnings.catch_warnings():  # on Python 3.10, it announces the end of its support
+        warnings.simplefilter("ignore", FutureWarning)
+        return require("ai_edge_litert.interpreter", "litert")
 
 
 @contextlib.contextmanager

@@ -9,7 +9,6 @@ varieties. So the check looks for a set of distinct photos whose residuals agree
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from statistics import median
 
 import numpy as np
 
@@ -99,7 +98,7 @@ def fit_site_limit(
                     agreements[region, held_out is is_validation].append(agreement)
     if not agreements:
         return None
-    usual = max(map(median, agreements.values()))
+    usual = max(float(np.median(each)) for each in agreements.values())
     return _MARGIN * usual + (_ONE_REGION_ALLOWANCE if len(set(regions)) == 1 else 0)
 
 

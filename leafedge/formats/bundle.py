@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -124,12 +123,16 @@ def check_zip_replaceable(path: Path) -> None:
 
 
 def _is_bundle_zip(path: Path) -> bool:
+    import zipfile  # slow to import, and loading a bundle does without it
+
     with contextlib.suppress(zipfile.BadZipFile, OSError), zipfile.ZipFile(path) as archive:
         return BUNDLE_FILE in archive.namelist()
     return False
 
 
 def write_zip(folder: Path, path: Path) -> None:
+    import zipfile
+
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
         for file in sorted(folder.rglob("*")):

@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import logging
 import os
-import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -69,6 +68,8 @@ def refuse_foreign(path: Path, noun: str, is_ours: Callable[[Path], bool], flag:
 
 def check_writable(folder: Path, output: Path | None = None) -> None:
     """Tries a write in `folder`, or where it would be made, and leaves nothing behind."""
+    import tempfile  # slow to import, and loading a bundle does without it
+
     try:
         existing = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
         with tempfile.TemporaryFile(dir=existing, prefix=".", buffering=0) as file:

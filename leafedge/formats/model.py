@@ -14,6 +14,7 @@ from leafedge.taxonomy.labels import crop_of, disease_of
 Share = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=1)]
 Amount = Annotated[float, Meta(ge=0)]
+STAGES = ("decode", "preprocess", "inference", "postprocess")  # of one answer
 
 
 @dataclass(frozen=True)

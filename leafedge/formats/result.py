@@ -9,10 +9,9 @@ import numpy as np
 
 from leafedge.formats.documents import DocumentFormat
 from leafedge.formats.gate import RegionGate
-from leafedge.formats.model import TASKS, Origin, Task
+from leafedge.formats.model import STAGES, TASKS, Origin, Task
 from leafedge.imaging.boxes import Box
 
-STAGES = ("decode", "preprocess", "inference", "postprocess")
 PREVIEWS_FOLDER = "previews"  # beside the results, so that those can be shared without any photo
 
 

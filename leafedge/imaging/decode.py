@@ -74,8 +74,13 @@ class Picture:
         return self.data.size if isinstance(self.data, Image.Image) else self.size
 
 
-def decode(source: ImageSource, min_side: int | None = None, color: str = "rgb") -> Picture:
-    """Decode `source`. With `min_side`, a JPEG may shrink by up to 8 while keeping that side."""
+def decode(
+    source: ImageSource, min_side: int | None = None, color: str = "rgb", threads: int = 1
+) -> Picture:
+    """Decode `source`. With `min_side`, a JPEG may shrink by up to 8 while keeping that side.
+
+    More `threads` can make that faster, and never change a pixel.
+    """
     if color not in ("rgb", "bgr"):
         raise InputError(f'color must be "rgb" or "bgr", not {color!r}')
     try:
@@ -91,6 +96,12 @@ def decode(source: ImageSource, min_side: int | None = None, color: str = "rgb")
         _check_memory(image, full_size)
         if is_zero_filled(data, image, full_size, open_image):
             raise ImageError("damaged image: part of the file is zeros. Copy it again.")
+        if image.format == "JPEG" and threads > 1:
+            from leafedge.imaging.jpeg_bands import decode_in_bands
+
+            pixels = decode_in_bands(data, round(full_size[0] / image.width), threads)
+            if pixels and pixels.size == image.size:
+                return _turned(pixels, full_size, _orientation(image))
         return _upright(image, full_size)
     except (OSError, SyntaxError, ValueError, EOFError, RuntimeError, struct.error) as error:
         raise ImageError(f"damaged image: {error}") from error
@@ -169,7 +180,10 @@ def _upright(image: Image.Image, stored_size: tuple[int, int]) -> Picture:
     image.load()
     if image.format == "TIFF":  # Pillow turns these while it loads them
         return Picture(_to_rgb(image), image.size, orientation)
-    pixels = _to_rgb(image)
+    return _turned(_to_rgb(image), stored_size, orientation)
+
+
+def _turned(pixels: Image.Image, stored_size: tuple[int, int], orientation: int) -> Picture:
     if orientation != 1:
         pixels = pixels.transpose(_TO_UPRIGHT[orientation])
     width, height = stored_size

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from types import ModuleType
 
 import numpy as np
 
@@ -13,15 +14,53 @@ _BAND = 8  # new rows or columns per product: more would multiply mostly zeros
 _MAX_MULTIPLICATIONS = 2**18
 _MIN_SURPLUS = 1.5  # sums for each new pixel, along a side; with fewer, fine detail aliases
 _LARGEST_SQUARE = 16  # whose sum fits 16 bits
+_MAX_COPIED_PIXELS = 1200**2  # cykooz.resizer copies its input twice, and loses on larger ones
 _RADIUS = {"bilinear": 1, "bicubic": 2}
 _STRIP_BYTES = 2**17  # worked on at a time, so that it stays in the CPU's cache
 
 
 def shrink(picture: Picture, box: Xyxy, size: tuple[int, int], filter: str) -> np.ndarray:
-    """Pillow's antialiased resize of `box` to RGB of `size`, as small matrix products.
+    """Pillow's antialiased resize of `box` to RGB of `size`, within a level on most pixels."""
+    is_frame = picture.reduction == 1 and (box[2] - box[0]) * (box[3] - box[1]) < _MAX_COPIED_PIXELS
+    if is_frame and (cykooz := _cykooz()):
+        return _shrink_with(cykooz, picture, box, size, filter)
+    return shrink_in_numpy(picture, box, size, filter)
 
-    It reads a camera's array where it lies, and is within a level of Pillow on most pixels.
-    """
+
+@functools.cache
+def _cykooz() -> ModuleType | None:
+    """It is optional, because it has no wheels for Linux on ARM."""
+    try:
+        import cykooz_resizer
+    except ImportError:
+        return None
+    return cykooz_resizer
+
+
+def _shrink_with(
+    cykooz: ModuleType, picture: Picture, box: Xyxy, size: tuple[int, int], filter: str
+) -> np.ndarray:
+    left, top, right, bottom = box
+    reach = _RADIUS[filter] * max(1, (right - left) / size[0]) + 1
+    x, y = max(0, int(left - reach)), max(0, int(top - reach))
+    kept = picture.array[y : math.ceil(bottom + reach), x : math.ceil(right + reach)]
+    height, width, channels = kept.shape
+    rows = kept.reshape(height, -1).view(f"V{width * channels}")  # copied whole, which is faster
+    pixel_type = cykooz.PixelType[f"U8x{channels}"]
+    curve = cykooz.FilterType["catmull_rom" if filter == "bicubic" else filter]
+    # Rounding must not push the box past the pixels, which it refuses.
+    sides = min(right - x, width) - (left - x), min(bottom - y, height) - (top - y)
+    crop = cykooz.CropBox(left - x, top - y, *(side - 1e-6 for side in sides))
+    options = cykooz.ResizeOptions(cykooz.ResizeAlg.convolution(curve), False, crop)
+    source = cykooz.ImageData(width, height, pixel_type, rows.tobytes())
+    result = cykooz.ImageData(*size, pixel_type)
+    cykooz.Resizer().resize(source, result, options)
+    resized = np.frombuffer(result.get_buffer(), np.uint8).reshape(size[1], size[0], channels)
+    return _interleaved([resized[..., picture.layout.index(colour)] for colour in "RGB"])
+
+
+def shrink_in_numpy(picture: Picture, box: Xyxy, size: tuple[int, int], filter: str) -> np.ndarray:
+    """As small matrix products. It reads a camera's array where it lies."""
     pixels, (width, height), (left, top, right, bottom) = picture.array, size, box
     # Squares of pixels are first added up, which is cheap, and only their sums are filtered.
     side = min(max(1, int((bottom - top) / height / _MIN_SURPLUS)), _LARGEST_SQUARE)
@@ -31,22 +70,26 @@ def shrink(picture: Picture, box: Xyxy, size: tuple[int, int], filter: str) -> n
     lefts, across = _bands(left / side, right / side, width, old_width, filter, averaged)
 
     kept = pixels[:, lefts[0] * side : (lefts[-1] + across.shape[2]) * side]
-    rows = _sums_of(kept, side)
+    rows = sums_of(kept, side)
     planes = np.empty((old_height, 3, math.ceil(kept.shape[1] / side)), rows.dtype)
     for index, colour in enumerate("RGB"):
-        planes[:, index] = _sums_of(rows[..., picture.layout.index(colour)].T, side).T
+        planes[:, index] = sums_of(rows[..., picture.layout.index(colour)].T, side).T
     rows = _weigh(planes.reshape(old_height, -1), tops, down / side**2)[:height]
     starts = [each - lefts[0] for each in lefts]
     columns = _weigh(rows.reshape(height * 3, -1).T, starts, across)[:width]
     columns += 0.5
     levels = columns.clip(0, 255, out=columns).astype(np.uint8).reshape(width, height, 3)
-    result = np.empty((height, width, 3), np.uint8)
-    for index in range(3):  # three long loops are faster than a short one for each pixel
-        result[..., index] = levels[..., index].T
-    return result
+    return _interleaved([levels[..., index].T for index in range(3)])
 
 
-def _sums_of(rows: np.ndarray, count: int) -> np.ndarray:
+def _interleaved(planes: list[np.ndarray]) -> np.ndarray:
+    pixels = np.empty((*planes[0].shape, 3), np.uint8)
+    for index, plane in enumerate(planes):  # three long loops beat a short one for each pixel
+        pixels[..., index] = plane
+    return pixels
+
+
+def sums_of(rows: np.ndarray, count: int) -> np.ndarray:
     """Each `count` rows added up. The last row stands in for any that are missing."""
     if count == 1:
         return rows

@@ -9,7 +9,6 @@ from leafedge.calibration.site import MIN_PHOTOS, spread_indices
 from leafedge.errors import ImageError, InputError
 from leafedge.imaging.decode import FORMATS
 from leafedge.imaging.file_types import is_photo
-from leafedge.machine import usable_cores
 from leafedge.progress import track
 from leafedge.runtime.prediction import Prediction
 from leafedge.runtime.predictor import Predictor
@@ -30,7 +29,7 @@ def find_images(paths: Sequence[Path]) -> list[Path]:
 
 def worker_count(predictor: Predictor) -> int:
     """How many photos to work on at once."""
-    return min(int(predictor.runtime.get("threads", usable_cores())), _MAX_WORKERS)
+    return min(predictor._threads, _MAX_WORKERS)
 
 
 def predict_files(

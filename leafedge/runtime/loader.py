@@ -1,11 +1,15 @@
 """Opens a bundle: checks its files, starts an engine and runs the self-test."""
 
+import contextlib
 import logging
 import os
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from leafedge.backends import BACKENDS, Engine, open_engine
+from PIL import Image
+
+from leafedge.backends import BACKENDS, Engine, import_runtime, open_engine
 from leafedge.errors import InputError, LeafedgeError, last_line
 from leafedge.formats.adapted_head import AdaptedHead
 from leafedge.formats.bundle import (
@@ -165,18 +169,24 @@ def find_classifier(path: Path) -> tuple[Path, Bundle]:
 
 
 def _start_engine(folder: Path, bundle: Bundle, variant: Variant, threads: int | None) -> Engine:
-    files = [verified_file(folder, bundle, name) for name in variant.files]
-    checksum = "".join(bundle.sha256[name] for name in variant.files)
-    try:
-        return open_engine(variant.format, files[0], variant.precision, threads, checksum)
-    except LeafedgeError:
-        raise
-    except Exception as error:  # the runtimes' errors have no nearer base
-        runtime = " ".join(variant.checked_with.get(key, "") for key in ("runtime", "version"))
-        raise LeafedgeError(
-            f"{files[0]} does not open ({last_line(error)}). It was checked with {runtime}: "
-            "install that version or a later one"
-        ) from error
+    """A second core checks the files while this one imports the runtime. None is opened before."""
+    checksum = "".join(bundle.sha256.get(name, "") for name in variant.files)
+    with ThreadPoolExecutor(1) as background:
+        verified = background.map(partial(verified_file, folder, bundle), variant.files)
+        with contextlib.suppress(Exception):  # `open_engine` meets it again, and explains it
+            import_runtime(variant.format)
+        path, *_ = verified
+        background.submit(Image.preinit)  # imports the decoders, which the self-test needs next
+        try:
+            return open_engine(variant.format, path, variant.precision, threads, checksum)
+        except LeafedgeError:
+            raise
+        except Exception as error:  # the runtimes' errors have no nearer base
+            runtime = " ".join(variant.checked_with.get(key, "") for key in ("runtime", "version"))
+            raise LeafedgeError(
+                f"{path} does not open ({last_line(error)}). It was checked with {runtime}: "
+                "install that version or a later one"
+            ) from error
 
 
 def bundle_folder(path: Path) -> Path:

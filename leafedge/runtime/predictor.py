@@ -13,10 +13,10 @@ from leafedge.backends import Engine
 from leafedge.calibration.site import MIN_PHOTOS, SiteCheck, spread_indices
 from leafedge.errors import InputError, LeafedgeError
 from leafedge.formats.features import FeatureSample
-from leafedge.formats.model import ModelSpec
-from leafedge.formats.result import STAGES
-from leafedge.imaging.decode import ImageSource
+from leafedge.formats.model import STAGES, ModelSpec
+from leafedge.imaging.decode import ImageSource, Picture, decode
 from leafedge.imaging.quality import RETAKE_CODES, measure_quality, quality_fault
+from leafedge.machine import usable_cores
 from leafedge.runtime.options import DEFAULT_OPTIONS, AnswerOptions
 from leafedge.runtime.prediction import Prediction, Reason
 
@@ -105,6 +105,11 @@ class Predictor(ABC):
         return check.verdict(check.embed(np.array(rows))) if rows else "unchecked"
 
     @cached_property
+    def _threads(self) -> int:
+        """How many cores it may use. An engine on a GPU names no number."""
+        return int(self._engine.info.get("threads", 0)) or usable_cores()
+
+    @cached_property
     def _site_check(self) -> SiteCheck | None:
         sample = self._read_sample()
         return SiteCheck(sample) if sample else None
@@ -123,6 +128,11 @@ class Predictor(ABC):
         if (crop := canonical_crop(name)) not in crops:
             raise InputError(f"the model does not know {name}. Its crops: {', '.join(crops)}")
         return crop
+
+    def _decode(self, image: ImageSource, min_side: int | None, color: str) -> Picture:
+        """Only the main thread spreads a photo over the cores. Those of a batch have one each."""
+        is_main = threading.current_thread() is threading.main_thread()
+        return decode(image, min_side, color, self._threads if is_main else 1)
 
     def _reason_to_retake(self, pixels: np.ndarray) -> Reason | None:
         minimum = self._model.trust.min_quality

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageFilter, ImageOps
 
 from leafedge.data.drawn import draw_leaf
+from leafedge.imaging import resample
 from leafedge.imaging.decode import decode
 from leafedge.imaging.preprocess import Preprocessing
 from leafedge.imaging.quality import Quality, measure_quality, quality_fault
@@ -67,6 +68,15 @@ def test_good_phone_photos_need_no_retake(shared):
     assert [quality_fault(measure_quality(pixels), LIMITS) for pixels in inputs] == [None] * 3
 
 
+@pytest.fixture(scope="module", params=["numpy", "cykooz_resizer"])
+def each_resizer(request):
+    """A Pi has only the first."""
+    library = None if request.param == "numpy" else pytest.importorskip(request.param)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(resample, "_cykooz", lambda: library)
+        yield
+
+
 def pillows_own(image, preprocessing):
     box = np.multiply(preprocessing.window(image.size), image.size * 2)
     size, resampling = (preprocessing.width, preprocessing.height), preprocessing.filter.upper()
@@ -87,7 +97,7 @@ def test_a_small_picture_gets_exactly_pillows_bytes(size, side):
     margin=st.integers(0, 32),
     resampling=st.sampled_from(["bilinear", "bicubic"]),
 )
-def test_a_large_picture_is_within_a_level_of_pillow(size, shape, margin, resampling):
+def test_a_large_picture_is_within_a_level_of_pillow(each_resizer, size, shape, margin, resampling):
     # Detail as fine as the input can hold, so that a shift or a blur shows.
     noise = np.random.default_rng(0).integers(60, 196, (max(shape), max(shape), 3), np.uint8)
     image = Image.fromarray(noise).resize(size, Image.Resampling.BILINEAR)
@@ -96,7 +106,7 @@ def test_a_large_picture_is_within_a_level_of_pillow(size, shape, margin, resamp
     assert np.abs(error).mean() < 0.8 and abs(error.mean()) < 0.1 and np.abs(error).max() <= 8
 
 
-def test_fine_stripes_in_a_large_frame_do_not_alias():
+def test_fine_stripes_in_a_large_frame_do_not_alias(each_resizer):
     frame = np.zeros((720, 1280, 3), np.uint8)
     frame[::2, ::2] = frame[1::2, 1::2] = 200
     assert np.abs(Preprocessing(224, 224, 224).load(frame).astype(int) - 100).max() <= 1
@@ -111,7 +121,7 @@ def test_fine_stripes_in_a_large_frame_do_not_alias():
     ],
     ids=lambda each: each.mode,
 )
-def test_a_frame_gives_one_input_however_it_is_laid_out(preprocessing):
+def test_a_frame_gives_one_input_however_it_is_laid_out(each_resizer, preprocessing):
     rgb = np.random.default_rng(0).integers(0, 256, (720, 1280, 3), np.uint8)
     bgr, padding = rgb[..., ::-1].copy(), rgb[..., :1]
     expected = preprocessing.load(Image.fromarray(rgb)).astype(int)

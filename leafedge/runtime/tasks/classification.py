@@ -7,7 +7,7 @@ import numpy as np
 
 from leafedge.errors import InputError
 from leafedge.formats.model import ModelSpec
-from leafedge.imaging.decode import ImageSource, decode
+from leafedge.imaging.decode import ImageSource
 from leafedge.runtime.prediction import Prediction, Reason, reason_of, unfamiliar, with_reason
 from leafedge.runtime.predictor import Outputs, Predictor, Stopwatch
 from leafedge.taxonomy.labels import HEALTHY, crop_of, disease_of
@@ -23,7 +23,7 @@ class Classifier(Predictor):
     ) -> Prediction:
         crop = self._known_crop(crop)
         watch, preprocessing = Stopwatch(), self._model.preprocessing
-        picture = decode(image, preprocessing.short_side, color)
+        picture = self._decode(image, preprocessing.short_side, color)
         watch.lap("decode")
         pixels = preprocessing.apply(picture)
         retake = self._reason_to_retake(pixels)

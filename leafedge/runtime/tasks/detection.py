@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from leafedge.imaging.boxes import Box, tile_windows, whole_pixels
-from leafedge.imaging.decode import ImageSource, Picture, decode
+from leafedge.imaging.decode import ImageSource, Picture
 from leafedge.imaging.quality import sample_of
 from leafedge.runtime.prediction import Prediction, reason_of, unfamiliar, with_reason
 from leafedge.runtime.predictor import Outputs, Predictor, Stopwatch
@@ -27,7 +27,7 @@ class Detector(Predictor):
         watch, shape = Stopwatch(), self._model.preprocessing
         tile = self._options.tile_side(self._model)
         needs_every_pixel = tile or self._then
-        picture = decode(image, None if needs_every_pixel else shape.short_side, color)
+        picture = self._decode(image, None if needs_every_pixel else shape.short_side, color)
         watch.lap("decode")
         pixels = shape.apply(picture)
         sample_side = self._model.postprocessing.quality_sample_side
