@@ -76,11 +76,11 @@ class SlowModel:
     def __init__(self, predictor):
         self.predictor, self.labels, self.ages_ms = predictor, predictor.labels, []
 
-    def predict(self, image, crop):
+    def predict(self, image, **options):
         now, done = clock_ms(), time.monotonic() + MODEL_S
-        sent = sum((image.getpixel((8 * bit + 4, 4))[1] > 128) << bit for bit in range(BITS))
+        sent = sum(int(image[4, 8 * bit + 4, 1] > 128) << bit for bit in range(BITS))
         self.ages_ms.append((now - sent) % 2**BITS)
-        answer = self.predictor.predict(image, crop=crop)
+        answer = self.predictor.predict(image, **options)
         time.sleep(max(0, done - time.monotonic()))
         return answer
 

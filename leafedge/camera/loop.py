@@ -7,6 +7,7 @@ from typing import Any
 
 from leafedge.camera.smoothing import Smoother
 from leafedge.camera.sources.frames import Fault, Frame, utc
+from leafedge.camera.still_scene import Answers, StillScene
 from leafedge.errors import ImageError
 from leafedge.formats.model import Smoothing
 from leafedge.runtime.prediction import Prediction
@@ -20,6 +21,7 @@ class Reading:
     raw: Prediction  # for this frame alone
     answer: Prediction
     age_ms: float | None  # of a live frame, when the model got it
+    is_reused: bool = False  # the scene had not changed, so the model was not run
 
     @property
     def is_usable(self) -> bool:
@@ -33,6 +35,8 @@ class Reading:
             keys["image"] = str(self.frame.path)
         else:
             keys["position_s"] = round(self.frame.clock, 3)
+        if self.is_reused:
+            keys["reused"] = True
         return keys | self.answer.to_dict()
 
 
@@ -44,24 +48,33 @@ def watch(
     smoothing: Smoothing | None,
     retake: bool = True,
     site_watch: SiteWatch | None = None,
+    skip: bool = False,
 ) -> Iterator[Reading | Fault]:
-    """Without `retake`, what the predictor would have retaken is unsure."""
-    smoother = Smoother(smoothing)
+    """Without `retake`, what the predictor would have retaken is unsure.
+
+    With `skip`, the model rests while the scene does not change.
+    """
+    smoother, scene = Smoother(smoothing), StillScene()
     for frame in frames:
         if isinstance(frame, Fault):
-            smoother = Smoother(smoothing)
+            smoother, scene = Smoother(smoothing), StillScene()
             yield frame
             continue
         age_ms = (time.monotonic() - frame.clock) * 1000 if frame.is_live else None
-        try:
-            raw = predictor.predict(frame.content, crop=crop)
-        except ImageError as error:
-            yield Fault(str(error), frame.time, frame.path)
-            continue
-        answer = smoother.update(raw, frame.clock) if smoothing else raw
+        if reused := scene.answers_for(frame):
+            raw, answer = reused  # it has no vote, which would make the label slower to change
+        else:
+            try:
+                raw = predictor.predict(frame.content, crop=crop, color="bgr")
+            except ImageError as error:
+                yield Fault(str(error), frame.time, frame.path)
+                continue
+            answer = smoother.update(raw, frame.clock) if smoothing else raw
+            if skip:
+                scene.remember(frame, Answers(raw, answer))
         if site_watch:  # after smoothing, so that no held `ok` outlasts the verdict
             site = site_watch.update(raw)
             raw, answer = raw.at_site(site), answer.at_site(site)
         if answer.status == "retake" and not retake:
             answer = replace(answer, status="unsure")
-        yield Reading(frame, raw, answer, age_ms)
+        yield Reading(frame, raw, answer, age_ms, reused is not None)

@@ -56,6 +56,7 @@ _POSITIVE = click.FloatRange(0.001, 10**6)
 @answer_options
 @click.option("--no-smooth", is_flag=True, help="Each frame's own answer.")
 @click.option("--no-retake", is_flag=True, help="Diagnose blurred frames too.")
+@click.option("--no-skip", is_flag=True, help="Run the model even while the scene does not change.")
 @click.option("--precision", type=click.Choice(PRECISIONS), help="One of the bundle's variants.")
 @click.option("--threads", type=click.IntRange(1), help="Default: the machine's cores.")
 @click.option(
@@ -91,6 +92,7 @@ def command(
     every: float | None,
     no_smooth: bool,
     no_retake: bool,
+    no_skip: bool,
     no_site_check: bool,
     view: bool,
     listen: str | None,
@@ -112,6 +114,7 @@ def command(
             smooth=not no_smooth,
             retake=not no_retake,
             site_check=not no_site_check,
+            skip=not no_skip,
             listen=listen,
             **more,
         )

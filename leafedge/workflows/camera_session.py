@@ -15,6 +15,7 @@ from leafedge.camera.sources.frames import Fault
 from leafedge.errors import InputError
 from leafedge.formats.bundle import read_bundle
 from leafedge.formats.files import check_output, write_atomically
+from leafedge.imaging.decode import decode
 from leafedge.imaging.signatures import encode_signed, is_bare, is_signed
 from leafedge.runtime.loader import bundle_folder, open_bundle
 from leafedge.runtime.options import AnswerOptions
@@ -37,6 +38,7 @@ def run_camera(
     smooth: bool,
     retake: bool,
     site_check: bool,
+    skip: bool,
     max_frames: int | None,
     log_folder: Path | None,
     log_max_mb: float,
@@ -77,7 +79,13 @@ def run_camera(
         terminal = stack.enter_context(closing(Terminal(as_json)))
         voting = smoothing if smooth else None
         events = watch(
-            predictor, frames, crop=crop, smoothing=voting, retake=retake, site_watch=site_watch
+            predictor,
+            frames,
+            crop=crop,
+            smoothing=voting,
+            retake=retake,
+            site_watch=site_watch,
+            skip=skip,
         )
         has_warned = False
         for event in events:
@@ -122,6 +130,7 @@ def save_model_input(bundle: Path, capture: Capture, path: Path) -> None:
         frame = next(frames)
     if isinstance(frame, Fault):
         raise InputError(frame.reason)
-    image = Image.fromarray(preprocessing.load(frame.content))
+    picture = decode(frame.content, preprocessing.short_side, "bgr")
+    image = Image.fromarray(preprocessing.apply(picture))
     format = "PNG" if path.suffix.lower() == ".png" else "JPEG"
     write_atomically(path, encode_signed(image, format, _SIGNATURE, _QUALITY))

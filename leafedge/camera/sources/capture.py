@@ -11,7 +11,7 @@ from pathlib import Path
 
 from leafedge.camera.sources.addresses import Source
 from leafedge.camera.sources.drivers import Size
-from leafedge.camera.sources.frames import Fault, Frame, turned
+from leafedge.camera.sources.frames import Fault, Frame, turned, turned_array
 from leafedge.camera.sources.live import LiveCamera
 from leafedge.errors import ImageError, InputError
 from leafedge.imaging.decode import decode
@@ -63,7 +63,7 @@ def _video_frames(path: Path, rotate: int, period_s: float) -> Generator[Frame, 
                 continue
             due = max(due + period_s, position)
             if (pixels := capture.retrieve()[1]) is not None:
-                image = turned(decode(pixels, color="bgr").pixels, rotate)
+                image = turned_array(pixels, rotate)
                 yield Frame(image, number, datetime.now(timezone.utc), position)
     finally:
         capture.release()

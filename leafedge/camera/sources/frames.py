@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from PIL import Image
 
 from leafedge.imaging.decode import decode
@@ -13,7 +14,8 @@ from leafedge.imaging.decode import decode
 
 @dataclass(frozen=True)
 class Frame:
-    content: Image.Image | Path  # a photo stays a file, so that it is decoded as `predict` does
+    # A camera's BGR array is not copied. A photo stays a file, and is decoded as `predict` does.
+    content: np.ndarray | Image.Image | Path
     number: int  # from 0. Those that are missing were dropped or skipped.
     time: datetime  # of capture
     clock: float  # seconds: time.monotonic() at capture if live, else the position in a video
@@ -23,7 +25,7 @@ class Frame:
     @cached_property
     def image(self) -> Image.Image:
         """Upright RGB."""
-        return decode(self.content).pixels if isinstance(self.content, Path) else self.content
+        return decode(self.content, color="bgr").pixels
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,11 @@ class Fault:
 
 def turned(image: Image.Image, clockwise: int) -> Image.Image:
     return image.rotate(-clockwise, expand=True) if clockwise else image
+
+
+def turned_array(pixels: np.ndarray, clockwise: int) -> np.ndarray:
+    """The channels keep their order. Pillow turns pixels much faster than numpy does."""
+    return np.asarray(turned(decode(pixels).pixels, clockwise)) if clockwise else pixels
 
 
 def utc(moment: datetime) -> str:

@@ -20,10 +20,9 @@ import numpy as np
 from leafedge.camera.sources import reader
 from leafedge.camera.sources.addresses import Source
 from leafedge.camera.sources.drivers import Size
-from leafedge.camera.sources.frames import Fault, Frame, turned
+from leafedge.camera.sources.frames import Fault, Frame, turned_array
 from leafedge.camera.sources.reader import Reply
 from leafedge.errors import InputError, LeafedgeError
-from leafedge.imaging.decode import decode
 from leafedge.processes import start_python
 
 STALE_S = 1.0
@@ -88,7 +87,7 @@ class LiveCamera:
                 continue
             if time.monotonic() - reply.captured > STALE_S:
                 fault = "its frames come too late"
-            elif self._last_pixels is not None and np.array_equal(pixels, self._last_pixels):
+            elif self._last_pixels is not None and _are_equal(pixels, self._last_pixels):
                 fault = "its picture is frozen"  # a sensor's noise never repeats
             else:
                 self._last_pixels = pixels
@@ -96,7 +95,7 @@ class LiveCamera:
         raise LeafedgeError(fault)
 
     def _frame(self, reply: Reply, pixels: np.ndarray) -> Frame:
-        image = turned(decode(pixels, color="bgr").pixels, self._rotate)
+        image = turned_array(pixels, self._rotate)
         number = self._first_number + reply.number
         self._next_number = number + 1
         taken = datetime.now(timezone.utc) - timedelta(seconds=time.monotonic() - reply.captured)
@@ -118,6 +117,11 @@ class LiveCamera:
             return ""
         connection.close()
         return connection.detail()
+
+
+def _are_equal(first: np.ndarray, second: np.ndarray) -> bool:
+    """A few rows tell most frames apart."""
+    return np.array_equal(first[::32], second[::32]) and np.array_equal(first, second)
 
 
 class Connection:
