@@ -68,9 +68,15 @@ def _import_model(
 ) -> Any:
     try:
         shared = openvino.Tensor(np.frombuffer(compiled, np.uint8), shared_memory=True)
-        return core.import_model(shared, "CPU", settings)
+        model = core.import_model(shared, "CPU", settings)
     except TypeError:  # older releases take only bytes, and copy them
-        return core.import_model(bytes(compiled), "CPU", settings)
+        model = core.import_model(bytes(compiled), "CPU", settings)
+    # Most weights have now been copied into the CPU's own order, so their pages can go. The rest
+    # are read again on use, in small pages, which do not bring the others back with them.
+    for advice in ("MADV_DONTNEED", "MADV_NOHUGEPAGE"):
+        with contextlib.suppress(AttributeError, OSError):  # not every system has them
+            compiled.madvise(getattr(mmap, advice))
+    return model
 
 
 def import_runtime() -> ModuleType:
