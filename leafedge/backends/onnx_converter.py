@@ -71,6 +71,8 @@ def _to_int8(job: Conversion, images: np.ndarray, tensorrt: bool) -> None:
     if tensorrt:  # it takes only symmetric int8, and a float bias
         options |= {"ActivationSymmetric": True, "QuantizeBias": False}
         options |= {"OpTypesToExcludeOutputQuantization": WEIGHTED_OPS}
+        # TensorRT 8.6 quantises the weights itself, and fuses each pair into one layer.
+        options |= {"AddQDQPairToWeight": True, "DedicatedQDQPair": True}
     quantization.quantize_static(
         job.source,
         job.out,
@@ -91,6 +93,8 @@ def tensorrt_faults(model: onnx.ModelProto) -> list[str]:
     constants = {tensor.name: tensor for tensor in model.graph.initializer}
     faults = []
     for node in model.graph.node:
+        if node.op_type == "DequantizeLinear" and node.input[0] in constants:
+            faults.append(f"{node.name} has no QuantizeLinear before it")
         if node.op_type in ("QuantizeLinear", "DequantizeLinear") and len(node.input) > 2:
             zero_point = onnx.numpy_helper.to_array(constants[node.input[2]])
             if zero_point.dtype != np.int8:

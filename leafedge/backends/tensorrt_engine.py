@@ -1,11 +1,13 @@
 """TensorRT 8.6 to 11, through the named-tensor calls that all of them have.
 
-A plan is built from ONNX on first use, and kept for next time.
+A plan is built from ONNX on first use, and kept for next time. So is the reason why one failed.
 """
 
+import contextlib
 import functools
 import logging
 import re
+import shutil
 import weakref
 from pathlib import Path
 from typing import Any
@@ -18,7 +20,7 @@ from leafedge.backends.cuda import CudaError, Gpu
 from leafedge.backends.onnx_engine import OnnxEngine
 from leafedge.errors import InputError, LeafedgeError
 from leafedge.formats.files import sha256_of
-from leafedge.machine import JETSON_RELEASE
+from leafedge.machine import JETSON_RELEASE, cache_dir
 from leafedge.optional import require
 
 log = logging.getLogger(__name__)
@@ -32,6 +34,7 @@ _DTYPES = {
 }
 _JETPACK_OF_RELEASE = {32: 4, 34: 5, 35: 5, 36: 6, 38: 7, 39: 7}
 _OLDEST_RELEASE = 36
+_FAILED_BUILDS = "tensorrt-failures"  # a folder of the cache
 UPGRADE = "Flash JetPack 6 or 7, which run on Orin and Thor, or export for --target cpu."
 
 
@@ -152,6 +155,10 @@ def build_plan(trt: Any, logger: Any, model: Path, precision: str) -> bytes:
     config = builder.create_builder_config()
     for flag in builder_flags:
         config.set_flag(getattr(trt.BuilderFlag, flag))
+    if "OBEY_PRECISION_CONSTRAINTS" in builder_flags:
+        for layer in _fp32_layers(trt, network):
+            layer.precision = trt.DataType.FLOAT
+            layer.set_output_type(0, trt.DataType.FLOAT)
     if precision == "fp32" and hasattr(trt.BuilderFlag, "TF32"):
         config.clear_flag(trt.BuilderFlag.TF32)  # on by default, with FP16's 10-bit mantissa
     plan = builder.build_serialized_network(network, config)
@@ -164,22 +171,57 @@ def import_runtime() -> Any:
     return require("tensorrt", "tensorrt")
 
 
+def _fp32_layers(trt: Any, network: Any) -> list[Any]:
+    """Those that the file computes in FP32.
+
+    Without strong typing, only a cast's or a constant's type is sure to be the file's, so FP16 is
+    followed from those.
+    """
+    typed = trt.LayerType.CAST, trt.LayerType.IDENTITY, trt.LayerType.CONSTANT
+    in_fp16: set[str] = set()
+    layers = []
+    for layer in map(network.get_layer, range(network.num_layers)):
+        inputs = [layer.get_input(index) for index in range(layer.num_inputs)]
+        outputs = [layer.get_output(index) for index in range(layer.num_outputs)]
+        if layer.type in typed:
+            in_fp16.update(each.name for each in outputs if each.dtype == trt.DataType.HALF)
+        elif any(each is not None and each.name in in_fp16 for each in inputs):
+            floats = trt.DataType.FLOAT, trt.DataType.HALF
+            in_fp16.update(each.name for each in outputs if each.dtype in floats)
+        elif outputs and outputs[0].dtype == trt.DataType.FLOAT:
+            layers.append(layer)
+    return layers
+
+
+def forget_failed_builds() -> None:
+    with contextlib.suppress(OSError):
+        shutil.rmtree(cache_dir(_FAILED_BUILDS))
+
+
 def _load_or_build(trt: Any, runtime: Any, model: Path, precision: str, gpu: str) -> Any:
     """The deserialised engine. A cached plan that is damaged or refused is built again."""
     key = sha256_of(model), gpu, trt.__version__, precision, _flags(trt, precision)
-    cache = CompiledCache("tensorrt", *key)
+    cache, failure = CompiledCache("tensorrt", *key), CompiledCache(_FAILED_BUILDS, *key)
     if (kept := cache.read()) is not None:
         engine = runtime.deserialize_cuda_engine(bytes(kept))
         if engine is not None:
             return engine
+    if (cause := failure.read()) is not None:
+        raise LeafedgeError(
+            f"at an earlier start, {bytes(cause).decode()}. "
+            "`leafedge doctor BUNDLE` tries the build again"
+        )
     log.warning(
         f"building the {precision} TensorRT engine for {gpu}. "
         "This happens once and can take minutes."
     )
-    plan = build_plan(trt, _logger(trt), model, precision)
-    engine = runtime.deserialize_cuda_engine(plan)
-    if engine is None:
-        raise LeafedgeError(f"TensorRT {trt.__version__} cannot load the engine it built on {gpu}")
+    try:
+        plan = build_plan(trt, _logger(trt), model, precision)
+        if (engine := runtime.deserialize_cuda_engine(plan)) is None:
+            raise LeafedgeError(f"TensorRT {trt.__version__} cannot load the engine it built")
+    except LeafedgeError as error:
+        failure.write(str(error).encode(errors="replace"))
+        raise
     cache.write(plan)
     return engine
 
@@ -193,7 +235,8 @@ def _version_of(trt: Any) -> tuple[int, ...]:
 def _flags(trt: Any, precision: str) -> tuple[list[str], list[str]]:
     """Names of the network's and the builder's flags."""
     # The file carries its own FP16 casts and Q/DQ nodes, which strong typing follows as they are.
-    if _version_of(trt) >= (10, 12):
+    if _version_of(trt) >= (10, 0):
         return ["STRONGLY_TYPED"], []
-    network = ["EXPLICIT_BATCH"] if _version_of(trt) < (10, 0) else []
-    return network, {"fp32": [], "fp16": ["FP16"], "int8": ["INT8", "FP16"]}[precision]
+    # Before that, the FP16 flag lets any layer run in FP16, unless it is constrained.
+    flags = {"fp32": [], "fp16": ["FP16", "OBEY_PRECISION_CONSTRAINTS"], "int8": ["INT8"]}
+    return ["EXPLICIT_BATCH"], flags[precision]

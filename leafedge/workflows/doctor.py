@@ -17,7 +17,7 @@ import numpy as np
 
 from leafedge import __version__
 from leafedge.backends import BACKENDS
-from leafedge.backends.tensorrt_engine import describe_jetpack, is_jetson
+from leafedge.backends.tensorrt_engine import describe_jetpack, forget_failed_builds, is_jetson
 from leafedge.camera.sources.addresses import find_cameras
 from leafedge.errors import InputError, LeafedgeError
 from leafedge.exporting.targets import read_target, target_names
@@ -173,6 +173,8 @@ def _self_tests(folder: Path, bundle: Bundle, machine_name: str) -> Iterator[Fin
     if not all(variant.has_full_self_test for variant in bundle.variants):
         detail = "it is partial, because the bundle stores only summaries of its outputs"
         yield Finding("warning", "self-test", detail, "Export the model again.")
+    if any(variant.format == "tensorrt" for variant in bundle.variants):
+        forget_failed_builds()  # the cause may have passed, as a lack of memory does
     runtimes, errors = {}, {}
     for variant in bundle.variants:
         try:

@@ -5,6 +5,8 @@ import re
 import sys
 from pathlib import Path
 
+import numpy as np
+import onnx
 import pytest
 from runtime import fake_gpu
 
@@ -14,6 +16,7 @@ from leafedge.backends import tensorrt_engine as tensorrt
 from leafedge.backends.tensorrt_engine import build_plan
 from leafedge.data.drawn import draw_leaf
 from leafedge.formats.bundle import read_bundle
+from leafedge.workflows import doctor
 
 LEAF = draw_leaf("bean/rust", "lab", 999)
 
@@ -39,10 +42,12 @@ def test_each_variant_builds_into_a_real_engine(bundles, rtx):
 
 
 def test_the_fakes_have_the_names_and_signatures_of_the_real_bindings(rtx):
-    classes = "Builder IBuilderConfig OnnxParser Runtime ICudaEngine IExecutionContext"
-    for name in (*classes.split(), "DataType", "TensorIOMode"):
+    building = "Builder IBuilderConfig OnnxParser INetworkDefinition ILayer LayerType"
+    running = "Runtime ICudaEngine IExecutionContext DataType TensorIOMode"
+    for name in (*building.split(), *running.split()):
         for member, fake in vars(getattr(fake_gpu, name)).items():
-            real = None if member.startswith("_") else getattr(getattr(rtx, name), member)
+            is_absent = member.startswith("_") or member == "set_output_type"  # 8.6 to 10 have it
+            real = None if is_absent else getattr(getattr(rtx, name), member)
             if real and inspect.isfunction(fake):
                 assert list(inspect.signature(fake).parameters) in calls_allowed_by(real), member
 
@@ -103,8 +108,8 @@ def test_a_jetson_never_falls_back_to_its_cpu(bundle, monkeypatch, tmp_path, rel
 @pytest.mark.parametrize(
     ("version", "flags"),
     [
-        ("8.6.2", {"EXPLICIT_BATCH", "FP16", "TF32"}),
-        ("10.3.0", {"FP16", "TF32"}),
+        ("8.6.2", {"EXPLICIT_BATCH", "FP16", "OBEY_PRECISION_CONSTRAINTS", "TF32"}),
+        ("10.3.0", {"STRONGLY_TYPED", "TF32"}),
         ("10.16.2", {"STRONGLY_TYPED", "TF32"}),
         ("11.1.0", {"STRONGLY_TYPED", "TF32"}),
     ],
@@ -118,6 +123,60 @@ def test_each_version_gets_its_own_flags_and_gives_the_right_answer(
     assert trt.builds == [flags] and model.runtime["runtime"] == "TensorRT"
     expected = leafedge.load(bundles("cpu"), precision="fp32").predict(LEAF).probabilities
     assert model.predict(LEAF).probabilities == pytest.approx(expected, abs=0.02)
+
+
+SQUARES = """<ir_version: 8, opset_import: ["" : 17]>
+squares (uint8[1, 2] image) => (float[1, 2] logits) {
+    half = Cast<to = 10>(image)
+    body = Add(half, half)
+    full = Cast<to = 1>(body)
+    logits = Mul(full, full)
+}"""
+
+
+@pytest.mark.parametrize("version", ["8.6.2", "10.3.0", "11.1.0"])
+@pytest.mark.parametrize("precision", ["fp16", "int8"])
+def test_a_layer_left_in_fp32_does_not_overflow(monkeypatch, tmp_path, version, precision):
+    fake_gpu.install(monkeypatch, version)
+    onnx.save(onnx.parser.parse_model(SQUARES), tmp_path / "model.onnx")
+    engine = tensorrt.TensorRtEngine(tmp_path / "model.onnx", precision)
+    assert engine.run(np.uint8([[3, 200]]))["logits"].tolist() == [[36, 160_000]]
+
+
+def test_the_layers_to_constrain_are_those_that_a_real_parser_types_as_fp32(bundles, rtx):
+    builder = rtx.Builder(tensorrt._logger(rtx))
+    parser = rtx.OnnxParser(network := builder.create_network(0), tensorrt._logger(rtx))
+    assert parser.parse((bundles("jetson") / "model-fp16.onnx").read_bytes())
+    constrained = {layer.name for layer in tensorrt._fp32_layers(rtx, network)}
+    kinds = rtx.LayerType.CONVOLUTION, rtx.LayerType.MATRIX_MULTIPLY, rtx.LayerType.ELEMENTWISE
+    found = {
+        (layer.get_output(0).dtype.name, layer.name in constrained)
+        for layer in network
+        if layer.type in kinds
+    }
+    assert found == {("FLOAT", True), ("HALF", False)}
+
+
+def test_int8_is_in_the_form_that_tensorrt_8_reads(bundles, monkeypatch):
+    fake_gpu.install(monkeypatch, "8.6.2")
+    assert leafedge.load(bundles("jetson"), precision="int8").runtime["runtime"] == "TensorRT"
+    nodes = onnx.load(next(bundles("jetson").glob("model-int8*.onnx"))).graph.node
+    read = [name for node in nodes if node.op_type in ("Conv", "Add") for name in node.input]
+    pairs = [node.output[0] for node in nodes if node.op_type == "DequantizeLinear"]
+    assert max(map(read.count, pairs)) == 1
+
+
+def test_a_failed_build_is_tried_again_only_by_doctor(bundle, monkeypatch, caplog):
+    trt = fake_gpu.install(monkeypatch, "10.3.0", lacks_memory=True)
+    assert leafedge.load(bundle).runtime["compute"] == "fp32" and len(trt.builds) == 2
+    trt.lacks_memory = False
+    caplog.clear()
+    assert leafedge.load(bundle).runtime["compute"] == "fp32" and len(trt.builds) == 2
+    assert "could not build" in caplog.text and "leafedge doctor" in caplog.text
+    assert "happens once" not in caplog.text
+    monkeypatch.setattr(doctor, "examine_library", lambda it, **_: doctor.Finding("ok", "", ""))
+    assert "FAILED" not in str(list(doctor.examine(bundle)))
+    assert leafedge.load(bundle).runtime["compute"] == "fp16"
 
 
 def test_a_plan_is_rebuilt_only_when_damaged_or_stale(bundle, monkeypatch, tmp_path, caplog):
@@ -145,7 +204,7 @@ def test_fp16_that_overflows_on_the_device_gives_way_to_fp32(bundle, monkeypatch
     trt = fake_gpu.install(monkeypatch, "10.3.0", fp16_overflows=True)
     assert leafedge.load(bundle).runtime["compute"] == "fp32"
     assert "NaN" in caplog.text and "Using tensorrt-fp32" in caplog.text
-    assert trt.builds == [{"FP16", "TF32"}, set()]
+    assert trt.builds == [{"STRONGLY_TYPED", "TF32"}, {"STRONGLY_TYPED"}]
 
 
 def test_an_old_tensorrt_is_named(bundle, monkeypatch):
