@@ -15,7 +15,7 @@ from commands import leafedge
 from leafedge.camera.sources import live, reader
 from leafedge.camera.sources.addresses import Source, parse_source
 from leafedge.camera.sources.capture import Capture
-from leafedge.camera.sources.drivers import SenderClock, usb
+from leafedge.camera.sources.drivers import DRIVERS, SenderClock, usb
 from leafedge.camera.sources.frames import Fault, Frame
 from leafedge.camera.sources.reader import Reply
 
@@ -95,6 +95,27 @@ def test_a_board_camera_gives_true_colours(classifier, boards, board):
     assert [each["label"] for each in found if each["status"] == "ok"] == [RED, RED]
     printed = leafedge("camera", classifier, "--source", f"{board}:1", exit_code=2).stderr
     assert {"pi": "Check its cable", "jetson": "Invalid camera device"}[board] in printed
+
+
+@pytest.mark.parametrize(
+    ("board", "sensor", "size", "mode"),
+    [
+        ("pi", "imx708", (1280, 720), "2304x1296:10"),
+        ("pi", "imx219", (1280, 720), "1640x1232:10"),
+        ("pi", "imx219", (1920, 1080), "3280x2464:10"),
+        ("jetson", "imx219", (1280, 720), "1280x720@30"),
+        ("jetson", "imx219", (640, 480), "1640x1232@30"),
+        ("jetson", "imx219", (3280, 2464), "3280x2464@21"),
+        ("jetson", "imx708", (1280, 720), "4608x2592@14"),
+    ],
+)
+def test_a_pi_sees_its_whole_field_and_a_jetson_keeps_to_its_sensors_rate(
+    boards, monkeypatch, board, sensor, size, mode
+):
+    monkeypatch.setenv("FAKE_CAMERA_SENSOR", sensor)
+    with closing(DRIVERS[board]("0", size)) as captures:
+        assert next(captures)[0].shape[1::-1] == size
+    assert boards.read_text().split()[0] == mode
 
 
 def test_a_camera_whose_read_hangs_is_started_again(boards):

@@ -7,12 +7,14 @@ on the clock of time.monotonic().
 import contextlib
 import math
 import os
+import re
 import shutil
 import signal
 import subprocess
 import time
 from collections.abc import Generator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +26,8 @@ Size = tuple[int, int]
 
 _CLOCK_DRIFT = 0.001  # how much slower than ours a camera's clock may run
 _CONTINUOUS_FOCUS = 2  # libcamera's AfModeEnum.Continuous
+_MOST_FPS, _LISTING_S = 30, 10
+_ARGUS_MODE = re.compile(rb"GST_ARGUS: (\d+) x (\d+) FR = \S+ fps Duration = (\d+)")
 
 
 def usb(address: str, size: Size) -> Captures:
@@ -100,12 +104,30 @@ def pi(address: str, size: Size) -> Captures:
     try:
         focus = {"AfMode": _CONTINUOUS_FOCUS} if "AfMode" in camera.camera_controls else {}
         main = {"format": "RGB888", "size": size}  # libcamera's names run backwards: B, G, R
-        camera.configure(camera.create_video_configuration(main=main, controls=focus, queue=False))
+        sensor = _uncropped_mode(camera.sensor_modes, size)
+        camera.configure(
+            camera.create_video_configuration(main=main, sensor=sensor, controls=focus, queue=False)
+        )
         camera.start()
         while True:
             yield camera.capture_array("main"), time.monotonic()
     finally:
         camera.close()
+
+
+def _uncropped_mode(modes: list[dict[str, Any]], size: Size) -> dict[str, Any]:
+    """Left alone, picamera2 takes the mode nearest to `size`, which often sees only the middle."""
+
+    def rank(mode: dict[str, Any]) -> tuple[float, ...]:
+        seen, pixels = math.prod(mode["crop_limits"][2:]), math.prod(mode["size"])
+        return -seen, _enlargement(mode["size"], size), pixels, -mode["bit_depth"]
+
+    best = min((mode for mode in modes if "crop_limits" in mode), key=rank, default=None)
+    return {"output_size": best["size"], "bit_depth": best["bit_depth"]} if best else {}
+
+
+def _enlargement(mode: Size, wanted: Size) -> float:
+    return max(1, wanted[0] / mode[0], wanted[1] / mode[1])
 
 
 def jetson(address: str, size: Size) -> Captures:
@@ -114,12 +136,12 @@ def jetson(address: str, size: Size) -> Captures:
         raise InputError(
             "GStreamer is missing. Run `sudo apt install gstreamer1.0-tools nvidia-l4t-gstreamer`"
         )
-    width, height = size
+    (width, height), (mode, fps) = size, _argus_mode(address, size)
     ours, theirs = os.pipe()  # not stdout, where Argus prints
     widen(ours)
     pipeline = (
-        f"nvarguscamerasrc sensor-id={address} "
-        f"! video/x-raw(memory:NVMM),width={width},height={height},framerate=30/1 "
+        f"nvarguscamerasrc sensor-id={address} sensor-mode={mode} "
+        f"! video/x-raw(memory:NVMM),width={width},height={height},framerate={fps}/1 "
         f"! nvvidconv ! video/x-raw,format=BGRx,width={width},height={height} "
         f"! fdsink fd={theirs} sync=false"
     )
@@ -133,6 +155,31 @@ def jetson(address: str, size: Size) -> Captures:
         finally:
             process.send_signal(signal.SIGINT)  # lets it hand the sensor back to Argus
     raise LeafedgeError("GStreamer stopped")
+
+
+def _argus_mode(address: str, size: Size) -> tuple[int, int]:
+    """A sensor mode's number and frame rate. Argus fails if it is asked for more than that rate."""
+    # It lists the modes whenever it starts, even if it then fails.
+    one_frame = (
+        f"nvarguscamerasrc sensor-id={address} num-buffers=1 "
+        "! video/x-raw(memory:NVMM),width=640,height=480,framerate=10/1 ! fakesink"
+    )
+    command = ["gst-launch-1.0", "-q", *one_frame.split()]
+    try:
+        listing = subprocess.run(
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, timeout=_LISTING_S
+        ).stdout
+    except subprocess.TimeoutExpired as error:
+        listing = error.stdout or b""
+    ranked = []
+    for number, found in enumerate(_ARGUS_MODE.findall(listing)):
+        width, height, frame_ns = map(int, found)
+        fps = min(_MOST_FPS, round(1e9 / frame_ns))
+        # Argus stretches the mode to the size that is asked for.
+        stretch = round(abs(math.log(width * size[1] / (height * size[0]))), 1)
+        rank = _enlargement((width, height), size), stretch, -fps, width * height
+        ranked.append((rank, (number, fps)))
+    return min(ranked)[1] if ranked else (-1, _MOST_FPS)  # -1 leaves the choice to Argus
 
 
 def widen(pipe: int) -> None:
