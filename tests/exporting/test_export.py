@@ -25,6 +25,7 @@ from leafedge.formats.bundle import read_bundle
 from leafedge.formats.manifest import Manifest
 from leafedge.formats.run import RUN, read_run
 from leafedge.processes import run_python
+from leafedge.runtime import loader
 from leafedge.runtime.tasks import predictor_for
 from leafedge.training.engines import TorchEngine
 from leafedge.training.runs import load_run
@@ -110,6 +111,26 @@ def test_fp16_leaves_the_norms_in_fp32(tmp_path):
 def test_int8_for_onnx_runtime_is_not_int8_for_tensorrt(bundles):
     (for_cpu,), (for_gpu,) = (bundles(each).glob("model-int8*.onnx") for each in ("cpu", "jetson"))
     assert tensorrt_faults(onnx.load(for_cpu)) and not tensorrt_faults(onnx.load(for_gpu))
+
+
+@pytest.mark.parametrize("target", ["rpi", "android"])
+def test_int8_that_fails_on_the_device_has_fp32_to_give_way_to(
+    bundles, tiny_run, tmp_path, monkeypatch, caplog, target
+):
+    folder = bundles("android")
+
+    def copy_converted(function, job, traced=None, *_):
+        source = next(folder.glob(f"model-{'fp32' if traced else job.precision}*.tflite"))
+        shutil.copy(source, traced or job.out)
+
+    monkeypatch.setattr(candidates, "run_converter", copy_converted)
+    bundle = leafedge.export(tiny_run, target=target, precision="int8", out=tmp_path / "bundle")
+
+    def miscompute_int8(engine, model, golden, folder, precision):
+        assert precision != "int8"
+
+    monkeypatch.setattr(loader, "self_test", miscompute_int8)
+    assert leafedge.load(bundle).labels and "Using tflite-fp32 instead" in caplog.text
 
 
 def test_calibration_and_the_gate_never_share_a_photo_or_touch_the_test_split(tiny_run):
