@@ -7,12 +7,14 @@ import android.content.ActivityNotFoundException;
 import android.content.Intent;
 import android.content.pm.PackageManager;
 import android.net.Uri;
+import android.os.Build;
 import android.os.Bundle;
 import android.provider.Settings;
 import android.view.Menu;
 import android.view.MenuItem;
 import android.view.SurfaceView;
 import android.widget.ArrayAdapter;
+import android.window.OnBackInvokedDispatcher;
 import java.util.ArrayList;
 import java.util.List;
 
@@ -38,6 +40,12 @@ public final class MainActivity extends Activity {
     findViewById(R.id.crop).setOnClickListener(view -> askForCrop());
     findViewById(R.id.gallery).setOnClickListener(view -> pick("image/*", PICK_PHOTO));
     findViewById(R.id.guide).setOnClickListener(view -> session.guide(session.leaves == null));
+    if (Build.VERSION.SDK_INT >= Build.VERSION_CODES.TIRAMISU) {
+      // Android 16 no longer calls onBackPressed itself.
+      getOnBackInvokedDispatcher()
+          .registerOnBackInvokedCallback(
+              OnBackInvokedDispatcher.PRIORITY_DEFAULT, this::onBackPressed);
+    }
   }
 
   @Override

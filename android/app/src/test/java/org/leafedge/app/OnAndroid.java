@@ -8,7 +8,7 @@ import org.robolectric.annotation.Config;
 import org.robolectric.annotation.ConscryptMode;
 import org.robolectric.annotation.GraphicsMode;
 
-/** The oldest Android that the app supports and the one it targets, on a small screen. */
+/** The oldest Android that the app supports and the newest that JDK 17 runs, on a small screen. */
 @RunWith(RobolectricTestRunner.class)
 @Config(
     application = TestApp.class,

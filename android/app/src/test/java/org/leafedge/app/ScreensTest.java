@@ -68,6 +68,17 @@ public class ScreensTest extends User {
   }
 
   @Test
+  public void backLeavesThePhotoAndThenTheApp() throws Exception {
+    importBundle("doubter.zip");
+    diagnose(Vectors.photos("doubter", "grey").get(0));
+    goBack();
+    assertEquals("No camera", read(R.id.headline));
+    assertEquals(false, screen.get().isFinishing());
+    goBack();
+    assertTrue(screen.get().isFinishing());
+  }
+
+  @Test
   public void doubtsNeverNameADiseaseInLargeType() throws Exception {
     importBundle("doubter.zip");
     diagnose(Vectors.photos("doubter", "grey").get(0));

@@ -21,6 +21,7 @@ import org.robolectric.Robolectric;
 import org.robolectric.android.controller.ActivityController;
 import org.robolectric.shadows.ShadowActivity;
 import org.robolectric.shadows.ShadowAlertDialog;
+import org.robolectric.util.ReflectionHelpers;
 
 /** What a person does with the main screen, and sees on it. */
 public abstract class User extends OnAndroid {
@@ -32,6 +33,12 @@ public abstract class User extends OnAndroid {
   }
 
   void launch() {
+    if (Build.VERSION.SDK_INT >= Build.VERSION_CODES.TIRAMISU) {
+      ReflectionHelpers.callInstanceMethod( // as Android 16 does unasked
+          app.getApplicationInfo(),
+          "setEnableOnBackInvokedCallback",
+          ReflectionHelpers.ClassParameter.from(boolean.class, true));
+    }
     screen = Robolectric.buildActivity(MainActivity.class).setup();
     settle();
   }
@@ -61,6 +68,18 @@ public abstract class User extends OnAndroid {
     View view = screen.get().findViewById(button);
     if (!view.isShown() || !view.isEnabled()) throw new AssertionError("it cannot be tapped");
     view.performClick();
+    settle();
+  }
+
+  /** Where callbacks are enabled, only the topmost one hears of it. */
+  void goBack() {
+    if (Build.VERSION.SDK_INT < Build.VERSION_CODES.TIRAMISU) {
+      screen.get().onBackPressed();
+    } else {
+      Object dispatcher = screen.get().getWindow().getDecorView().findOnBackInvokedDispatcher();
+      Object callback = ReflectionHelpers.callInstanceMethod(dispatcher, "getTopCallback");
+      ReflectionHelpers.callInstanceMethod(callback, "onBackInvoked");
+    }
     settle();
   }
 
