@@ -22,8 +22,9 @@ from leafedge.metrics.classification import macro_f1, macro_f1_union
 from leafedge.metrics.intervals import bootstrap
 from leafedge.training.classify.features import PLAIN, VIEWS, photo_features
 from leafedge.training.classify.heads import Head
-from leafedge.training.classify.model import best_device, build_classifier
+from leafedge.training.classify.model import build_classifier
 from leafedge.training.classify.recipes import RECIPES
+from leafedge.training.device import best_device
 
 FIELD = RECIPES["field"]
 VIEWS.update(in_foliage=in_foliage)

@@ -59,6 +59,7 @@ def train(
     size: int | None = None,
     epochs: int | None = None,
     set: Mapping[str, Any] | None = None,
+    device: str = "auto",
     tile: bool = False,
     tile_size: int | None = None,
     trust_checkpoint: bool = False,
@@ -104,7 +105,9 @@ def train(
         overrides["tile"] = tile_size or tile
     from leafedge.training.trained import train_from_data
 
-    run = train_from_data(specs, recipe, overrides, options, optional_path(out), trust_checkpoint)
+    run = train_from_data(
+        specs, recipe, overrides, options, optional_path(out), str(device), trust_checkpoint
+    )
     return _trained(run)
 
 
@@ -121,6 +124,7 @@ def distill(
     size: int | None = None,
     epochs: int | None = None,
     set: Mapping[str, Any] | None = None,
+    device: str = "auto",
     crop: str | None = None,
     healthy: Names = (),
     labels: StrPath | None = None,
@@ -155,7 +159,8 @@ def distill(
     overrides = overrides_of(set, model=model, head=head, weights=weights, size=size, epochs=epochs)
     student = student_recipe(recipe, overrides)
     teachers = [run_folder(Path(each)) for each in (run, *path_strings(teacher))]
-    return _trained(distill_run(teachers, path_strings(data), student, options, optional_path(out)))
+    specs = path_strings(data)
+    return _trained(distill_run(teachers, specs, student, options, optional_path(out), str(device)))
 
 
 @os_errors_as_input_errors()

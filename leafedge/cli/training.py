@@ -18,6 +18,13 @@ from leafedge.exporting.targets import target_names
 from leafedge.formats.bundle import PRECISIONS
 from leafedge.runtime.prediction import sureness
 
+_device_flag = click.option(
+    "--device",
+    default="auto",
+    metavar="auto|cpu|cuda[:N]",
+    help="What to train on. auto (the default) takes the first GPU if torch can use it.",
+)
+
 
 @click.command("train", short_help="Train a classifier or a detector on your photos.")
 @click.argument("data", nargs=-1, required=True)
@@ -28,6 +35,7 @@ from leafedge.runtime.prediction import sureness
     help="field (the default), finetune, mld or grape. Detectors have field and grape.",
 )
 @recipe_flags
+@_device_flag
 @click.option("--tile", is_flag=True, help="Train a detector on tiles, for small lesions.")
 @click.option(
     "--tile-size", type=int, metavar="PIXELS", help="Tiles of this side, instead of --size."
@@ -65,6 +73,7 @@ def train(**flags: Any) -> None:
     help="tuned (the default) trains a MobileNetV3. frozen fits a head on DINOv2-S at 98 px.",
 )
 @recipe_flags
+@_device_flag
 @added_data_flags
 @click.option(
     "--out", type=click.Path(path_type=Path), help="The new run's folder (default: under ./runs)."

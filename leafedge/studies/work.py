@@ -27,7 +27,7 @@ AnyRecipe: TypeAlias = "Recipe | DetectorRecipe"
 def train(photos: Path, task: Task, recipe: AnyRecipe, seed: int, out: Path) -> None:
     from leafedge.training.trained import TRAINERS
 
-    TRAINERS[task].train(Manifest.load(photos), recipe, out, seed, False)
+    TRAINERS[task].train(Manifest.load(photos), recipe, out, seed, "auto", False)
 
 
 def export(run: Path, photos: Path, target: str, precision: str, out: Path) -> None:

@@ -24,17 +24,19 @@ from leafedge.training.runs import check_destination, load_run
 
 @dataclass(frozen=True)
 class Trainer:
-    """The last argument of `train` and `load` is whether to trust a pickled checkpoint."""
+    """`train` is given the seed and --device. Each bool is whether to trust a pickle."""
 
     recipe: Callable[[str, dict[str, Any]], Any]  # from a preset's name and overrides
-    train: Callable[[Manifest, Any, Path | None, int, bool], Path | None]
+    train: Callable[[Manifest, Any, Path | None, int, str, bool], Path | None]
     load: Callable[[Path, Run, bool], nn.Module]
 
 
 TRAINERS = {
     CLASSIFICATION: Trainer(
         lambda name, overrides: recipe_named(name).with_overrides(overrides),
-        lambda manifest, recipe, out, seed, _: train_classifier(manifest, recipe, out, seed),
+        lambda data, recipe, out, seed, device, _: train_classifier(
+            data, recipe, out, seed, device
+        ),
         lambda folder, *_: load_run(folder)[1],
     ),
     DETECTION: Trainer(detector_recipe, train_detector, load_network),
@@ -47,6 +49,7 @@ def train_from_data(
     overrides: dict[str, Any],
     options: DataOptions,
     out: Path | None,
+    device: str,
     trust_checkpoint: bool,
 ) -> Path | None:
     """Returns the run's folder; under torchrun, only in the first process."""
@@ -54,7 +57,7 @@ def train_from_data(
     recipe = trainer.recipe(preset, overrides)
     check_destination(data, out)
     manifest = load_manifest(data, replace(options, scheme=options.scheme or recipe.scheme))
-    return trainer.train(manifest, recipe, out, options.seed, trust_checkpoint)
+    return trainer.train(manifest, recipe, out, options.seed, device, trust_checkpoint)
 
 
 def load_trained(folder: Path, trust_checkpoint: bool = False) -> tuple[Run, nn.Module]:

@@ -292,6 +292,10 @@ def test_a_killed_training_resumes(few_scenes, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(Job, "finish_epoch", die)
         train("yolov8n", few_scenes, 2, tmp_path / "run", exit_code=1)
+    (last,) = tmp_path.rglob("last.pt")
+    checkpoint = torch.load(last, weights_only=False)
+    checkpoint["train_args"]["amp"] = "bf16"  # as if it had begun on a recent GPU
+    torch.save(checkpoint, last)
     told = train("yolov8n", few_scenes, 2, tmp_path / "run").stderr
     assert "epoch 2/2" in told and "epoch 1/2" not in told
     assert len(read_run(tmp_path / "run").history) == 2

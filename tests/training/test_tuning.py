@@ -11,11 +11,13 @@ from grape_paper import GRAPE_MODELS
 from safetensors.torch import load_file
 
 from leafedge.data.drawn import draw_leaf
+from leafedge.errors import InputError
 from leafedge.formats.manifest import Photo
 from leafedge.formats.run import read_run
 from leafedge.imaging.preprocess import Preprocessing
 from leafedge.training.classify.recipes import RECIPES
 from leafedge.training.classify.tuning import batches as loader
+from leafedge.training.classify.tuning.checkpoint import Checkpoint
 
 # Two stages, so that a resume crosses from one to the other.
 GRAPE = [
@@ -55,6 +57,22 @@ def test_a_killed_training_resumes_to_the_same_weights(drawn, unbroken, tmp_path
     assert "resuming after epoch" in leafedge(*command).stderr
     assert_same_run(unbroken, tmp_path / "run")
     assert [path.name for path in tmp_path.iterdir()] == ["run"]
+
+
+def test_a_checkpoint_without_loss_scaling_resumes_with_it(drawn, tmp_path, monkeypatch):
+    """As when a training moves from a CPU to a T4."""
+    command, save = ["train", drawn[0], *GRAPE, "--out", tmp_path / "run"], Checkpoint.save
+
+    def save_and_stop(checkpoint, state):
+        save(checkpoint, state)
+        raise InputError("switched off")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Checkpoint, "save", save_and_stop)
+        leafedge(*command, "--device=cpu", exit_code=2)
+    scaler = torch.amp.GradScaler("cpu", enabled=True)
+    monkeypatch.setattr(torch.amp, "GradScaler", lambda enabled: scaler)
+    assert "resuming after epoch 1" in leafedge(*command, "--device=cpu").stderr
 
 
 def test_another_seed_gives_another_run(drawn, unbroken, tmp_path):

@@ -35,13 +35,17 @@ log = logging.getLogger(__name__)
 
 
 def train_classifier(
-    manifest: Manifest, recipe: Recipe, out: Path | None = None, seed: int = 42
+    manifest: Manifest,
+    recipe: Recipe,
+    out: Path | None = None,
+    seed: int = 42,
+    device: str = "auto",
 ) -> Path | None:
     """Returns the run's folder; under torchrun, only in the first process."""
     train = [photo for photo in manifest.in_split("train") if photo.label]
     labels = sorted({photo.label for photo in train if photo.label})
     val = validation_photos(manifest, labels)
-    with joined_processes() as processes:
+    with joined_processes(device) as processes:
         model, spec, architecture = build_classifier(recipe, labels, seed)
         job = job_digest(model, recipe, manifest, seed)
         out = out or default_run_folder(recipe.name, job)

@@ -34,6 +34,7 @@ def distill_run(
     recipe: Recipe,
     options: DataOptions,
     out: Path | None = None,
+    device: str = "auto",
 ) -> Path | None:
     """Photos without a label learn from the teachers alone. Returns as `train_classifier` does.
 
@@ -50,7 +51,7 @@ def distill_run(
     train = manifest.in_split("train")
     labels = _student_labels(teachers, train)
     val = validation_photos(manifest, labels)
-    with joined_processes() as processes:
+    with joined_processes(device) as processes:
         student, spec, architecture = build_classifier(recipe, labels, seed)
         run_ids = (run.origin.run_id for run in runs)
         job = digest(job_digest(student, recipe, manifest, seed), *run_ids)

@@ -147,7 +147,3 @@ def build_classifier(
         recipe.model, recipe.model_args, taps, recipe.head, tuple(mean), tuple(std)
     )
     return model, spec, architecture
-
-
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")

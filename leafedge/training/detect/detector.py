@@ -10,6 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import torch
 from torch import nn
 
 from leafedge import __version__
@@ -22,11 +23,11 @@ from leafedge.formats.run import WEIGHTS_FILE, Architecture, Run
 from leafedge.imaging.preprocess import Preprocessing
 from leafedge.machine import package_versions
 from leafedge.training.cache import weights_digest
-from leafedge.training.classify.model import best_device
 from leafedge.training.detect.dataset import DATA_FILE, write_dataset
 from leafedge.training.detect.job import Job, Learned
 from leafedge.training.detect.recipes import DINOV2, DetectorRecipe
 from leafedge.training.detect.trust import FAMILIARITY_FILE, Familiarity, calibrate
+from leafedge.training.device import best_device, check_triton_can_compile
 from leafedge.training.runs import count_gmacs, default_run_folder, load_weights, write_run
 from leafedge.training.settings import PRETRAINED, RANDOM
 
@@ -41,20 +42,23 @@ def train_detector(
     recipe: DetectorRecipe,
     out: Path | None = None,
     seed: int = 42,
+    device_name: str = "auto",
     trust_checkpoint: bool = False,
 ) -> Path:
     if int(os.environ.get("WORLD_SIZE", "1")) > 1:
         raise InputError("a detector trains in one process. Run it without torchrun.")
-    labels = _labels(manifest)
+    labels, device = _labels(manifest), best_device(device_name)
+    if recipe.family == "rfdetr":
+        check_triton_can_compile(device)
     photos = [(photo.id, photo.region, photo.boxes, photo.split) for photo in manifest.photos]
     identity = digest(recipe, _weights_identity(recipe.weights), photos, seed)
     out = out or default_run_folder(recipe.model, identity)
     work = out.resolve().parent / f".{out.resolve().name}.{identity[:12]}.checkpoint"
     seed = seed if recipe.training_seed is None else recipe.training_seed
-    module, job = library(recipe.family), Job(recipe, labels, seed, work, trust_checkpoint)
+    module, job = library(recipe.family), Job(recipe, labels, seed, work, device, trust_checkpoint)
     log.info(
         f"training {recipe.model} on {len(manifest.in_split('train'))} photos "
-        f"in {len(labels)} classes, on {best_device().type}"
+        f"in {len(labels)} classes, on {device.type}"
     )
     try:
         if not (job.data / DATA_FILE).exists():
@@ -64,7 +68,7 @@ def train_detector(
         if not job.history:
             shutil.rmtree(work, ignore_errors=True)
         raise
-    run, modules = calibrated_run(learned, labels, manifest, recipe.name, recipe.tile_side)
+    run, modules = calibrated_run(learned, labels, manifest, recipe.name, recipe.tile_side, device)
     run = replace(
         run,
         origin=replace(run.origin, random_weights=recipe.weights == RANDOM),
@@ -104,7 +108,12 @@ def library(family: str) -> ModuleType:
 
 
 def calibrated_run(
-    learned: Learned, labels: Sequence[str], manifest: Manifest, recipe: str, tile: int | None
+    learned: Learned,
+    labels: Sequence[str],
+    manifest: Manifest,
+    recipe: str,
+    tile: int | None,
+    device: torch.device | None = None,
 ) -> tuple[Run, dict[str, nn.Module]]:
     """The run, less how it was trained, and what calibrating has learned, by its file's name."""
     module, (width, height) = library(learned.family), learned.size
@@ -121,7 +130,7 @@ def calibrated_run(
         outputs={},
         tile=tile,
     )
-    spec, validation = calibrate(network.to(best_device()), spec, manifest)
+    spec, validation = calibrate(network.to(device or best_device()), spec, manifest)
     origin = Origin(
         run_id=digest(weights_digest(learned.network), spec)[:16],
         name=f"{recipe} {learned.name} {width if width == height else f'{width}x{height}'}px",

@@ -61,7 +61,7 @@ def train(job: Job) -> Learned:
     training = require("rfdetr.training", "rfdetr")
     recipe, folder = job.recipe, job.work / "rfdetr"
     last = folder / "last.ckpt"
-    on_gpu = torch.cuda.is_available()
+    on_gpu = job.device.type == "cuda"
     settings = {
         "dataset_dir": str(job.data),
         "output_dir": str(folder),
@@ -80,6 +80,7 @@ def train(job: Job) -> Learned:
         "checkpoint_interval": recipe.epochs + 1,  # last.ckpt is enough to resume from
         "resume": str(last) if last.exists() else None,
         "accelerator": "gpu" if on_gpu else "cpu",
+        "devices": f"{job.device.index}," if on_gpu else 1,  # without the comma, it is a count
         "tensorboard": False,
     }
     try:
@@ -166,6 +167,7 @@ class DetrNetwork(nn.Module):
 def _model_config(job: Job) -> Any:
     recipe = job.recipe
     settings: dict[str, Any] = {"resolution": recipe.size, "num_classes": len(job.labels)}
+    settings["device"] = str(job.device)
     if recipe.weights in (RANDOM, DINOV2):
         settings |= {"pretrain_weights": None} | (_DINOV2_SHAPE if recipe.weights == DINOV2 else {})
     elif recipe.weights == PRETRAINED:  # it downloads a file of this name that is missing

@@ -8,6 +8,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import nn
 
 from leafedge.errors import InputError
@@ -37,6 +38,7 @@ class Job:
     labels: tuple[str, ...]
     seed: int
     work: Path  # holds the library's checkpoints, so that a killed training resumes
+    device: torch.device
     trust_checkpoint: bool = False
     _epoch_started: float = field(default_factory=time.monotonic)
 

@@ -70,16 +70,18 @@ def train(job: Job) -> Learned:
         "workers": min(recipe.workers, usable_cores()),
         "seed": job.seed,
         "nms": None if recipe.nms else False,
-        "amp": _mixed_precision(),
+        "device": str(job.device),
+        "amp": _mixed_precision(job.device),
         "plots": False,
-    }
+    } | recipe.train_args
     resumable = _can_resume(last)
     try:
         trainer = require("ultralytics.models.yolo.detect", "yolo").DetectionTrainer(
-            overrides=settings | recipe.train_args | ({"resume": str(last)} if resumable else {})
+            overrides=settings | ({"resume": str(last)} if resumable else {})
         )
     except (SyntaxError, TypeError, ValueError) as error:
         raise InputError(f"Ultralytics refuses a setting: {first_line(error)}") from error
+    trainer.args.amp = settings["amp"]  # on resuming, it would keep the other machine's
     if not resumable and (start := _starting_weights(job)):
         trainer.model = trainer.get_model(start.yaml, start, verbose=False)
     torch.set_num_threads(threads)  # it keeps a core back for loading, and then loads in-process
@@ -180,9 +182,9 @@ def _can_resume(last: Path) -> bool:
     return True
 
 
-def _mixed_precision() -> str | bool:
+def _mixed_precision(device: torch.device) -> str | bool:
     """Ultralytics downloads a model to check FP16 with, and does not for BF16."""
-    has_bf16 = torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
+    has_bf16 = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
     return "bf16" if has_bf16 else False
 
 

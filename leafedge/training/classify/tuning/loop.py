@@ -136,7 +136,8 @@ class Tuning:
         torch.backends.cudnn.deterministic = True
         if saved := checkpoint.load():
             self.objective.load_state_dict(saved["weights"])
-            self.scaler.load_state_dict(saved["scaler"])
+            if saved["scaler"]:  # a CPU and a GPU with bfloat16 have none
+                self.scaler.load_state_dict(saved["scaler"])
             self.history, self.best_weights = saved["history"], saved["best_weights"]
             log.info(f"resuming after epoch {len(self.history)}")
         for stage in stages_of(self.recipe):

@@ -10,7 +10,8 @@ from datetime import timedelta
 import torch
 from torch import distributed
 
-from leafedge.training.classify.model import best_device
+from leafedge.errors import InputError
+from leafedge.training.device import best_device
 
 
 @dataclass(frozen=True)
@@ -33,14 +34,14 @@ class Processes:
 
 
 @contextmanager
-def joined_processes() -> Iterator[Processes]:
-    device = best_device()
-    if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "LOCAL_RANK" not in os.environ:
+def joined_processes(device_name: str) -> Iterator[Processes]:
+    is_alone = int(os.environ.get("WORLD_SIZE", 1)) == 1 or "LOCAL_RANK" not in os.environ
+    device = best_device(device_name) if is_alone else _device_of_rank(device_name)
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    if is_alone:
         yield Processes(device)
         return
-    if device.type == "cuda":
-        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
-        torch.cuda.set_device(device)
     # The others wait while the first validates, which takes long on a large dataset.
     backend = "nccl" if device.type == "cuda" else "gloo"
     distributed.init_process_group(backend, timeout=timedelta(hours=2))
@@ -50,3 +51,14 @@ def joined_processes() -> Iterator[Processes]:
         yield Processes(device, distributed.get_rank(), distributed.get_world_size())
     finally:
         distributed.destroy_process_group()
+
+
+def _device_of_rank(name: str) -> torch.device:
+    """No process gives way to the CPU, because the others would wait for it on their GPUs."""
+    if name not in ("auto", "cpu", "cuda"):
+        raise InputError(
+            "under torchrun, --device takes auto, cpu or cuda. "
+            "Choose the GPUs with CUDA_VISIBLE_DEVICES."
+        )
+    on_gpu = name == "cuda" or (name == "auto" and torch.cuda.is_available())
+    return best_device(f"cuda:{os.environ['LOCAL_RANK']}" if on_gpu else "cpu")
