@@ -10,7 +10,7 @@ from leafedge.data.dataset import Dataset
 from leafedge.data.sources import refuse_writing_into
 from leafedge.errors import InputError
 from leafedge.formats.folders import check_replaceable, staged_folder
-from leafedge.formats.result import SCORES
+from leafedge.formats.result import SCORES, Result
 from leafedge.formats.run import read_run
 from leafedge.reporting.results.comparison import read_results
 from leafedge.reporting.study.findings import Findings, Trial
@@ -84,7 +84,7 @@ def _findings(
             each.trained_on,
             read_run(runs[0].parent).origin,
             [SCORES.read(path) for path in each.finished("score")],
-            read_results(each.finished("bench")),
+            _once_each(read_results(each.finished("bench"))),
         )
         for each in experiments
         if (runs := each.finished("train"))
@@ -99,3 +99,14 @@ def _findings(
         trials=trials,
         failures=failures,
     )
+
+
+def _once_each(results: list[Result]) -> list[Result]:
+    """A board's bundles all hold FP32 to fall back to, and only the first one's is shown."""
+    first_bundle: dict[tuple[str, ...], str] = {}
+
+    def is_first(each: Result) -> bool:
+        key = each.origin.run_id, each.target, each.precision, *each.device.values()
+        return first_bundle.setdefault(key, each.bundle) == each.bundle
+
+    return list(filter(is_first, results))
