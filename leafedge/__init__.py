@@ -15,12 +15,14 @@ if TYPE_CHECKING:
         BenchResults,
         ExportedBundle,
         Report,
+        Survey,
         TrainedRun,
         adapt,
         bench,
         distill,
         export,
         report,
+        survey,
         train,
     )
     from leafedge.imaging.boxes import Box as Detection
@@ -41,6 +43,7 @@ __all__ = [
     "Prediction",
     "Predictor",
     "Report",
+    "Survey",
     "TrainedRun",
     "adapt",
     "bench",
@@ -48,6 +51,7 @@ __all__ = [
     "export",
     "load",
     "report",
+    "survey",
     "train",
 ]
 

@@ -32,6 +32,7 @@ VERBS = {
     "adapt": ["bundle", "photos", "--out=adapted"],
     "bench": ["bundle"],
     "report": ["results"],
+    "survey": ["log"],
 }
 
 
@@ -103,12 +104,13 @@ def test_distill_takes_a_run_and_gives_one(drawn):
 def test_a_function_has_its_commands_flags_and_defaults(verb):
     command = main.get_command(click.Context(main), verb)
     flags = command.make_context(verb, list(VERBS[verb])).params
+    flags.pop("as_json", None)  # only a command prints
     parameters = inspect.signature(getattr(leafedge, verb)).parameters
     assert {name for name in parameters if not name.startswith("on_")} == set(flags)
     for name, value in flags.items():
         if (default := parameters[name].default) is not inspect.Parameter.empty:
             assert str(default) == str(value) or (default, value) == (None, {}), name
-    for option in command.params:
+    for option in (each for each in command.params if each.name in flags):
         assert option.opts[0].removeprefix("--").replace("-", "_") == option.name
 
 

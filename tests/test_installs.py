@@ -154,7 +154,7 @@ def python_3_10():
 
 def test_the_device_sides_tests_pass_on_python_3_10_with_numpy_1_24(bundles, tmp_path):
     run(*UV, "venv", "--python", python_3_10(), "venv", cwd=tmp_path)
-    package = f"leafedge[onnx,openvino,litert,camera] @ {write_own_wheel(tmp_path).as_uri()}"
+    package = f"leafedge[onnx,openvino,litert,camera,survey] @ {write_own_wheel(tmp_path).as_uri()}"
     tools = ["pytest", "hypothesis", "filelock", "onnx", "playwright", "click>=8.2"]
     run(*UV, "pip", "install", "--python", "venv", package, "numpy==1.24.*", *tools, cwd=tmp_path)
     # That Python cannot export, so it finds these bundles as one more xdist worker would.

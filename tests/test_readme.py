@@ -40,6 +40,7 @@ def test_its_commands_take_an_unlisted_crop_from_photos_to_a_report(drawn, tmp_p
     printed = {command: done.stdout for command, done in ran.items()}
     assert "coffee/" in printed["predict"] and "macro_f1" in printed["bench"]
     assert next(iter(read_findings(Path("scouting")))).label.startswith("coffee/")
+    assert "Whole walk" in printed["survey"]
     page = Path("report.html").read_text()
     assert "coffee/rust" in page and "plant/rust" not in page
     assert "in its worst region" in printed["report"] and "Not judged" not in printed["report"]

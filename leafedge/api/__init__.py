@@ -31,6 +31,7 @@ from leafedge.api.results import (
     BenchResults,
     ExportedBundle,
     Report,
+    Survey,
     TrainedRun,
 )
 from leafedge.backends import BACKENDS
@@ -385,6 +386,39 @@ def report(
         chosen = _benched(verdict.best.result) if verdict.best else None
         best.setdefault(comparison.task, {})[verdict.device] = chosen
     return Report(Path(out), "\n".join(verdict_summary(*pair) for pair in verdicts), best)
+
+
+@os_errors_as_input_errors()
+def survey(
+    logs: Paths,
+    *,
+    plots: StrPath | None = None,
+    cell: float = 2.0,
+    lang: str | None = None,
+    bundle: StrPath | None = None,
+    out: StrPath = "survey",
+) -> Survey:
+    """Estimate from scouting logs how much of each plot has each disease, and write a map.
+
+    `plots` is a GeoJSON file of outlines, and `cell` the side of a patch of ground in metres.
+    The local names and advice come from the logs, or from `bundle`.
+    """
+    from leafedge.formats.folders import check_replaceable
+    from leafedge.reporting.survey.files import write_survey
+    from leafedge.reporting.survey.tables import survey_rows, survey_summary
+    from leafedge.runtime.advice import open_advice
+    from leafedge.surveying.incidence import survey_logs
+
+    check_number("--cell", cell, Real, 0.1, 100)
+    paths, folder = [Path(each) for each in path_strings(logs, required="scouting log")], Path(out)
+    check_replaceable(folder, "survey")
+    found = survey_logs(paths, optional_path(plots), float(cell))
+    advice = open_advice(Path(bundle)) if bundle else found.advice
+    language = advice.require(lang, bundle or paths[0]) if lang else None
+    write_survey(found, advice, language, folder)
+    latest, every_day = (survey_rows(each, advice, language) for each in (found.latest, found.days))
+    summary = survey_summary(found, advice, language)
+    return Survey(folder, summary, tuple(latest), tuple(every_day), found.notes)
 
 
 def _trained(folder: Path | None) -> TrainedRun:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from leafedge.errors import LeafedgeError
 
@@ -79,3 +80,12 @@ class Report(_Written):
     """A report's file."""
 
     best: dict[str, dict[str, BenchedVariant | None]]  # by task, then by device
+
+
+@dataclass(frozen=True)
+class Survey(_Written):
+    """A survey's folder, with its page, its map and its tables."""
+
+    rows: tuple[dict[str, Any], ...] = field(repr=False)  # of survey.csv: each plot's latest day
+    trend: tuple[dict[str, Any], ...] = field(repr=False)  # of trend.csv: every day
+    notes: tuple[str, ...]  # what the reader should know of these figures

@@ -37,6 +37,8 @@ class Reading:
             keys["position_s"] = round(self.frame.clock, 3)
         if self.is_reused:
             keys["reused"] = True
+        if self.frame.position:
+            keys["longitude"], keys["latitude"] = self.frame.position
         return keys | self.answer.to_dict()
 
 

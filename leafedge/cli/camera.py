@@ -1,9 +1,13 @@
+import math
 import re
+from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import click
 
+from leafedge.camera.positions.placing import Walk
 from leafedge.camera.sources.addresses import parse_source
 from leafedge.camera.sources.capture import Capture
 from leafedge.cli.answer_options import answer_options
@@ -15,6 +19,7 @@ from leafedge.web import LIVE_ADDRESS
 from leafedge.workflows.camera_session import run_camera, save_model_input
 
 _POSITIVE = click.FloatRange(0.001, 10**6)
+_MAX_OFFSET_S = 2 * 10**9  # a board's clock may start in 1970
 
 
 @click.command("camera")
@@ -72,6 +77,24 @@ _POSITIVE = click.FloatRange(0.001, 10**6)
     metavar="MB",
     help=f"The oldest snapshots are deleted to stay within this (default {LIMIT_MB}).",
 )
+@click.option(
+    "--gps",
+    metavar="FILE.gpx|gpsd",
+    help="Positions from a recorded track, or from a live receiver (also gpsd:HOST:PORT).",
+)
+@click.option(
+    "--start-time",
+    metavar="TIME",
+    help="When a video began, such as 2026-05-04T09:30:00+03:00. Default: what its file says.",
+)
+@click.option(
+    "--gps-offset",
+    type=click.FloatRange(-_MAX_OFFSET_S, _MAX_OFFSET_S),
+    default=0,
+    metavar="SECONDS",
+    help="Added to the camera's clock to get the true time, which is the GPS's.",
+)
+@click.option("--plot", metavar="NAME", help="The plot that this walk is in, for `survey`.")
 @click.option("--view", is_flag=True, help=f"Serve a live page at {LIVE_ADDRESS}.")
 @click.option(
     "--listen", metavar="[HOST:]PORT", help="Serve it here instead: 0.0.0.0:8000 for a phone."
@@ -94,6 +117,10 @@ def command(
     no_retake: bool,
     no_skip: bool,
     no_site_check: bool,
+    gps: str | None,
+    start_time: str | None,
+    gps_offset: float,
+    plot: str | None,
     view: bool,
     listen: str | None,
     snapshot: Path | None,
@@ -106,6 +133,11 @@ def command(
         save_model_input(bundle, capture, snapshot)
         click.echo(snapshot)
         return
+    if plot is not None and not (plot.strip() and more["log_folder"]):
+        raise InputError("--plot needs a name, and --log DIR to record it in")
+    if math.isnan(gps_offset):
+        raise InputError("--gps-offset needs a number of seconds")
+    walk = Walk(gps, _time(start_time), gps_offset, plot and plot.strip())
     listen = listen or (LIVE_ADDRESS if view else None)
     with sigterm_as_interrupt():
         is_whole = run_camera(
@@ -116,10 +148,25 @@ def command(
             site_check=not no_site_check,
             skip=not no_skip,
             listen=listen,
+            walk=walk,
             **more,
         )
     if not is_whole:
         raise SystemExit(1)
+
+
+def _time(text: str | None) -> datetime | None:
+    """In this machine's time zone, if it names none."""
+    if text is None:
+        return None
+    # Before 3.11, Python reads neither Z nor a zone without its colon.
+    iso = re.sub(r" ?([+-]\d\d):?(\d\d)$", r"\1:\2", re.sub(" ?(Z|UTC)$", "+0000", text.strip()))
+    if re.match(r"(19|2[01])\d\d-\d\d-\d\d[T ]\d\d:\d\d", iso):
+        with suppress(ValueError):
+            return datetime.fromisoformat(iso).astimezone()
+    raise InputError(
+        f"--start-time takes a date and a time, such as 2026-05-04T09:30:00+03:00, not {text}"
+    )
 
 
 def _size(resolution: str | None) -> tuple[int, int]:

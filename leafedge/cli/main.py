@@ -24,6 +24,7 @@ COMMANDS = {
     "camera": "camera:command",
     "serve": "serve:command",
     "log": "log:command",
+    "survey": "survey:command",
     "review": "review:command",
     "adapt": "adapt:command",
     "bench": "measuring:bench",

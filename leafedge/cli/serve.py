@@ -24,6 +24,11 @@ from leafedge.web import API_ADDRESS
     metavar="TOKEN",
     help="The bearer token that clients must send. Default: a new one, if one is needed.",
 )
+@click.option(
+    "--lang",
+    metavar="CODE",
+    help="The language of local names and advice. Default: the one that a browser asks for.",
+)
 @answer_options
 @click.option("--precision", type=click.Choice(PRECISIONS), help="One of the bundle's variants.")
 @click.option("--threads", type=click.IntRange(1), help="Default: the machine's cores.")

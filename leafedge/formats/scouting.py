@@ -19,6 +19,13 @@ from leafedge.imaging.boxes import Box
 LOG_FILE, FINDINGS_FILE = "log.json", "findings.jsonl"
 SNAPSHOTS_FOLDER, UNSURE_FOLDER = "snapshots", "unsure"
 
+Position = tuple[float, float]  # longitude and latitude, in degrees of WGS 84
+
+
+def is_position(longitude: float, latitude: float) -> bool:
+    """Receivers write zeros when they have no fix."""
+    return abs(longitude) <= 180 and abs(latitude) <= 90 and (longitude, latitude) != (0, 0)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
@@ -34,6 +41,19 @@ class Finding:
     position_s: float | None = None  # in a video
     model: str = ""  # its run's id
     site: str = "unchecked"  # the site check's verdict at that time
+    longitude: float | None = None
+    latitude: float | None = None
+    plot: str | None = None  # the name that the user gave the walk
+    source_id: str | None = None  # from the content of a photo or a video
+    is_frame: bool = False  # of a video or a live camera, and so not a photo
+    same_scene: bool = False  # as the finding before it
+
+    @property
+    def position(self) -> Position | None:
+        if self.longitude is None or self.latitude is None:
+            return None
+        position = self.longitude, self.latitude
+        return position if is_position(*position) else None
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,8 @@ from leafedge.formats.spreadsheet import write_csv
 _EARLY_HEADER = (
     "time,status,label,confidence,left,top,right,bottom,snapshot,source,position_s,model"
 )
-_HEADER = f"{_EARLY_HEADER},site,reviewed_label"
+_REVIEWED_HEADER = f"{_EARLY_HEADER},site,reviewed_label"
+_HEADER = f"{_REVIEWED_HEADER},longitude,latitude,plot"
 
 
 def reviewed_findings(folder: Path) -> Iterator[tuple[Finding, str | None]]:
@@ -40,14 +41,16 @@ def export_csv(folder: Path, path: Path) -> None:
 
 def _is_export(path: Path) -> bool:
     """With a column that the user added, it is theirs."""
-    return start_of(path, 1000).splitlines()[0] in (_HEADER.encode(), _EARLY_HEADER.encode())
+    header = start_of(path, 1000).splitlines()[0].decode(errors="replace")
+    return header in (_HEADER, _REVIEWED_HEADER, _EARLY_HEADER)
 
 
 def _rows(folder: Path) -> Iterator[tuple[object, ...]]:
     for finding, label in reviewed_findings(folder):
         time = finding.time.isoformat(timespec="milliseconds")
         snapshot = _kept_snapshot(folder, finding.snapshot) if finding.snapshot else None
-        rest = snapshot, finding.source, finding.position_s, finding.model, finding.site, label
+        origin = snapshot, finding.source, finding.position_s, finding.model, finding.site
+        rest = *origin, label, finding.longitude, finding.latitude, finding.plot
         if not finding.boxes:
             yield time, finding.status, finding.label, finding.confidence, *[None] * 4, *rest
         for box in finding.boxes or ():

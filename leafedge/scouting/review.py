@@ -162,7 +162,8 @@ class Review:
         """The camera made a folder for each of its model's classes, and the user may add more."""
         folders = (self.folder / UNSURE_FOLDER).glob("*/*") if self._is_log else ()
         labels = {f"{path.parent.name}/{path.name}" for path in folders if path.is_dir()}
-        return labels | {each.finding.label for each in self.photos.values() if each.finding}
+        labels |= {each.finding.label for each in self.photos.values() if each.finding}
+        return labels - {""}  # which a detector that found nothing leaves
 
     def _pool(self) -> list[Photo]:
         waiting = [photo for photo in self.photos.values() if photo.is_waiting]

@@ -41,7 +41,7 @@ def _names(finding: Finding) -> set[str]:
     """An unsure answer is never counted as a disease."""
     if finding.status != "ok":
         return {finding.status}
-    return set(map(box_name, finding.boxes or ())) or {finding.label}
+    return set(map(box_name, finding.boxes or ())) or {finding.label or "nothing found"}
 
 
 def _corrections(reviews: Counter[tuple[str, str]]) -> list[str]:

@@ -13,6 +13,12 @@ paths:
           in: query
           description: Answer only with this crop's diseases. `/model` lists the crops.
           schema: {type: string}
+        - name: lang
+          in: query
+          description: >-
+            Add local names and advice in this language. `/model` lists the languages. The default
+            is the server's `--lang`, or else it follows the `Accept-Language` header.
+          schema: {type: string}
       requestBody:
         required: true
         description: JPEG, PNG, WebP, AVIF, TIFF, BMP or HEIC, and at most 50 MB in all.
@@ -37,7 +43,7 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/Answer"}
         "400":
-          description: A photo or the form cannot be read, or the crop or an option is unknown.
+          description: A photo or the form cannot be read, or the crop, the language or an option is unknown.
           content: &error
             application/json:
               schema: {$ref: "#/components/schemas/Error"}
@@ -107,6 +113,9 @@ components:
           items: {type: string}
         status: {$ref: "#/components/schemas/Status"}
         label: {type: string, examples: [tomato/late_blight]}
+        lang: {type: string, description: The language of `name` and `advice`.}
+        name: {type: string, description: "The label's local name, if the bundle has one."}
+        advice: {type: string, description: "The bundle's advice, only if the status is `ok`."}
         crop: {type: string}
         disease: {type: string}
         confidence: {type: number, minimum: 0, maximum: 1}
@@ -125,6 +134,8 @@ components:
       required: [label, score, xyxy]
       properties:
         label: {type: string}
+        name: {type: string, description: "The label's local name, if the bundle has one."}
+        advice: {type: string, description: "The bundle's advice, only if the box is `ok`."}
         score: {type: number, minimum: 0, maximum: 1}
         xyxy:
           description: Left, top, right and bottom, in pixels of the upright photo.
@@ -145,6 +156,7 @@ components:
         task: {type: string, enum: [classify, patches, detect]}
         labels: {type: array, items: {type: string}}
         crops: {type: array, items: {type: string}}
+        languages: {type: array, items: {type: string}, description: Of its local names and advice.}
         regions: {type: array, items: {type: string}, description: Those that it was trained on.}
         synthetic: {type: boolean, description: It was trained on drawn leaves.}
         random_weights: {type: boolean, description: Its backbone was not pretrained.}

@@ -1,6 +1,7 @@
 """The routes of `leafedge serve`. A client sends a photo's bytes, and never a path or a URL."""
 
 import asyncio
+import re
 from collections.abc import AsyncGenerator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,6 +15,7 @@ from starlette.routing import Route
 
 from leafedge import __version__
 from leafedge.errors import ImageError, InputError
+from leafedge.formats.advice import Advice
 from leafedge.formats.bundle import Bundle
 from leafedge.formats.model import tree_of
 from leafedge.runtime.batch import worker_count
@@ -29,8 +31,12 @@ _RETRY_AFTER_S = 1
 
 
 class PredictApi:
-    def __init__(self, predictor: Predictor, bundle: Bundle) -> None:
+    def __init__(
+        self, predictor: Predictor, bundle: Bundle, advice: Advice, language: str | None = None
+    ) -> None:
+        """`language` is one of the advice's, for the requests that name none with ?lang."""
         self._predictor, self._bundle = predictor, bundle
+        self._advice, self._language = advice, language
         self._pool = ThreadPoolExecutor(worker_count(predictor))
         self._queued = self._held_bytes = 0  # only the server's one thread touches these
         openapi = yaml.safe_load(Path(__file__).with_name("openapi.yaml").read_text("utf-8"))
@@ -38,7 +44,9 @@ class PredictApi:
         self.routes = [
             Route("/predict", self._predict, methods=["POST"]),
             _document("/health", {"status": "ok"}),
-            _document("/model", _described(predictor, bundle)),
+            _document(
+                "/model", _described(predictor, bundle) | {"languages": list(advice.languages)}
+            ),
             _document("/openapi.json", openapi),
             page_route("serve", base_style="live"),
         ]
@@ -59,13 +67,22 @@ class PredictApi:
                 yield chunk
 
         try:
-            crop = _crop_of(request)
+            _check_options(request)
+            crop, language = request.query_params.get("crop"), self._language_of(request)
             uploads = await read_uploads(request.headers, counted_body())
-            return json_response(await self._answer_in_turn(uploads, crop))
+            answer = await self._answer_in_turn(uploads, crop)
+            return json_response(self._advice.added_to(answer, language))
         except InputError as error:
             raise HTTPException(400, str(error)) from error
         finally:
             self._held_bytes -= held
+
+    def _language_of(self, request: Request) -> str | None:
+        if lang := request.query_params.get("lang"):
+            return self._advice.require(lang, "This model")
+        if self._language or not (accepted := request.headers.get("accept-language")):
+            return self._language
+        return self._advice.match([*_by_preference(accepted), *self._advice.languages])
 
     async def _answer_in_turn(self, uploads: list[Upload], crop: str | None) -> dict[str, Any]:
         if len(uploads) > 1 and self._bundle.model.kind.finds_boxes:
@@ -94,12 +111,19 @@ class PredictApi:
             raise InputError(f"{upload.name}: {error}") from error
 
 
-def _crop_of(request: Request) -> str | None:
+def _check_options(request: Request) -> None:
     """A misspelled or repeated option is refused, because its sender counts on it."""
     names = [name for name, _ in request.query_params.multi_items() if name != "token"]
-    if names not in ([], ["crop"]):
-        raise InputError(f"/predict takes only ?crop=NAME, and was given: {', '.join(names)}")
-    return request.query_params.get("crop")
+    if len(set(names) & {"crop", "lang"}) < len(names):
+        raise InputError(
+            f"/predict takes only ?crop=NAME and ?lang=CODE, and was given: {', '.join(names)}"
+        )
+
+
+def _by_preference(accept_language: str) -> list[str]:
+    entries = re.findall(r"([\w-]+)\s*(?:;\s*q=([01](?:\.\d*)?))?", accept_language, re.ASCII)
+    weights = {tag: float(weight or 1) for tag, weight in entries}
+    return sorted((tag for tag in weights if weights[tag]), key=lambda tag: -weights[tag])
 
 
 def _busy() -> HTTPException:

@@ -9,6 +9,7 @@ from PIL import Image
 
 from leafedge.camera.display import Display, Terminal
 from leafedge.camera.loop import Reading, watch
+from leafedge.camera.positions.placing import Placer, Walk
 from leafedge.camera.sources.addresses import Source
 from leafedge.camera.sources.capture import Capture
 from leafedge.camera.sources.frames import Fault
@@ -17,6 +18,7 @@ from leafedge.formats.bundle import read_bundle
 from leafedge.formats.files import check_output, write_atomically
 from leafedge.imaging.decode import decode
 from leafedge.imaging.signatures import encode_signed, is_bare, is_signed
+from leafedge.runtime.advice import open_advice
 from leafedge.runtime.loader import bundle_folder, open_bundle
 from leafedge.runtime.options import AnswerOptions
 from leafedge.runtime.site import SiteWatch, new_site_message
@@ -44,6 +46,7 @@ def run_camera(
     log_max_mb: float,
     listen: str | None,
     as_json: bool,
+    walk: Walk,
 ) -> bool:
     """Until the source ends or KeyboardInterrupt. False if a photo or a finding was lost."""
     source, description = capture.source, read_bundle(bundle_folder(bundle))
@@ -53,7 +56,8 @@ def run_camera(
     smooth = smooth and not stand_alone
     display, scout, unread, answered = Display(smooth, capture.period_s), None, 0, 0
     with suppress(KeyboardInterrupt), ExitStack() as stack:
-        frames = stack.enter_context(closing(capture.frames()))
+        placer = stack.enter_context(closing(Placer(source, walk, is_logged=bool(log_folder))))
+        frames = placer.placed(stack.enter_context(closing(capture.frames())))
         predictor = open_bundle(
             bundle, precision, threads, replace(answering, allow_blur=not retake)
         )
@@ -72,8 +76,11 @@ def run_camera(
                 model=description.origin.run_id,
                 limit_mb=log_max_mb,
                 every_frame=stand_alone,
+                is_walk=bool(walk.gps or walk.plot),
+                plot=walk.plot,
             )
             stack.callback(scout.close)
+            scout.keep_advice(open_advice(bundle, answering.then))
         if source.is_live:
             log.info(f"Watching {source.name}. Ctrl-C stops.")
         terminal = stack.enter_context(closing(Terminal(as_json)))
@@ -101,6 +108,11 @@ def run_camera(
     if scout:
         lost = f", and {scout.lost} lost" if scout.lost else ""
         log.info(f"Findings added to {log_folder}: {scout.recorded}{lost}")
+        if scout.repeated:
+            log.warning(
+                f"{log_folder} already holds findings of {source.name}, so {scout.repeated} were "
+                "not added again. To log it with another model, track or plot, give a new --log."
+            )
     return not unread and not (scout and scout.lost)
 
 

@@ -5,6 +5,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from leafedge.formats.bundle import read_bundle
+from leafedge.runtime.advice import open_advice
 from leafedge.runtime.loader import bundle_folder, open_bundle
 from leafedge.runtime.options import AnswerOptions
 from leafedge.web.predict_api import PredictApi
@@ -18,15 +19,18 @@ def run_server(
     *,
     listen: str,
     token: str | None,
+    lang: str | None,
     answering: AnswerOptions,
     precision: str | None,
     threads: int | None,
 ) -> None:
     """Until KeyboardInterrupt, and then until the requests in flight are answered."""
     predictor = open_bundle(bundle, precision, threads, answering)
+    description, advice = read_bundle(bundle_folder(bundle)), open_advice(bundle, answering.then)
+    language = advice.require(lang, bundle) if lang else None
     with (
         suppress(KeyboardInterrupt),
-        closing(PredictApi(predictor, read_bundle(bundle_folder(bundle)))) as api,
+        closing(PredictApi(predictor, description, advice, language)) as api,
         closing(Server(listen, api.routes, token, is_api=True)) as server,
     ):
         log.info(f"Serving {bundle} at {server.url}")

@@ -122,6 +122,7 @@ def test_a_line_torn_by_a_power_cut_costs_no_other(classifier, tmp_path, torn):
     with (log / "findings.jsonl").open("ab") as file:
         file.write(torn)
     assert "unfinished or damaged: 1" in leafedge("log", log).stderr
+    photos = write_photos(tmp_path / "more", [GREEN, RED])
     promised += confirmed(answers(classifier, "--source", photos, "--log", log))
     assert sources(log) == promised and len(promised) == 4
 
@@ -151,18 +152,22 @@ def test_a_nearly_full_disk_is_left_to_the_findings(classifier, tmp_path, monkey
 
 
 def test_the_cap_takes_old_snapshots_and_never_findings_or_sorted_photos(classifier, tmp_path):
-    log, photos = tmp_path / "log", write_photos(tmp_path / "photos", [RED] + ["grey"] * 24)
-    flags = classifier, "--source", photos, "--log", log, "--log-max-mb"
-    answers(*flags, 0.06)
+    def add_photos(width, limit_mb, **options):
+        photos = write_photos(tmp_path / str(width), [RED] + ["grey"] * 24, (width, 64))
+        flags = "--source", photos, "--log", log, "--log-max-mb", limit_mb
+        return answers(classifier, *flags, **options)
+
+    log = tmp_path / "log"
+    add_photos(96, 0.06)
     photo = next((log / "unsure").glob("*.jpg"))
     theirs = [photo.rename(log / "unsure" / GREEN / photo.name), log / "unsure/mine.jpg"]
     theirs[1].touch()
-    answers(*flags, 0.06)
+    add_photos(95, 0.06)
     ours = [path for path in log.rglob("*") if path.is_file() and path not in theirs]
     assert sum(path.stat().st_size for path in ours) <= 60_000
     kept = [bool(row["snapshot"]) for row in exported(log)]
     assert len(kept) == 50 and kept[0] and kept[-1] and not kept[1]
-    assert not confirmed(answers(*flags, 0.001, exit_code=1))
+    assert not confirmed(add_photos(94, 0.001, exit_code=1))
     assert len(sources(log)) == 50 and all(path.exists() for path in theirs)
 
 

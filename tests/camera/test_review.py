@@ -183,7 +183,7 @@ def test_the_size_limit_spares_labelled_snapshots(classifier, log, start_review,
     reviewer = start_review(log)
     labelled, lost, _ = unsure_in(reviewer)
     reviewer.label(labelled, RED)
-    flood = write_photos(tmp_path / "flood", ["grey"] * 20)
+    flood = write_photos(tmp_path / "flood", ["grey"] * 20, (98, 64))
     answers(classifier, "--source", flood, "--log", log, "--log-max-mb", 0.03)
     assert not (log / labelled["name"]).exists() and not (log / lost["name"]).exists()
     assert reviewer.fetch(f"/photos/{labelled['id']}/picture")[0] == 200

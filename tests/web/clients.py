@@ -11,6 +11,7 @@ from camera.rigs import PATIENCE_S, picture
 from leafedge import load
 from leafedge.formats.bundle import read_bundle
 from leafedge.imaging.draw import encode
+from leafedge.runtime.advice import open_advice
 from leafedge.web.predict_api import PredictApi
 from leafedge.web.server import Server
 
@@ -67,7 +68,7 @@ def reply_to(client):
 class Served:
     """The model stands still while `may_answer` is clear."""
 
-    def __init__(self, bundle, listen="0", token=None):
+    def __init__(self, bundle, listen="0", token=None, language=None):
         self.predictor, self.may_answer = load(bundle), threading.Event()
         self.may_answer.set()
         predict = self.predictor.predict
@@ -77,7 +78,7 @@ class Served:
             return predict(*arguments, **options)
 
         self.predictor.predict = predict_when_allowed
-        self.api = PredictApi(self.predictor, read_bundle(bundle))
+        self.api = PredictApi(self.predictor, read_bundle(bundle), open_advice(bundle), language)
         self.server = Server(listen, self.api.routes, token, is_api=True)
         self.port = self.server.port
 

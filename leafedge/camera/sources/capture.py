@@ -8,6 +8,8 @@ from collections.abc import Generator
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
+from types import ModuleType
+from typing import Any
 
 from leafedge.camera.sources.addresses import Source
 from leafedge.camera.sources.drivers import Size
@@ -20,6 +22,8 @@ from leafedge.optional import require
 from leafedge.runtime.batch import find_images
 
 log = logging.getLogger(__name__)
+
+_LONGEST_VIDEO_S = 7 * 24 * 3600
 
 
 @dataclass(frozen=True)
@@ -42,12 +46,31 @@ class Capture:
         return _photo_frames(Path(self.source.address), self.rotate)
 
 
-def _video_frames(path: Path, rotate: int, period_s: float) -> Generator[Frame, None, None]:
-    """`period_s` is in the video's own time."""
+def video_duration(path: Path) -> float:
+    """In seconds, or 0 if the file does not say."""
+    cv2, capture = _open_video(path)
+    frames, rate = capture.get(cv2.CAP_PROP_FRAME_COUNT), capture.get(cv2.CAP_PROP_FPS)
+    capture.release()
+    return frames / rate if 0 < frames < rate * _LONGEST_VIDEO_S else 0.0
+
+
+def _open_video(path: Path) -> tuple[ModuleType, Any]:
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # one message of ours says it all
     os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
     cv2 = require("cv2", "camera")
     capture = cv2.VideoCapture(str(path.absolute()))
+    if not capture.isOpened():
+        raise _not_a_video(path)
+    return cv2, capture
+
+
+def _not_a_video(path: Path) -> InputError:
+    return InputError(f"{path} is not a video that OpenCV can read. Convert it to H.264 MP4.")
+
+
+def _video_frames(path: Path, rotate: int, period_s: float) -> Generator[Frame, None, None]:
+    """`period_s` is in the video's own time. A frame's time is when it was read."""
+    cv2, capture = _open_video(path)
     capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # a phone stores portrait video on its side
     if cv2.__version__.startswith("4.6."):  # Debian 12's, which turns it the wrong way
         rotate = (rotate + 2 * round(capture.get(cv2.CAP_PROP_ORIENTATION_META))) % 360
@@ -68,7 +91,7 @@ def _video_frames(path: Path, rotate: int, period_s: float) -> Generator[Frame, 
     finally:
         capture.release()
     if number == 0:
-        raise InputError(f"{path} is not a video that OpenCV can read. Convert it to H.264 MP4.")
+        raise _not_a_video(path)
     if number < 0.9 * promised:  # some containers only estimate it
         log.warning(f"{path} ends after {number} of its {promised:.0f} frames. It may be damaged.")
 

@@ -21,6 +21,7 @@ class Frame:
     clock: float  # seconds: time.monotonic() at capture if live, else the position in a video
     is_live: bool = False
     path: Path | None = None  # of a photo
+    position: tuple[float, float] | None = None  # longitude and latitude
 
     @cached_property
     def image(self) -> Image.Image:

@@ -1,6 +1,8 @@
 /**
  * @typedef {object} Box
  * @property {string} label
+ * @property {string} [name]
+ * @property {string} [advice]
  * @property {number} score
  * @property {[number, number, number, number]} xyxy
  * @property {string} [status]
@@ -9,6 +11,9 @@
  * @typedef {object} Answer
  * @property {"ok" | "unsure" | "retake" | "error" | "waiting"} status
  * @property {string} [label]
+ * @property {string} [lang]
+ * @property {string} [name]
+ * @property {string} [advice]
  * @property {number} [confidence]
  * @property {Box[]} [boxes]
  * @property {string} [reason]
@@ -38,7 +43,7 @@ function sureness(share = 0) {
 
 /** @param {Box} box */
 function nameOf(box) {
-  return box.status && box.status !== "ok" ? box.status : box.label;
+  return box.status && box.status !== "ok" ? box.status : (box.name ?? box.label);
 }
 
 /**
@@ -46,11 +51,12 @@ function nameOf(box) {
  * @returns {string[]} The headline and the detail.
  */
 function describe(answer) {
+  const name = answer.name ?? answer.label;
   if (answer.status !== "ok") {
-    const guess = answer.label ? `best guess ${answer.label}, ${sureness(answer.confidence)}` : "";
+    const guess = name ? `best guess ${name}, ${sureness(answer.confidence)}` : "";
     return [answer.reason ?? answer.error ?? "", guess];
   }
-  if (!answer.boxes) return [answer.label ?? "", sureness(answer.confidence)];
+  if (!answer.boxes) return [name ?? "", sureness(answer.confidence)];
   const names = answer.boxes.map(nameOf).sort();
   const counts = [...new Set(names)].map((a) => `${names.filter((b) => a === b).length} ${a}`);
   return [counts.join(", ") || "nothing found", ""];
@@ -62,6 +68,10 @@ function show(answer) {
   byId("answer").hidden = false;
   byId("status").textContent = WORDS[answer.status];
   [byId("headline").textContent, byId("detail").textContent] = describe(answer);
+  const boxes = answer.boxes?.map((box) => box.advice && `${nameOf(box)}: ${box.advice}`) ?? [];
+  const advice = new Set([answer.advice, ...boxes].filter(Boolean));
+  byId("advice").textContent = [...advice].join("\n\n");
+  byId("advice").lang = answer.lang ?? "";
   const isUnchecked = answer.status === "ok" && answer.site === "unchecked";
   byId("site").textContent = isUnchecked ? UNCHECKED : "";
   byId("json").textContent = JSON.stringify(answer, null, 2);

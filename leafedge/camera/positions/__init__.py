@@ -1,0 +1,1 @@
+"""Where a frame was taken: from a GPX track, a live receiver or a photo's own tags."""

@@ -1,0 +1,52 @@
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from leafedge import api
+
+
+@click.command("survey", short_help="Map a walk, and estimate how much of each plot is diseased.")
+@click.argument("logs", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="LOG...")
+@click.option(
+    "--plots",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="The plots' outlines, as GeoJSON. Without it, the whole walk is one plot.",
+)
+@click.option(
+    "--cell",
+    type=float,
+    default=2.0,
+    metavar="METRES",
+    help="The side of the patches of ground that are counted (default 2).",
+)
+@click.option(
+    "--lang",
+    metavar="CODE",
+    help="The language of local names and advice. Default: the page follows the browser's.",
+)
+@click.option(
+    "--bundle",
+    type=click.Path(path_type=Path),
+    help="Take the local names and advice from this bundle instead of from the logs.",
+)
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    default="survey",
+    metavar="DIR",
+    help="The folder for the page, the map and the tables (default ./survey).",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the figures as one JSON object.")
+def command(as_json: bool, **flags: Any) -> None:
+    """Estimate how much of each plot has each disease, and write a page with a map.
+
+    Each LOG is a folder that `camera --log` recorded, or a history from the browser app.
+    """
+    survey = api.survey(**flags)
+    if as_json:
+        click.echo(json.dumps({"rows": survey.rows, "trend": survey.trend, "notes": survey.notes}))
+    else:
+        click.echo(f"{survey.summary}\nSurvey: {survey.path / 'survey.html'}")

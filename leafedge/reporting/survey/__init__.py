@@ -1,0 +1,1 @@
+"""A survey as a page, a map and tables."""

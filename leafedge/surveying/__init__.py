@@ -1,0 +1,1 @@
+"""From scouting logs to the share of each plot that has each disease."""
