@@ -96,7 +96,11 @@ def _plain(value: Any) -> object:
     if isinstance(value, Box):  # there are many, so keys at their default are left out
         defaults = {each.name: each.default for each in fields(Box)}
         return {name: each for name, each in vars(value).items() if each != defaults[name]}
-    return {each.name: getattr(value, each.name) for each in fields(value)}
+    return {
+        each.name: getattr(value, each.name)
+        for each in fields(value)
+        if not (each.metadata.get("omit_default") and getattr(value, each.name) == each.default)
+    }
 
 
 def timestamp() -> str:

@@ -105,6 +105,10 @@ FEATURES: dict[str, Callable[[HasModel], bool]] = {
     "crop_thresholds": lambda stored: bool(
         stored.model.trust.min_confidence_by_crop or stored.model.trust.min_confidence_healthy
     ),
+    "imported_resizing": lambda stored: (
+        stored.model.preprocessing.mode == "stretch_crop"
+        or stored.model.preprocessing.rounding == "floor_size_floor_offset"
+    ),
     "optional_familiarity": lambda stored: (
         stored.model.kind is CLASSIFICATION and "familiarity" not in stored.model.outputs
     ),

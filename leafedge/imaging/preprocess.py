@@ -16,13 +16,15 @@ _FILTERS = {"bilinear": Image.Resampling.BILINEAR, "bicubic": Image.Resampling.B
 # ports can match the self-test and small training photos to the byte.
 _ALWAYS_SMALL = 512
 _PLAIN = {"filter": ["bilinear"], "antialias": [False], "rounding": ["half_even_size_floor_offset"]}
+_CROPPING = {
+    "filter": list(_FILTERS),
+    "antialias": [True],
+    "rounding": ["floor_size_half_even_offset", "floor_size_floor_offset"],
+}
 # The values that each mode follows. A stored model with any other is refused, never approximated.
 IMPLEMENTED: dict[str, dict[str, Any]] = {
-    "center_crop": {
-        "filter": list(_FILTERS),
-        "antialias": [True],
-        "rounding": ["floor_size_half_even_offset"],
-    },
+    "center_crop": _CROPPING,
+    "stretch_crop": _CROPPING,
     "letterbox": _PLAIN,
     "stretch": _PLAIN,
 }
@@ -33,31 +35,44 @@ class Preprocessing:
     """How a picture becomes `width` x `height` pixels.
 
     center_crop scales the short side to `short_side` and cuts from the centre, with antialiasing.
-    letterbox fits the whole picture in the middle of `fill`, and stretch ignores its shape; both
-    are bilinear without antialiasing, as detectors are trained. A JPEG is never decoded smaller
-    than `short_side`. What follows from the mode is stored too, so that a port need not guess it.
+    stretch_crop does the same, but gives the picture the input's shape, with `short_side` as its
+    longer side. letterbox fits the whole picture in the middle of `fill`, and stretch ignores its
+    shape; both are bilinear without antialiasing, as detectors are trained. What follows from the
+    mode is stored too, so that a port need not guess it.
     """
 
     width: int
     height: int
     short_side: int
     filter: Literal["bilinear", "bicubic"] = "bicubic"
-    mode: Literal["center_crop", "letterbox", "stretch"] = "center_crop"
+    mode: Literal["center_crop", "stretch_crop", "letterbox", "stretch"] = "center_crop"
     antialias: bool = True
-    rounding: Literal["floor_size_half_even_offset", "half_even_size_floor_offset"] = (
-        "floor_size_half_even_offset"
-    )
+    rounding: Literal[
+        "floor_size_half_even_offset", "floor_size_floor_offset", "half_even_size_floor_offset"
+    ] = "floor_size_half_even_offset"
     fill: int = field(default=114, repr=False)
+    # For a model that learned from fully decoded photos, whose answers reduced decoding would move.
+    min_decoded_side: int = field(default=0, repr=False, metadata={"omit_default": True})
 
     @staticmethod
     def whole(mode: Literal["letterbox", "stretch"], width: int, height: int) -> "Preprocessing":
         settings = {key: values[0] for key, values in IMPLEMENTED[mode].items()}
         return Preprocessing(width, height, max(width, height), mode=mode, **settings)
 
+    @property
+    def decoded_side(self) -> int:
+        """A JPEG is never decoded smaller than this."""
+        return max(self.short_side, self.min_decoded_side)
+
     def window(self, size: tuple[int, int]) -> Xyxy:
-        """The part of an image that center_crop keeps, as fractions of its width and height."""
-        width, height = (self.short_side * side // min(size) for side in size)
-        left, top = round((width - self.width) / 2), round((height - self.height) / 2)
+        """The part of an image that is kept, as fractions of its width and height."""
+        if self.mode == "center_crop":
+            width, height = (self.short_side * side // min(size) for side in size)
+        else:
+            shape = self.width, self.height
+            width, height = (self.short_side * side // max(shape) for side in shape)
+        whole = int if self.rounding == "floor_size_floor_offset" else round
+        left, top = whole((width - self.width) / 2), whole((height - self.height) / 2)
         return left / width, top / height, (left + self.width) / width, (top + self.height) / height
 
     def placement(self, size: tuple[int, int]) -> tuple[int, int, int, int]:
@@ -70,7 +85,7 @@ class Preprocessing:
 
     def apply(self, picture: Picture) -> np.ndarray:
         """uint8 RGB of shape (height, width, 3). Only the pixels that are kept are resampled."""
-        if self.mode != "center_crop":
+        if not self.antialias:
             return self._whole(picture)
         left, top, right, bottom = self.window(picture.size)
         x, y, width, height = picture.frame
@@ -81,7 +96,7 @@ class Preprocessing:
         return np.asarray(picture.pixels.resize(size, _FILTERS[self.filter], box))
 
     def load(self, source: ImageSource) -> np.ndarray:
-        return self.apply(decode(source, self.short_side))
+        return self.apply(decode(source, self.decoded_side))
 
     def _whole(self, picture: Picture) -> np.ndarray:
         left, top, width, height = self.placement(picture.size)

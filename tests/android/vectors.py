@@ -34,9 +34,13 @@ import leafedge
 from leafedge.imaging.decode import Picture
 from leafedge.imaging.preprocess import Preprocessing
 
+FLOORED = "floor_size_floor_offset"
 MODELS = [
     classifier(preprocessing=Preprocessing(224, 224, 235)),
     classifier(preprocessing=Preprocessing(48, 40, 51, "bilinear")),
+    classifier(preprocessing=Preprocessing(48, 40, 48, "bilinear", "stretch_crop")),
+    classifier(preprocessing=Preprocessing(40, 40, 47, mode="stretch_crop", rounding=FLOORED)),
+    classifier(preprocessing=Preprocessing(40, 40, 43, rounding=FLOORED)),
     classifier(),
     detector(size=(320, 256)),
     detector(size=(64, 64)),

@@ -23,7 +23,7 @@ class Classifier(Predictor):
     ) -> Prediction:
         crop = self._known_crop(crop)
         watch, preprocessing = Stopwatch(), self._model.preprocessing
-        picture = self._decode(image, preprocessing.short_side, color)
+        picture = self._decode(image, preprocessing.decoded_side, color)
         watch.lap("decode")
         pixels = preprocessing.apply(picture)
         retake = self._reason_to_retake(pixels)

@@ -46,7 +46,7 @@ def calibrate(spec: ModelSpec, outputs: dict[Photo, Outputs], target: float) -> 
         )
     shape, validation = spec.preprocessing, [photo for photo in photos if photo.split == "val"]
     inputs = (
-        shape.apply(open_photo(p, shape.short_side)) for p in track(validation, "calibrating")
+        shape.apply(open_photo(p, shape.decoded_side)) for p in track(validation, "calibrating")
     )
     return replace(trust, min_quality=quality_limits(list(map(measure_quality, inputs))))
 

@@ -12,14 +12,14 @@ final class CenterCrop implements Resizer {
 
   CenterCrop(Preprocessing shape) {
     this.shape = shape;
-    across = new Axis(shape.width, shape.isBicubic);
-    down = new Axis(shape.height, shape.isBicubic);
+    across = new Axis(shape.width, shape);
+    down = new Axis(shape.height, shape);
   }
 
   @Override
   public void resize(Picture picture, byte[] pixels) {
-    int scaledWidth = shape.scaledSide(picture.width(), picture.height());
-    int scaledHeight = shape.scaledSide(picture.height(), picture.width());
+    int scaledWidth = shape.scaledWidth(picture.width(), picture.height());
+    int scaledHeight = shape.scaledHeight(picture.width(), picture.height());
     across.aim(scaledWidth, picture.frameLeft(), picture.frameWidth(), picture.columns());
     down.aim(scaledHeight, picture.frameTop(), picture.frameHeight(), picture.rows());
 
@@ -54,18 +54,20 @@ final class CenterCrop implements Resizer {
     int span; // old pixels that any new one needs
     private final int[] counts;
     private final boolean isBicubic;
+    private final boolean floorsOffset;
     private int[] weights = new int[0];
     private int mostCount;
 
-    Axis(int size, boolean isBicubic) {
+    Axis(int size, Preprocessing shape) {
       first = new int[size];
       counts = new int[size];
-      this.isBicubic = isBicubic;
+      isBicubic = shape.isBicubic;
+      floorsOffset = shape.floorsOffset;
     }
 
     void aim(int scaled, double frameStart, double frameLength, int available) {
       int size = first.length;
-      double offset = Math.rint((scaled - size) / 2.0);
+      double offset = floorsOffset ? (scaled - size) / 2 : Math.rint((scaled - size) / 2.0);
       // Pillow takes the box in single precision.
       float from = (float) (frameStart + offset / scaled * frameLength);
       float to = (float) (frameStart + (offset + size) / scaled * frameLength);

@@ -19,7 +19,12 @@ public final class LeafBundle {
 
   /** What this library can meet in {@code requires}. Python's are in leafedge/formats. */
   private static final List<String> FEATURES =
-      Arrays.asList("postprocessing", "crop_thresholds", "optional_familiarity", "adapted_head");
+      Arrays.asList(
+          "postprocessing",
+          "crop_thresholds",
+          "imported_resizing",
+          "optional_familiarity",
+          "adapted_head");
 
   /** One TFLite file, with the outputs that it gave for drawn pictures at export. */
   static final class Variant {

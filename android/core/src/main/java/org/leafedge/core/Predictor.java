@@ -99,7 +99,7 @@ public final class Predictor implements AutoCloseable {
 
   /** Decodes a photo's file at the scale that this model takes. */
   public Picture decode(byte[] photo) throws PhotoException {
-    return platform.decode(photo, model.tile > 0 ? 0 : model.preprocessing.shortSide);
+    return platform.decode(photo, model.tile > 0 ? 0 : model.preprocessing.decodedSide);
   }
 
   /** One diagnosis from copies of a classifier's answers for several leaves of a plant. */

@@ -4,6 +4,7 @@ package org.leafedge.core;
 public final class Preprocessing {
   enum Mode {
     CENTER_CROP,
+    STRETCH_CROP,
     LETTERBOX,
     STRETCH
   }
@@ -11,16 +12,21 @@ public final class Preprocessing {
   final int width;
   final int height;
   final int shortSide;
+  final int decodedSide; // a JPEG is never decoded smaller
   final int fill;
   final Mode mode;
   final boolean isBicubic;
+  final boolean floorsOffset;
 
   Preprocessing(Json json) throws BundleException {
     width = json.integer("width");
     height = json.integer("height");
     shortSide = json.integer("short_side");
+    int minDecodedSide = json.has("min_decoded_side") ? json.integer("min_decoded_side") : 0;
+    decodedSide = Math.max(shortSide, minDecodedSide);
     fill = json.has("fill") ? json.integer("fill") : 114;
     isBicubic = json.text("filter").equals("bicubic");
+    floorsOffset = json.text("rounding").endsWith("floor_offset");
     String antialias = json.flag("antialias") ? "antialias" : "no antialias";
     mode =
         modeOf(
@@ -33,17 +39,26 @@ public final class Preprocessing {
 
   /** The share of a picture's width that the model sees. It lies in the middle. */
   public double seenWidth(int pictureWidth, int pictureHeight) {
-    if (mode != Mode.CENTER_CROP) return 1;
-    return (double) width / scaledSide(pictureWidth, pictureHeight);
+    return (double) width / scaledWidth(pictureWidth, pictureHeight);
   }
 
   public double seenHeight(int pictureWidth, int pictureHeight) {
-    if (mode != Mode.CENTER_CROP) return 1;
-    return (double) height / scaledSide(pictureHeight, pictureWidth);
+    return (double) height / scaledHeight(pictureWidth, pictureHeight);
   }
 
-  /** A side's length once the shorter of the two is {@code shortSide}. */
-  int scaledSide(int side, int otherSide) {
+  // The picture's size before its centre is cut out.
+
+  int scaledWidth(int pictureWidth, int pictureHeight) {
+    return scaledSide(pictureWidth, pictureHeight, width);
+  }
+
+  int scaledHeight(int pictureWidth, int pictureHeight) {
+    return scaledSide(pictureHeight, pictureWidth, height);
+  }
+
+  private int scaledSide(int side, int otherSide, int kept) {
+    if (mode == Mode.STRETCH_CROP) return shortSide * kept / Math.max(width, height);
+    if (mode != Mode.CENTER_CROP) return kept;
     return (int) ((long) shortSide * side / Math.min(side, otherSide));
   }
 
@@ -75,7 +90,14 @@ public final class Preprocessing {
     switch (description) {
       case "center_crop antialias bilinear floor_size_half_even_offset":
       case "center_crop antialias bicubic floor_size_half_even_offset":
+      case "center_crop antialias bilinear floor_size_floor_offset":
+      case "center_crop antialias bicubic floor_size_floor_offset":
         return Mode.CENTER_CROP;
+      case "stretch_crop antialias bilinear floor_size_half_even_offset":
+      case "stretch_crop antialias bicubic floor_size_half_even_offset":
+      case "stretch_crop antialias bilinear floor_size_floor_offset":
+      case "stretch_crop antialias bicubic floor_size_floor_offset":
+        return Mode.STRETCH_CROP;
       case "letterbox no antialias bilinear half_even_size_floor_offset":
         return Mode.LETTERBOX;
       case "stretch no antialias bilinear half_even_size_floor_offset":

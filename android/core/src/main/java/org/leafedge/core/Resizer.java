@@ -5,7 +5,9 @@ interface Resizer {
   void resize(Picture picture, byte[] pixels);
 
   static Resizer of(Preprocessing shape) {
-    boolean isCrop = shape.mode == Preprocessing.Mode.CENTER_CROP;
+    boolean isCrop =
+        shape.mode == Preprocessing.Mode.CENTER_CROP
+            || shape.mode == Preprocessing.Mode.STRETCH_CROP;
     return isCrop ? new CenterCrop(shape) : new PlainBilinear(shape);
   }
 }
