@@ -75,13 +75,20 @@ class _ClassificationScorer:
 
 class _DetectionScorer:
     def answer(self, photo: Photo, prediction: Prediction | None) -> Answer:
-        """A box that a classifier named ranks by the product of both models' scores."""
-        boxes = tuple(
-            Box(box.label, rounded(box.xyxy, 2), score=round(box.score * (box.confidence or 1), 6))
-            for box in (prediction and prediction.boxes) or ()
+        return replace(
+            SCORERS[CLASSIFICATION].answer(photo, prediction),
+            truth="",
+            true_boxes=photo.boxes,
+            boxes=self._stored(prediction.boxes if prediction else ()),
+            multi_label_boxes=self._stored(prediction.multi_label_boxes if prediction else ()),
         )
-        answer = SCORERS[CLASSIFICATION].answer(photo, prediction)
-        return replace(answer, truth="", true_boxes=photo.boxes, boxes=boxes)
+
+    def _stored(self, boxes: Sequence[Box] | None) -> tuple[Box, ...]:
+        """A box that a classifier named ranks by the product of both models' scores."""
+        return tuple(
+            Box(box.label, rounded(box.xyxy, 2), score=round(box.score * (box.confidence or 1), 6))
+            for box in boxes or ()
+        )
 
     def figures(self, answers: Sequence[Answer]) -> dict[str, Estimate]:
         """Classes count where they have a true box. Without any, there is no figure."""

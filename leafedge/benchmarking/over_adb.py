@@ -30,7 +30,7 @@ from leafedge.runtime.tasks.detection import SCORING_FLOOR
 log = logging.getLogger(__name__)
 
 _GARBLED = "the app's messages are not what this leafedge expects. Build the app from its release."
-PROTOCOL = 1
+PROTOCOL = 2
 
 
 class Timed(msgspec.Struct, tag="timed"):
@@ -45,6 +45,7 @@ class Found(msgspec.Struct, tag="boxes"):
     """Some of the boxes of the next answer."""
 
     rows: list[tuple[str, float, float, float, float, float]]  # label, score and corners
+    multi_label: bool = False
 
 
 class Answered(msgspec.Struct, tag="answer"):
@@ -84,8 +85,10 @@ def measure_on_phone(phone: Phone, job: Job) -> Measurement:
 def _prediction(photo: Photo, messages: Iterator[Message]) -> Prediction | None:
     """The phone answers in the job's order. None means that it could not read the photo."""
     boxes: list[Box] = []
+    multi_label: list[Box] = []
     while isinstance(message := next(messages, None), Found):
-        boxes += (Box(row[0], row[2:], score=row[1]) for row in message.rows)
+        found = multi_label if message.multi_label else boxes
+        found += (Box(row[0], row[2:], score=row[1]) for row in message.rows)
     if not isinstance(message, Answered) or message.photo != member_for(photo):
         raise LeafedgeError(_GARBLED)
     if message.status == "error":
@@ -96,6 +99,7 @@ def _prediction(photo: Photo, messages: Iterator[Message]) -> Prediction | None:
         label=message.label,
         confidence=message.confidence,
         boxes=tuple(boxes),
+        multi_label_boxes=tuple(multi_label),
     )
 
 

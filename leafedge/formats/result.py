@@ -39,6 +39,13 @@ class Answer:
     # For a detector only. Its `truth` is empty, and its `label` is the best box's.
     true_boxes: tuple[Box, ...] | None = None
     boxes: tuple[Box, ...] = ()  # down to the lowest score that mAP counts
+    # A YOLO's, when each label of a box enters NMS.
+    multi_label_boxes: tuple[Box, ...] = field(default=(), metadata={"omit_default": True})
+
+    @property
+    def scored_boxes(self) -> tuple[Box, ...]:
+        """What mAP counts. A user sees only `boxes`, so every other figure is of those."""
+        return self.multi_label_boxes or self.boxes
 
     @property
     def question(self) -> tuple[object, ...]:

@@ -67,7 +67,7 @@ def match_boxes(
 
 
 def match_answers(answers: Sequence[Answer]) -> dict[str, ClassMatches]:
-    return match_boxes([a.true_boxes or () for a in answers], [a.boxes for a in answers])
+    return match_boxes([a.true_boxes or () for a in answers], [a.scored_boxes for a in answers])
 
 
 def mean_ap(matches: Sequence[ClassMatches], thresholds: int, weights: np.ndarray) -> np.ndarray:

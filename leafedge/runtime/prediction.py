@@ -46,6 +46,7 @@ class Prediction:
     timings_ms: dict[str, float] = field(default_factory=dict, repr=False, compare=False)
     site: str = "unchecked"  # or "known" or "new", from `at_site`
     features: np.ndarray | None = field(default=None, repr=False, compare=False)
+    multi_label_boxes: tuple[Box, ...] = field(default=(), repr=False, compare=False)  # for mAP
 
     @property
     def crop(self) -> str:

@@ -78,16 +78,17 @@ def test_an_adapted_bundle_gets_the_same_result_as_in_python(on_both, tmp_path):
     assert app.regions == python.regions
 
 
-def test_a_tiled_detector_gets_the_same_result_as_in_python(on_both, tmp_path):
+@pytest.mark.parametrize(("decoder", "fewest"), [("rfdetr", 500), ("yolo_nms", 0)])
+def test_a_tiled_detector_gets_the_same_result_as_in_python(on_both, tmp_path, decoder, fewest):
     plot = tmp_path / "plot"
     (plot / "labels").mkdir(parents=True)
     (plot / "classes.txt").write_text("bean_rust\n")
     for number in range(3):
         draw(plot / "images" / f"{number}.jpg", number)
         (plot / "labels" / f"{number}.txt").write_text("0 0.4 0.4 0.4 0.4\n")
-    model = detector("rfdetr", rows=40, tile=100)
+    model = detector(decoder, rows=40, tile=100)
     python, app = on_both(write_bundle(tmp_path / "bundle", model), plot)
-    assert min(len(answer.boxes) for answer in python.answers) > 500  # more than one message
+    assert min(len(answer.boxes) for answer in python.answers) > fewest  # several messages
     assert app.answers == python.answers
     assert app.regions == python.regions
 

@@ -38,13 +38,13 @@ FLOORED = "floor_size_floor_offset"
 MODELS = [
     classifier(preprocessing=Preprocessing(224, 224, 235)),
     classifier(preprocessing=Preprocessing(48, 40, 51, "bilinear")),
-    classifier(preprocessing=Preprocessing(48, 40, 48, "bilinear", "stretch_crop")),
-    classifier(preprocessing=Preprocessing(40, 40, 47, mode="stretch_crop", rounding=FLOORED)),
-    classifier(preprocessing=Preprocessing(40, 40, 43, rounding=FLOORED)),
     classifier(),
     detector(size=(320, 256)),
     detector(size=(64, 64)),
     detector("rfdetr", (56, 56)),
+    classifier(preprocessing=Preprocessing(48, 40, 48, "bilinear", "stretch_crop")),
+    classifier(preprocessing=Preprocessing(40, 40, 47, mode="stretch_crop", rounding=FLOORED)),
+    classifier(preprocessing=Preprocessing(40, 40, 43, rounding=FLOORED)),
 ]
 rng = np.random.default_rng(8)
 

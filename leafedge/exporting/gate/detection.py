@@ -16,7 +16,7 @@ from leafedge.formats.manifest import Photo
 from leafedge.formats.model import ModelSpec
 from leafedge.formats.result import Answer
 from leafedge.imaging.boxes import Box, box_iou
-from leafedge.metrics.detection import match_boxes, mean_ap
+from leafedge.metrics.detection import match_answers, mean_ap
 from leafedge.metrics.intervals import Statistic, bootstrap, point_value
 from leafedge.runtime.predictor import check_outputs
 from leafedge.runtime.tasks.detection import Detector
@@ -108,8 +108,7 @@ def _evidence(
 
 
 def _map50(answers: Sequence[Answer]) -> Statistic:
-    matches = match_boxes([a.true_boxes or () for a in answers], [a.boxes for a in answers])
-    return partial(mean_ap, list(matches.values()), 1)
+    return partial(mean_ap, list(match_answers(answers).values()), 1)
 
 
 def _outcomes(answers: Sequence[Answer], min_score: float) -> Outcomes:

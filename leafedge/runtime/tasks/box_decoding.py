@@ -21,17 +21,19 @@ def decode_boxes(
     iou: float,
     max_boxes: int,
     allowed: np.ndarray | None = None,
+    every_label: bool = False,
 ) -> np.ndarray:
     """The boxes on a picture of `size`, best first. `allowed` says which classes may be named.
 
     `boxes` holds centre, width and height as fractions of the input, and `logits` has a column per
-    label. RF-DETR's has one more, for the background.
+    label. RF-DETR's has one more, for the background. With `every_label`, a box enters NMS once
+    for each label, and not only for its best.
     """
     logits = outputs["logits"][0, :, : len(model.labels)]
     if allowed is not None:
         logits = np.where(allowed, logits, -np.inf)
     rows, classes = np.nonzero(logits > _logit(min_score))
-    if model.decoder == "yolo_nms":  # a box has one class
+    if model.decoder == "yolo_nms" and not every_label:
         is_best = classes == logits[rows].argmax(1)
         rows, classes = rows[is_best], classes[is_best]
     scores = 1 / (1 + np.exp(-logits[rows, classes].astype(np.float64)))

@@ -18,6 +18,8 @@ SCORING_FLOOR, NAMED_SCORING_FLOOR = 0.001, 0.05
 
 
 class Detector(Predictor):
+    _lists_every_label = False  # whether predictions also get their `multi_label_boxes`
+
     def predict(
         self, image: ImageSource, *, crop: str | None = None, color: str = "rgb"
     ) -> Prediction:
@@ -37,22 +39,20 @@ class Detector(Predictor):
         min_familiarity = self._model.trust.min_familiarity
         if "familiarity" in outputs and outputs["familiarity"].max() < min_familiarity:
             reason = reason or unfamiliar()
-        boxes = self._boxes(outputs, picture.size, allowed, watch)
+        lists = self._boxes(outputs, picture.size, allowed, watch)
         if tile and max(picture.size) > tile:
-            boxes = self._with_tiles(boxes, picture, tile, allowed, watch)
+            lists = self._with_tiles(lists, picture, tile, allowed, watch)
         if self._then:
-            found = self._named(self._then, boxes, picture, crop, watch)
+            found = self._named(self._then, lists[0], picture, crop, watch)
         else:
-            found = [
-                Box(self.labels[int(index)], tuple(xyxy), score=score)
-                for *xyxy, score, index in boxes.tolist()
-            ]
+            found = self._labelled(lists[0])
         watch.lap("postprocess")
         prediction = Prediction(
             status="ok",
             label=found[0].label if found else "",
             confidence=found[0].score if found else 0.0,
             boxes=tuple(found),
+            multi_label_boxes=tuple(self._labelled(lists[1])) if self._lists_every_label else (),
             timings_ms=watch.timings_ms,
         )
         return with_reason(prediction, reason)
@@ -61,7 +61,9 @@ class Detector(Predictor):
         """With boxes down to the scores that mAP counts."""
         floor = NAMED_SCORING_FLOOR if self._then else SCORING_FLOOR
         options = replace(self._options, min_score=floor)
-        return Detector(self._engine, self._model, options, self._then)
+        detector = Detector(self._engine, self._model, options, self._then)
+        detector._lists_every_label = self._model.decoder == "yolo_nms" and not self._then
+        return detector
 
     @property
     def _iou(self) -> float:
@@ -73,35 +75,46 @@ class Detector(Predictor):
         size: tuple[int, int],
         allowed: np.ndarray | None,
         watch: Stopwatch,
-    ) -> np.ndarray:
+    ) -> list[np.ndarray]:
+        """The boxes to show, and perhaps after them those of every label."""
         limit = self._options.max_boxes or self._model.postprocessing.max_boxes
         min_score = self._options.min_box_score(self._model)
-        boxes = decode_boxes(outputs, self._model, size, min_score, self._iou, limit, allowed)
+        lists = [
+            decode_boxes(outputs, self._model, size, min_score, self._iou, limit, allowed, every)
+            for every in ([False, True] if self._lists_every_label else [False])
+        ]
         watch.lap("postprocess")
-        return boxes
+        return lists
+
+    def _labelled(self, boxes: np.ndarray) -> list[Box]:
+        return [
+            Box(self.labels[int(index)], tuple(xyxy), score=score)
+            for *xyxy, score, index in boxes.tolist()
+        ]
 
     def _with_tiles(
         self,
-        whole: np.ndarray,
+        whole: list[np.ndarray],
         picture: Picture,
         side: int,
         allowed: np.ndarray | None,
         watch: Stopwatch,
-    ) -> np.ndarray:
+    ) -> list[np.ndarray]:
         """A box that a tile cuts is dropped: a neighbour or the whole photo has all of it."""
-        parts, constants = [whole], self._model.postprocessing
+        parts, constants = [[boxes] for boxes in whole], self._model.postprocessing
         margin = constants.tile_edge_margin * side
         for window in tile_windows(picture.size, side, constants.tile_overlap):
             tile = picture.pixels.crop(window)
             pixels = self._model.preprocessing.apply(Picture(tile, tile.size))
             outputs = self._run(pixels, watch)
-            boxes = self._boxes(outputs, tile.size, allowed, watch)
-            boxes[:, XYXY] += window[:2] * 2
             is_inner_edge = np.array(window) != (0, 0, *picture.size)
-            is_cut = (np.abs(boxes[:, XYXY] - window) < margin) & is_inner_edge
-            parts.append(boxes[~is_cut.any(1)])
-        merged = best_first(np.concatenate(parts))
-        return nms(merged, min(self._iou, constants.tile_merge_iou), self._options.max_boxes)
+            lists = self._boxes(outputs, tile.size, allowed, watch)
+            for found, boxes in zip(parts, lists, strict=True):
+                boxes[:, XYXY] += window[:2] * 2
+                is_cut = (np.abs(boxes[:, XYXY] - window) < margin) & is_inner_edge
+                found.append(boxes[~is_cut.any(1)])
+        iou, limit = min(self._iou, constants.tile_merge_iou), self._options.max_boxes
+        return [nms(best_first(np.concatenate(found)), iou, limit) for found in parts]
 
     def _named(
         self,

@@ -18,7 +18,7 @@ from leafedge.formats.manifest import Manifest, Photo
 from leafedge.formats.model import ModelSpec, Trust
 from leafedge.formats.run import ValidationScore
 from leafedge.imaging.quality import Quality, measure_quality, sample_of
-from leafedge.metrics.detection import ClassMatches, best_f1_score, match_answers, mean_ap
+from leafedge.metrics.detection import ClassMatches, best_f1_score, match_answers, match_boxes, mean_ap
 from leafedge.progress import track
 from leafedge.runtime.tasks.detection import Detector
 from leafedge.training.classify.features import open_photo
@@ -130,5 +130,7 @@ def _scores(
             scores[region] = ValidationScore(
                 len(answers), ok_share=ok_share(answers).value, map50=map50, map50_95=map50_95
             )
-            every_class += matches
+            # The minimum score is for the boxes that a user sees.
+            truth, shown = [a.true_boxes or () for a in answers], [a.boxes for a in answers]
+            every_class += match_boxes(truth, shown).values()
     return scores, every_class

@@ -19,7 +19,7 @@ import java.util.zip.ZipFile;
  * test photos. Python's bench/adb_job.py writes the job and reads the messages.
  */
 public final class Benchmark {
-  private static final int PROTOCOL = 1;
+  private static final int PROTOCOL = 2;
   private static final int BOXES_A_MESSAGE = 500; // Android carries at most 1 MB between processes
 
   /** The device that is measured. */
@@ -113,8 +113,9 @@ public final class Benchmark {
       JsonObject message = message("answer");
       message.addProperty("photo", photo);
       try {
-        Answer answer = predictor.predict(read(zip, photo), null);
-        sendBoxes(answer.boxes);
+        byte[] bytes = read(zip, photo);
+        if (predictor.bundle.model.decoder == ModelSpec.Decoder.YOLO_NMS) predict(bytes, true);
+        Answer answer = predict(bytes, false);
         message.addProperty("status", answer.status().name().toLowerCase(Locale.ROOT));
         message.addProperty("label", answer.label());
         message.addProperty("confidence", answer.confidence);
@@ -126,8 +127,16 @@ public final class Benchmark {
     }
   }
 
-  /** They go ahead of their photo's answer. */
-  private void sendBoxes(Boxes boxes) {
+  /** Sends the boxes, which go ahead of their photo's answer. mAP counts those of every label. */
+  private Answer predict(byte[] photo, boolean everyLabel)
+      throws IOException, BundleException, PhotoException {
+    predictor.boxDecoder.everyLabel = everyLabel;
+    Answer answer = predictor.predict(photo, null);
+    sendBoxes(answer.boxes, everyLabel);
+    return answer;
+  }
+
+  private void sendBoxes(Boxes boxes, boolean everyLabel) {
     for (int first = 0; first < boxes.size(); first += BOXES_A_MESSAGE) {
       JsonArray rows = new JsonArray();
       for (int box = first; box < Math.min(first + BOXES_A_MESSAGE, boxes.size()); box++) {
@@ -142,6 +151,7 @@ public final class Benchmark {
       }
       JsonObject message = message("boxes");
       message.add("rows", rows);
+      message.addProperty("multi_label", everyLabel);
       device.send(message.toString());
     }
   }

@@ -5,6 +5,7 @@ final class BoxDecoder {
   private static final double NO_NMS = Double.POSITIVE_INFINITY;
 
   double minScore;
+  boolean everyLabel; // a box enters NMS once for each label, and not only for its best
   private final ModelSpec model;
   private final Postprocessing limits;
   private final Boxes candidates;
@@ -21,14 +22,14 @@ final class BoxDecoder {
 
   /** {@code boxes} holds centre, width and height as fractions of the input. */
   void decode(float[] logits, float[] boxes, int crop, Picture picture, Boxes found) {
-    boolean isNms = model.decoder == ModelSpec.Decoder.YOLO_NMS; // a box has one class
+    boolean isNms = model.decoder == ModelSpec.Decoder.YOLO_NMS;
     float minLogit = (float) Math.log(minScore / (1 - minScore));
     candidates.clear();
     for (int row = 0, at = 0; at < logits.length; row++, at += model.logitColumns()) {
       int best = Answer.NO_LABEL;
       for (int label = 0; label < model.labels.size(); label++) {
         if (!(logits[at + label] > minLogit) || !model.allows(crop, label)) continue;
-        if (!isNms) propose(boxes, row, label, logits[at + label]);
+        if (!isNms || everyLabel) propose(boxes, row, label, logits[at + label]);
         else if (best == Answer.NO_LABEL || logits[at + label] > logits[at + best]) best = label;
       }
       if (best != Answer.NO_LABEL) propose(boxes, row, best, logits[at + best]);
