@@ -27,6 +27,7 @@ TINY_FLAGS = {"model": "test_resnet", "weights": "none", "size": 64}
 # Each function, with the arguments that its command requires.
 VERBS = {
     "train": ["photos"],
+    "import_model": ["model.onnx", "--out=run"],
     "distill": ["run"],
     "export": ["--target=cpu"],
     "adapt": ["bundle", "photos", "--out=adapted"],
@@ -102,7 +103,7 @@ def test_distill_takes_a_run_and_gives_one(drawn):
 
 @pytest.mark.parametrize("verb", VERBS)
 def test_a_function_has_its_commands_flags_and_defaults(verb):
-    command = main.get_command(click.Context(main), verb)
+    command = main.get_command(click.Context(main), verb.removesuffix("_model"))
     flags = command.make_context(verb, list(VERBS[verb])).params
     flags.pop("as_json", None)  # only a command prints
     parameters = inspect.signature(getattr(leafedge, verb)).parameters
@@ -127,6 +128,12 @@ def test_a_function_has_its_commands_flags_and_defaults(verb):
         ("train", {"set": ["epochs=1"]}, "set takes a dict"),
         ("train", {"healthy": 0}, "--healthy needs the name of a class"),
         ("train", {"tile": True}, "is for detectors"),
+        ("import_model", {}, "model.onnx does not exist"),
+        ("import_model", {"classes": ["a", "b"]}, "--classes .* is not a file"),
+        ("import_model", {"mean": "0,5"}, "--mean"),
+        ("import_model", {"std": 0}, "--std"),
+        ("import_model", {"resize": "fit"}, "--resize"),
+        ("import_model", {"set": {"epochs": 1}}, "no setting epochs"),
         ("distill", {"group_by": "week"}, "group_by must be one of"),
         ("distill", {"epochs": 0}, "epochs"),
         ("export", {"target": "toaster"}, "no target toaster"),
@@ -149,6 +156,7 @@ def test_a_function_has_its_commands_flags_and_defaults(verb):
 def test_a_bad_value_is_an_input_error_and_writes_nothing(verb, keywords, message):
     needed = {
         "train": {"data": "photos"},
+        "import_model": {"source": "model.onnx", "out": "run"},
         "distill": {"run": "run"},
         "export": {"run": "run", "target": "cpu"},
         "bench": {"bundles": OLD_BUNDLE},

@@ -6,8 +6,9 @@ To add one, write it here and list it in leafedge/__init__.py.
 
 import logging
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from leafedge.api.arguments import (
     check_apart,
     check_choice,
     check_number,
+    check_resizing,
     data_options,
     optional_path,
     overrides_of,
@@ -41,6 +43,7 @@ from leafedge.formats.bundle import PRECISIONS, read_bundle, zip_beside
 from leafedge.formats.model import TASKS
 from leafedge.formats.result import Result
 from leafedge.formats.run import read_run
+from leafedge.imaging.normalisation import channel_statistics
 from leafedge.starters import run_folder
 
 log = logging.getLogger(__name__)
@@ -113,6 +116,77 @@ def train(
 
 
 @os_errors_as_input_errors()
+def import_model(
+    source: StrPath,
+    *,
+    out: StrPath,
+    data: Paths = (),
+    classes: StrPath | None = None,
+    model: str | None = None,
+    size: int | str | tuple[int, int] | None = None,
+    mean: float | str | Sequence[float] | None = None,
+    std: float | str | Sequence[float] | None = None,
+    bgr: bool | None = None,
+    resize: int | str | None = None,
+    interpolation: str | None = None,
+    first_slot: int | None = None,
+    set: Mapping[str, Any] | None = None,
+    trust_checkpoint: bool = False,
+    crop: str | None = None,
+    healthy: Names = (),
+    labels: StrPath | None = None,
+    format: str | None = None,
+    image_column: str | None = None,
+    label_column: str | None = None,
+    crop_column: str | None = None,
+    encoding: str | None = None,
+    group_by: str | None = None,
+    seed: int = DataOptions.seed,
+) -> TrainedRun:
+    """Make a run of a model that was trained elsewhere. This is `leafedge import`.
+
+    `source` is the model's file, folder or hub id. `data` scores it and calibrates `ok`.
+    """
+    reading = data_options(
+        labels,
+        healthy,
+        crop=crop,
+        seed=seed,
+        group_by=group_by,
+        format=format,
+        image_column=image_column,
+        label_column=label_column,
+        crop_column=crop_column,
+        encoding=encoding,
+    )
+    check_resizing(resize, interpolation)
+    check_number("--first-slot", first_slot, int, 0, 1)
+    if classes is not None and not (
+        isinstance(classes, str | PathLike) and Path(classes).is_file()
+    ):
+        raise InputError(f"--classes {classes} is not a file")
+    sides, (means, deviations) = width_and_height(size), channel_statistics(mean, std)
+    from leafedge.training.importing.options import ImportOptions, settings_from
+    from leafedge.training.importing.run import import_run
+
+    options = ImportOptions(
+        model=model,
+        classes=optional_path(classes),
+        size=sides,
+        mean=means,
+        std=deviations,
+        bgr=bgr,
+        resize=resize,
+        interpolation=interpolation,
+        first_slot=first_slot,
+        settings=settings_from(overrides_of(set)),
+        trust_checkpoint=trust_checkpoint,
+    )
+    import_run(fspath(source), path_strings(data), reading, options, Path(out))
+    return _trained(Path(out))
+
+
+@os_errors_as_input_errors()
 def distill(
     run: StrPath,
     data: Paths = (),
@@ -126,6 +200,7 @@ def distill(
     epochs: int | None = None,
     set: Mapping[str, Any] | None = None,
     device: str = "auto",
+    trust_checkpoint: bool = False,
     crop: str | None = None,
     healthy: Names = (),
     labels: StrPath | None = None,
@@ -160,8 +235,9 @@ def distill(
     overrides = overrides_of(set, model=model, head=head, weights=weights, size=size, epochs=epochs)
     student = student_recipe(recipe, overrides)
     teachers = [run_folder(Path(each)) for each in (run, *path_strings(teacher))]
-    specs = path_strings(data)
-    return _trained(distill_run(teachers, specs, student, options, optional_path(out), str(device)))
+    specs, folder = path_strings(data), optional_path(out)
+    folder = distill_run(teachers, specs, student, options, folder, str(device), trust_checkpoint)
+    return _trained(folder)
 
 
 @os_errors_as_input_errors()
@@ -190,7 +266,7 @@ def export(
     trust_checkpoint: bool = False,
     out: StrPath | None = None,
 ) -> ExportedBundle:
-    """Convert a run or a detector's checkpoint for a device, check it, and write a bundle.
+    """Convert a run or a checkpoint for a device, check it, and write a bundle.
 
     Without `run` it takes the newest under ./runs, or the starter model if there is no ./runs.
     """

@@ -16,6 +16,8 @@ StrPath = str | os.PathLike[str]
 Paths = StrPath | Iterable[StrPath]
 Names = str | Iterable[str]
 
+INTERPOLATIONS = ("bilinear", "bicubic", "opencv")
+
 
 def optional_path(path: StrPath | None) -> Path | None:
     return None if path is None else Path(path)
@@ -40,6 +42,13 @@ def check_number(flag: str, value: Any, kind: Any, low: float, high: float = mat
         noun = "a whole number" if kind is int else "a number"
         limits = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
         raise InputError(f"{flag} needs {noun} {limits}, not {value!r}")
+
+
+def check_resizing(resize: int | str | None, interpolation: str | None) -> None:
+    if resize is not None and not re.fullmatch(r"stretch|crop|[1-9]\d{0,3}", str(resize)):
+        raise InputError(f"--resize {resize}: write stretch, crop or a side in pixels, such as 256")
+    if interpolation is not None:
+        check_choice("--interpolation", interpolation, INTERPOLATIONS)
 
 
 def check_apart(*outputs: Path | None, inputs: Iterable[Path]) -> None:

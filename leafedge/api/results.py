@@ -23,7 +23,7 @@ class _Written:
 
 @dataclass(frozen=True)
 class TrainedRun(_Written):
-    """A run's folder, from `train` or `distill`."""
+    """A run's folder, from `train`, `import_model` or `distill`."""
 
     labels: tuple[str, ...] = field(repr=False)
     metrics: dict[str, dict[str, float]]  # on validation photos: by region, then by name

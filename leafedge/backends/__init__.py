@@ -17,6 +17,8 @@ from leafedge.formats.bundle import PRECISIONS
 from leafedge.machine import physical_cores
 from leafedge.optional import MissingExtraError, how_to_install
 
+OPSET = 17  # of ONNX: the newest that every TensorRT from 8.6 on parses
+
 
 class Engine(Protocol):
     info: dict[str, str]  # at least "runtime", "version", "device" and "compute"

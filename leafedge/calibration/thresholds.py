@@ -70,9 +70,9 @@ class Calibration:
         """How many independent photos the chosen rows are worth."""
         return round(float(self._weights[chosen].sum()), 3)
 
-    def fit(self, target: float) -> Trust:
+    def fit(self, target: float, temperature: float | None = None) -> Trust:
         """`target` is the share of the `ok` answers that must be right."""
-        temperature = self._temperature()
+        temperature = temperature or self._temperature()
         scores = self._decoder.log_probabilities(self._photos.outputs, temperature)
         known_crop = np.exp(log_softmax(np.where(self._is_own_crop, scores, -np.inf)))
         familiarity = self._photos.outputs["familiarity"]

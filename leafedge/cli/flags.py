@@ -34,6 +34,16 @@ def _parse_setting(assignment: str) -> tuple[str, Any]:
     raise InputError(f"--set {assignment}: write NAME=VALUE, as in --set batch_size=16")
 
 
+def set_flag(help: str) -> Decorator:
+    return click.option(
+        "--set",
+        metavar="NAME=VALUE",
+        multiple=True,
+        callback=lambda _, __, assignments: dict(map(_parse_setting, assignments)),
+        help=help,
+    )
+
+
 _task = click.option(
     "--task",
     type=click.Choice(TASKS),
@@ -116,16 +126,10 @@ recipe_flags = combined(
     ),
     click.option("--size", type=int, help="The input's side in pixels."),
     click.option("--epochs", type=int, help="The most epochs to train for."),
-    click.option(
-        "--set",
-        metavar="NAME=VALUE",
-        multiple=True,
-        callback=lambda _, __, assignments: dict(map(_parse_setting, assignments)),
-        help="Any other setting of the recipe, such as target_accuracy=0.95 or batch_size=16.",
-    ),
+    set_flag("Any other setting of the recipe, such as target_accuracy=0.95 or batch_size=16."),
 )
 trust_checkpoint_flag = click.option(
     "--trust-checkpoint",
     is_flag=True,
-    help="Open a detector's checkpoint even though doing so may run code in it.",
+    help="Open a checkpoint even though doing so may run code in it.",
 )

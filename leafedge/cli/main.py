@@ -18,6 +18,7 @@ COMMANDS = {
     "demo": "workflows:demo",
     "data": "data:command",
     "train": "training:train",
+    "import": "importing:command",
     "distill": "training:distill",
     "export": "training:export",
     "predict": "predict:command",

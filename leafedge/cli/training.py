@@ -74,6 +74,7 @@ def train(**flags: Any) -> None:
 )
 @recipe_flags
 @_device_flag
+@trust_checkpoint_flag
 @added_data_flags
 @click.option(
     "--out", type=click.Path(path_type=Path), help="The new run's folder (default: under ./runs)."
@@ -134,7 +135,7 @@ def export(**flags: Any) -> None:
     """Convert a run for a device, check it against the trained model, and write a bundle.
 
     Without RUN it takes the newest under ./runs, or the starter model if there is no ./runs.
-    CHECKPOINT is an Ultralytics or RF-DETR detector that was trained elsewhere.
+    CHECKPOINT is the file of a model that describes itself, which `leafedge import` would take.
     """
     bundle = api.export(**flags)
     click.echo(f"{bundle.summary}\nBundle: {bundle}")

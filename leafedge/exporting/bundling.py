@@ -47,10 +47,11 @@ def write_bundle(
     offline: bool,
     sample: FeatureSample | None,
     advice: Advice | None = None,
+    is_run_kept: bool = True,
 ) -> Bundle:
     with staged_folder(out, "bundle") as staging:
         bundle = write_model_files(staging, folder, run, target, kept, sample)
-        if not is_shipped(folder) and not run.origin.imported:
+        if is_run_kept and not is_shipped(folder):
             bundle = replace(bundle, run=_relative(folder, out))
         if advice:
             bundle = add_advice(staging, bundle, advice)

@@ -101,7 +101,7 @@ class Converter:
 
         shape, tile = self.model.preprocessing, self.model.tile
         if not tile or number % 2:
-            return shape.apply(open_photo(photo, shape.short_side))
+            return shape.apply(open_photo(photo, shape.decoded_side))
         pixels = open_photo(photo, None).pixels
         windows = tile_windows(pixels.size, tile)
         return shape.load(pixels.crop(windows[number // 2 % len(windows)]))

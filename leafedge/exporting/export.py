@@ -58,7 +58,8 @@ def export_run(
     from leafedge.exporting.bundling import write_bundle
     from leafedge.training.classify.feature_sample import sample_of_run
     from leafedge.training.classify.model import Classifier
-    from leafedge.training.importing import import_checkpoint
+    from leafedge.training.importing.options import ImportOptions
+    from leafedge.training.importing.run import import_run
     from leafedge.training.photos import run_photos
     from leafedge.training.trained import load_trained, trained_engine
 
@@ -70,14 +71,14 @@ def export_run(
         check_zip_replaceable(zip_beside(out))
     with tempfile.TemporaryDirectory(prefix="leafedge-") as scratch:
         work, trust = Path(scratch), options.trust_checkpoint
-        if folder.is_file():
-            import_checkpoint(
-                folder, work / "run", options.data, options.reading, options.size, trust
-            )
+        if is_checkpoint := folder.is_file():
+            importing = ImportOptions(size=options.size, trust_checkpoint=trust)
+            import_run(str(folder), options.data, options.reading, importing, work / "run")
             folder, options = work / "run", replace(options, data=(), size=None)
         elif options.size:
-            raise InputError("a run's input size is fixed. Train it again with that --size.")
+            raise InputError("a run's input size is fixed. Train or import it with that --size.")
         run, model = load_trained(folder, trust)
+        _refuse_unreachable(run, target, backend)
         if advice and options.advice:
             advice = advice_for_labels(advice, run.model.labels, options.advice)
         gate = REFERENCES[run.model.kind]
@@ -106,7 +107,26 @@ def export_run(
         if isinstance(model, Classifier) and not options.no_features:
             sample = sample_of_run(folder, model, run.model, manifest.photos)
         return out, write_bundle(
-            out, folder, run, target, kept, tests, options.offline, sample, advice
+            out,
+            folder,
+            run,
+            target,
+            kept,
+            tests,
+            options.offline,
+            sample,
+            advice,
+            not is_checkpoint,
+        )
+
+
+def _refuse_unreachable(run: Run, target: Target, backend: Backend) -> None:
+    if run.architecture.source == "onnx" and backend.traced_as != ".onnx":
+        other = "" if target.is_app else "Add --format onnx, which ONNX Runtime runs there. "
+        raise InputError(
+            f"a model that was imported from ONNX cannot become {backend.format} for "
+            f"{target.name}. {other}For {backend.format}, import its timm, Hugging Face or "
+            "Ultralytics original, or make a student of it with `leafedge distill`."
         )
 
 

@@ -6,19 +6,23 @@ from pathlib import Path
 import onnx
 import torch
 
+from leafedge.backends import OPSET
 from leafedge.errors import ExportError
+from leafedge.exporting.trace_onnx import join_onnx
 from leafedge.formats.model import ModelSpec
 from leafedge.optional import require
 from leafedge.training.trained import load_trained
 
 INPUT = "image"
-OPSET = 17  # the newest that every TensorRT from 8.6 on parses
 IR_VERSION = 8  # older ONNX Runtime builds refuse newer ones
 
 
 def trace_run(folder: Path, out: Path, trust_checkpoint: bool) -> None:
     run, model = load_trained(folder, trust_checkpoint)
-    TRACERS[out.suffix](model.requires_grad_(False), run.model, out)
+    if run.architecture.source == "onnx":
+        join_onnx(model, run.model, INPUT, out)
+    else:
+        TRACERS[out.suffix](model.requires_grad_(False), run.model, out)
 
 
 def to_onnx(model: torch.nn.Module, spec: ModelSpec, out: Path, folded: bool = True) -> None:

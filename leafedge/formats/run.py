@@ -1,12 +1,14 @@
 """Run: a trained model with all that is needed to export or repeat it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from leafedge.errors import InputError
 from leafedge.formats.documents import DocumentFormat
 from leafedge.formats.model import FEATURES, ModelSpec, Origin, unsupported_in_model
+from leafedge.formats.model_files import refuse_foreign_model
 
 RUN_FILE = "run.json"
 WEIGHTS_FILE = "weights.safetensors"
@@ -26,6 +28,9 @@ class Architecture:
     mean: tuple[float, ...]
     std: tuple[float, ...]
     backbone_stored: bool = True  # otherwise it is the published one, fetched from the hub
+    # For an imported model: the library that opens it, and whether it takes blue first.
+    source: str | None = field(default=None, metadata={"omit_default": True})
+    bgr: bool = field(default=False, metadata={"omit_default": True})
 
 
 @dataclass(frozen=True)
@@ -56,11 +61,16 @@ class Run:
     cross_validated: bool = False  # `validation` also covers the training photos, out of fold
 
 
-RUN = DocumentFormat("run", 1, Run, FEATURES, unsupported_in_model)
+_FEATURES: dict[str, Callable[[Run], bool]] = {
+    **FEATURES,
+    "imported_network": lambda run: run.architecture.source is not None,
+}
+RUN = DocumentFormat("run", 1, Run, _FEATURES, unsupported_in_model)
 
 
 def read_run(folder: Path) -> Run:
     if not (folder / RUN_FILE).is_file():
+        refuse_foreign_model(folder, "run")
         raise InputError(
             f"{folder} is not a run: it has no {RUN_FILE}. `leafedge train` makes one."
         )

@@ -23,6 +23,7 @@ from leafedge.formats.bundle import (
 )
 from leafedge.formats.documents import too_new
 from leafedge.formats.features import FEATURES_FILE, FeatureSample
+from leafedge.formats.model_files import refuse_foreign_model
 from leafedge.runtime.adapted import AdaptedEngine
 from leafedge.runtime.options import DEFAULT_OPTIONS, AnswerOptions
 from leafedge.runtime.predictor import Predictor
@@ -193,6 +194,7 @@ def bundle_folder(path: Path) -> Path:
     """The folder that holds `bundle.json`. A zip or a starter is unpacked into the cache."""
     if path.name == BUNDLE_FILE:
         return path.parent
+    refuse_foreign_model(path, "bundle")
     if not path.is_file():
         return ready_bundle(path)
     from leafedge.formats.archives import unpacked

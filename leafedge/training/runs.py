@@ -1,6 +1,6 @@
 """A run's folder: where it goes, writing it, and reading its weights."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -29,6 +29,7 @@ from leafedge.formats.run import (
 )
 from leafedge.training.classify.backbones import create_backbone
 from leafedge.training.classify.model import Classifier, Encoder
+from leafedge.training.importing.network import open_imported
 from leafedge.training.settings import PRETRAINED, RANDOM
 
 
@@ -52,6 +53,7 @@ def write_run(
     out: Path,
     sources: Sequence[Path] = (),
     sample: FeatureSample | None = None,
+    add_files: Callable[[Path], object] = lambda folder: None,
 ) -> None:
     """`modules` are by the name of the file for their weights."""
     seen = pack_fingerprints(manifest.in_split("train", "val"))
@@ -64,13 +66,18 @@ def write_run(
         (folder / FINGERPRINTS_FILE).write_bytes(seen)
         if sample:
             sample.save(folder / FEATURES_FILE)
+        add_files(folder)
         RUN.write(run, folder / RUN_FILE)
 
 
-def load_run(folder: Path) -> tuple[Run, Classifier]:
+def load_run(folder: Path, trust_checkpoint: bool = False) -> tuple[Run, Classifier]:
     run = read_run(folder)
     if run.model.kind.finds_boxes:
         raise InputError(f"{folder} is a detector's run, and this needs a classifier's")
+    if run.origin.imported:
+        model = open_imported(folder, run, trust_checkpoint)
+        load_weights(model.head, folder / WEIGHTS_FILE)
+        return run, model
     shape = run.architecture
     weights = RANDOM if shape.backbone_stored else PRETRAINED
     size = run.model.preprocessing.width

@@ -37,7 +37,7 @@ TRAINERS = {
         lambda data, recipe, out, seed, device, _: train_classifier(
             data, recipe, out, seed, device
         ),
-        lambda folder, *_: load_run(folder)[1],
+        lambda folder, _, trust: load_run(folder, trust)[1],
     ),
     DETECTION: Trainer(detector_recipe, train_detector, load_network),
 }

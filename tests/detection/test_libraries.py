@@ -1,5 +1,6 @@
 """Real, tiny YOLO and RF-DETR models through training, export and prediction."""
 
+import argparse
 import json
 import os
 import re
@@ -21,8 +22,9 @@ import leafedge
 from leafedge.backends import BACKENDS
 from leafedge.backends import tensorrt_engine as tensorrt
 from leafedge.backends.tensorrt_engine import build_plan
-from leafedge.data.load import load_manifest
+from leafedge.data.load import load_manifest, load_test_photos
 from leafedge.data.options import DataOptions
+from leafedge.evaluation import answer_photos, score
 from leafedge.exporting import trace
 from leafedge.exporting.candidates import Converter
 from leafedge.exporting.gate.detection import BoxReference
@@ -32,6 +34,7 @@ from leafedge.formats.model import ModelSpec
 from leafedge.formats.run import read_run
 from leafedge.imaging.boxes import box_iou
 from leafedge.imaging.preprocess import Preprocessing
+from leafedge.runtime.options import AnswerOptions
 from leafedge.runtime.tasks.box_decoding import CLASS, XYXY, decode_boxes
 from leafedge.runtime.tasks.detection import Detector
 from leafedge.training.detect import detr, yolo
@@ -206,32 +209,110 @@ def test_foreign_files_are_refused_by_name_and_never_run(checkpoint, tmp_path):
     assert not (tmp_path / "ran").exists() and not (tmp_path / "b").exists()
 
 
-def test_an_imported_rf_detr_names_boxes_as_its_library_does(detr_run, tmp_path):
+@pytest.fixture
+def detr_checkpoint(detr_run):
+    """As RF-DETR 1.11 saves it."""
     from safetensors.torch import load_file
 
-    from leafedge.runtime.options import AnswerOptions
-    from leafedge.training.importing import import_checkpoint
-
-    saved = {
+    return {
         "model": load_file(detr_run / "weights.safetensors"),
         "args": {"class_names": list(LABELS)},  # not in sorted order
         "model_name": "RFDETRNano",
         "model_config": read_run(detr_run).architecture.backbone_args,
     }
-    torch.save(saved, path := tmp_path / "best.pth")
-    import_checkpoint(path, tmp_path / "run", [], DataOptions(), None, trust=False)
-    run, network = load_trained(tmp_path / "run")
-    image = SCENES[0][0].resize((64, 64))
+
+
+def best_boxes(folder):
+    run, network = load_trained(folder)
     options = AnswerOptions(min_score=0, max_boxes=3)
-    found = Detector(trained_engine(network), run.model, options).predict(image).boxes
+    image = SCENES[0][0].resize((64, 64))
+    return Detector(trained_engine(network), run.model, options).predict(image).boxes
+
+
+def test_an_imported_rf_detr_names_boxes_as_its_library_does(detr_checkpoint, tmp_path):
+    torch.save(detr_checkpoint, path := tmp_path / "best.pth")
+    found = best_boxes(leafedge.import_model(path, out=tmp_path / "run").path)
     theirs = detr.rfdetr.RFDETR.from_checkpoint(path, device="cpu", num_select=48)
-    expected = theirs.predict(image, threshold=0)
+    expected = theirs.predict(SCENES[0][0].resize((64, 64)), threshold=0)
     expected = expected[expected.class_id < 3][:3]
     assert [box.label for box in found] == expected.data["class_name"].tolist()
     assert [box.score for box in found] == pytest.approx(expected.confidence, abs=1e-4)
     assert np.array([box.xyxy for box in found]) == pytest.approx(
         expected.xyxy.clip(0, 64), abs=0.05
     )
+
+
+def as_from_roboflow(checkpoint, path):
+    """As RF-DETR 1.4 saves a model whose slot 0 is empty, and which finds only its second class."""
+    weights = checkpoint["model"]
+    weights["class_embed.bias"] = torch.tensor([-20.0, -20, 0, -20])
+    given = checkpoint["model_config"] | checkpoint["args"]
+    arguments = argparse.Namespace(**given, pretrain_weights="rf-detr-nano.pth")
+    torch.save({"model": weights, "args": arguments}, path)
+    return path
+
+
+def test_an_old_rf_detr_is_refused_until_its_first_slot_is_known(detr_checkpoint, tmp_path):
+    path = as_from_roboflow(detr_checkpoint, tmp_path / "old.pth")
+    command = ["export", path, "--target=cpu", "--out", tmp_path / "bundle"]
+    assert "--first-slot 1" in cli(*command, exit_code=2).stderr
+    cli("import", path, "--first-slot=1", "--out", tmp_path / "run")
+    assert {box.label for box in best_boxes(tmp_path / "run")} == {LABELS[1]}
+    assert read_run(tmp_path / "run").model.preprocessing.width == 64
+
+
+@pytest.mark.full
+def test_photos_show_which_slot_is_an_old_rf_detrs_first(detr_checkpoint, tmp_path):
+    """One epoch finds no leaves, so each photo's true box is put where the model sees one."""
+    path = as_from_roboflow(detr_checkpoint, tmp_path / "old.pth")
+    run, network = load_trained(leafedge.import_model(path, first_slot=1, out=tmp_path / "a").path)
+    detector = Detector(trained_engine(network), run.model, AnswerOptions(min_score=0))
+    data = write_scenes(tmp_path / "data", LABELS, (3, 10, 3))
+    for photo in data.glob("*/images/*"):
+        x0, y0, x1, y1 = np.divide(detector.predict(photo).boxes[0].xyxy, (144, 96) * 2)
+        row = f"1 {(x0 + x1) / 2} {(y0 + y1) / 2} {x1 - x0} {y1 - y0}"
+        (photo.parents[1] / "labels" / f"{photo.stem}.txt").write_text(row)
+    cli("import", path, "--data", data, "--out", tmp_path / "run")
+    assert {box.label for box in best_boxes(tmp_path / "run")} == {LABELS[1]}
+
+
+def test_an_rf_detr_without_its_configuration_keeps_its_size(detr_checkpoint, tmp_path):
+    """It is from 1.7, which also names Roboflow's empty class. The defaults set its queries."""
+    del detr_checkpoint["model_config"]
+    detr_checkpoint["args"]["class_names"] = ["leaves", *LABELS]
+    weights = detr_checkpoint["model"]
+    for key, value in list(weights.items()):
+        if key.startswith(("refpoint_embed", "query_feat")):
+            weights[key] = value.repeat(325, 1)
+        elif re.search(r"enc_out\w*\.0\.", key):
+            weights |= {key.replace(".0.", f".{group}.", 1): value for group in range(13)}
+        elif key.endswith("position_embeddings"):
+            weights[key] = value[:, :1].repeat(1, 1 + 40 * 40, 1)
+    torch.save(detr_checkpoint, path := tmp_path / "best.pth")
+    learned = detr.read_checkpoint(path, trust=False)
+    assert learned.size == (640, 640) and not learned.is_size_stated
+    named = detr.from_slot(learned, 0, len(learned.class_names)).network.class_embed
+    assert torch.equal(named.weight[:-1], weights["class_embed.weight"])
+
+
+def test_bench_gives_a_yolo_the_map_of_ultralytics_val(checkpoint, tmp_path):
+    """Its classes are made to look alike, so that a box's second label matters."""
+    saved = torch.load(checkpoint, weights_only=False)
+    layer = saved["model"].model[-1].cv3[0][-1]
+    layer.weight.data[1], layer.bias.data[1] = layer.weight.data[0], layer.bias.data[0] - 0.1
+    torch.save(saved, path := tmp_path / "alike.pt")
+    data = write_scenes(tmp_path / "data", LABELS[1::-1], (0, 40, 0), size=(64, 64))
+    (data / "data.yaml").write_text(
+        yaml.safe_dump({"train": "valid/images", "val": "valid/images", "names": [*LABELS[1::-1]]})
+    )
+    settings = {"imgsz": 64, "rect": False, "plots": False, "workers": 0, "project": tmp_path}
+    expected = yolo.ultralytics.YOLO(path).val(data=data / "data.yaml", **settings).box
+    run, network = load_trained(leafedge.import_model(path, out=tmp_path / "run").path)
+    photos = load_test_photos([str(data)], DataOptions(task="detect"))[0].photos
+    answers = list(answer_photos(Detector(trained_engine(network), run.model), photos, ""))
+    assert min(expected.ap50) > 0.1
+    assert score(run.model.kind, answers)["map50"].value == pytest.approx(expected.map50, abs=0.02)
+    assert {box.label for answer in answers for box in answer.boxes} == {"bean/rust"}
 
 
 def test_the_nms_free_head_is_ultralytics_own():

@@ -1,13 +1,15 @@
 """Files that name numbered classes."""
 
+import csv
+import json
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from leafedge.data.files.tables import csv_table
-from leafedge.data.files.text import is_missing, whole_number
+from leafedge.data.files.text import is_missing, read_text, whole_number
 from leafedge.data.files.tree import Tree
 from leafedge.data.files.yaml_text import load_yaml
 from leafedge.errors import InputError
@@ -19,6 +21,7 @@ _NUMBERED = re.compile(r"(\d+)(?:\s*[:=,;]\s*|[.)]?\s+)(\S.*)")
 _MAP_FILE = re.compile(r"label|class|categor|disease|name|map|^data(set)?$")
 _COUNTS = re.compile(r"count|stat|distrib|weight|freq|total|size")
 _MAP_KEYS = ("id2label", "label2id", "classtoidx", "names", "classes", "classnames", "labels")
+_MODEL_KEYS = (*_MAP_KEYS, "labelnames", "idxtoclass")
 _LONGEST_MAP = 2**20  # bytes
 
 
@@ -49,6 +52,59 @@ def listed_names(tree: Tree, file: str, used: Collection[int]) -> Names:
         f"{tree.root / file}, line {lines.index('') + 1}: a comment or an empty line leaves the "
         "numbers of the classes below it in doubt. Remove it, or put the missing name there."
     )
+
+
+def read_class_list(path: Path, encoding: str | None) -> tuple[str, ...]:
+    """A model's classes in order, from lines, a table, JSON or YAML. Numbers set the order."""
+    if path.stat().st_size >= _LONGEST_MAP:
+        raise InputError(f"{path} is larger than 1 MB, the limit for a list of classes")
+    text, suffix = read_text(path, encoding).strip(), path.suffix.lower()
+    if suffix in (".json", ".yaml", ".yml") or text.startswith(("[", "{")):
+        try:
+            document = json.loads(text)
+        except (ValueError, RecursionError):
+            document = load_yaml(text, path)  # which also reads a list that Python printed
+        names = names_in_metadata(document) if isinstance(document, dict) else ()
+        names = names or _in_order(document)
+    else:
+        names = _in_lines(text, is_table=suffix in (".csv", ".tsv"))
+    if not names:
+        raise InputError(
+            f"{path} does not list classes. Write one name per line, in the order of the model's "
+            "outputs. If they are numbered, no number may be missing or repeated."
+        )
+    return names
+
+
+def names_in_metadata(metadata: Mapping[Any, Any]) -> tuple[str, ...]:
+    """The classes in order, under any key that libraries use for them."""
+    values = {spelling(str(key)): value for key, value in metadata.items()}
+    return next(filter(None, (_in_order(values.get(key)) for key in _MODEL_KEYS)), ())
+
+
+def _in_lines(text: str, is_table: bool) -> tuple[str, ...]:
+    lines = [each for line in text.splitlines() if (each := _COMMENT.sub("", line).strip())]
+    if not is_table and len(lines) > 1:
+        is_numbered = all(map(_NUMBERED.fullmatch, lines))
+        return _in_order(_stated(lines)) if is_numbered else tuple(lines)
+    separator = max("\t;,", key=lambda each: sum(each in line for line in lines))
+    rows = [[c.strip() for c in row if c.strip()] for row in csv.reader(lines, delimiter=separator)]
+    rows = [row for row in rows if row]
+    if len(rows) == 1 or all(len(row) == 1 for row in rows):
+        return tuple(cell for row in rows for cell in row)
+    rows = [row for row in rows if any(whole_number(cell) is not None for cell in row)]
+    is_map = all(len(row) == 2 for row in rows)
+    return _in_order(_either_way([(row[0], row[1]) for row in rows])) if is_map else ()
+
+
+def _in_order(names: Any) -> tuple[str, ...]:
+    """From a list of names, or a mapping between them and numbers that count from 0 or 1."""
+    if isinstance(names, dict):
+        found, count = _either_way(names.items()), len(names)
+        is_whole = sorted(found) in (list(range(count)), list(range(1, count + 1)))
+        return tuple(found[index] for index in sorted(found)) if is_whole else ()
+    is_list = isinstance(names, list | tuple) and all(isinstance(each, str) for each in names)
+    return tuple(names) if is_list else ()
 
 
 def name_numbered_labels(tree: Tree, labels: Collection[str]) -> None:

@@ -116,6 +116,8 @@ class ClassDecoder:
             return self.blind_spots[predicted_crop]
         if threshold > 1:
             text = "no confidence met the target accuracy on this model's validation photos"
+            if self.trust.target_accuracy is None:
+                text = "the model was never calibrated: import it again with --data"
             return Reason("never_sure", text)
         if disease_of(self.labels[index]) == HEALTHY:
             threshold = max(threshold, self.trust.min_confidence_healthy.get(predicted_crop, 0))

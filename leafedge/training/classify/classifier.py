@@ -54,7 +54,7 @@ def train_classifier(
             f"training {recipe.name} on {len(train)} photos in {len(labels)} classes, "
             f"on {processes.device.type}"
         )
-        _warn_of_blind_spots(spec)
+        warn_of_blind_spots(spec)
         history = []
         if recipe.method == "tune":
             objective = label_objective(model, spec, train, recipe)
@@ -86,7 +86,7 @@ def validation_photos(manifest: Manifest, labels: Sequence[str]) -> list[Photo]:
     return photos
 
 
-def _warn_of_blind_spots(spec: ModelSpec) -> None:
+def warn_of_blind_spots(spec: ModelSpec) -> None:
     if crops := list(ClassDecoder(spec).blind_spots):
         log.warning(
             f"answers for {', '.join(crops)} will always be `unsure`: a crop needs photos of a "

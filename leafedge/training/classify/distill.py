@@ -1,7 +1,7 @@
 """Distils one or more runs into a small student."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import torch
@@ -12,10 +12,10 @@ from leafedge.data.options import DataOptions
 from leafedge.errors import InputError
 from leafedge.formats.documents import digest
 from leafedge.formats.manifest import MANIFEST_FILE, Photo
-from leafedge.formats.run import read_run
+from leafedge.formats.run import Run, read_run
 from leafedge.training.classify.classifier import finish_run, job_digest, validation_photos
 from leafedge.training.classify.features import photos_by_view, view_features
-from leafedge.training.classify.model import build_classifier
+from leafedge.training.classify.model import Classifier, build_classifier
 from leafedge.training.classify.probe import fit_on_features
 from leafedge.training.classify.recipes import Recipe
 from leafedge.training.classify.tuning.checkpoint import Checkpoint
@@ -35,6 +35,7 @@ def distill_run(
     options: DataOptions,
     out: Path | None = None,
     device: str = "auto",
+    trust_checkpoint: bool = False,
 ) -> Path | None:
     """Photos without a label learn from the teachers alone. Returns as `train_classifier` does.
 
@@ -63,7 +64,8 @@ def distill_run(
         is_tuned, history = recipe.method == "tune", []
         views = photos_by_view(train, recipe.views if is_tuned else ())
         softness = TeacherObjective.TEMPERATURE if is_tuned else 1
-        scores, features = _lessons(teachers, views, labels, softness, processes.device)
+        loaded = (load_run(teacher, trust_checkpoint) for teacher in teachers)
+        scores, features = _lessons(loaded, views, labels, softness, processes.device)
         if is_tuned:
             shown = [photo for each in views.values() for photo in each]
             labelled = label_objective(student, spec, shown, recipe)
@@ -84,7 +86,7 @@ def distill_run(
 
 
 def _student_labels(teachers: Sequence[Path], train: Sequence[Photo]) -> list[str]:
-    """The first teacher's. One without photos of its own teaches those that the user has."""
+    """The first teacher's. A starter or an imported one teaches those that the user has."""
     shown = {photo.label for photo in train if photo.label}
     for teacher in teachers:
         if unknown := sorted(shown - set(read_run(teacher).model.labels)):
@@ -92,9 +94,11 @@ def _student_labels(teachers: Sequence[Path], train: Sequence[Photo]) -> list[st
                 f"the teacher {teacher.name} does not know {', '.join(unknown)}. "
                 "Train it on them first, or give those photos loose in one folder, unlabelled."
             )
-    labels = read_run(teachers[0]).model.labels
+    run = read_run(teachers[0])
+    labels = run.model.labels
     absent = sorted(set(labels) - shown)
-    if absent and (not shown or (teachers[0] / MANIFEST_FILE).is_file()):
+    has_own_photos = (teachers[0] / MANIFEST_FILE).is_file() and not run.origin.imported
+    if absent and (not shown or has_own_photos):
         raise InputError(
             f"no labelled photo of {', '.join(absent[:3])} was found. "
             "Give the teacher's datasets as DATA."
@@ -106,7 +110,7 @@ def _student_labels(teachers: Sequence[Path], train: Sequence[Photo]) -> list[st
 
 @torch.no_grad()
 def _lessons(
-    teachers: Sequence[Path],
+    teachers: Iterable[tuple[Run, Classifier]],
     views: dict[str, list[Photo]],
     labels: Sequence[str],
     softness: float,
@@ -114,8 +118,7 @@ def _lessons(
 ) -> tuple[Tensor, Tensor]:
     """The teachers' mean log-probabilities of `labels`, and their features side by side."""
     scores, directions = [], []
-    for folder in teachers:
-        run, teacher = load_run(folder)
+    for run, teacher in teachers:
         features = view_features(teacher.to(device).encoder, run.model.preprocessing, views)
         temperature = run.model.trust.temperature * softness
         every_class = teacher.head.log_probabilities(teacher.head(features), temperature)

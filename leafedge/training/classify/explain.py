@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from leafedge.errors import ImageError, InputError
 from leafedge.formats.files import check_output, write_atomically
+from leafedge.formats.run import read_run
 from leafedge.imaging.signatures import encode_signed, is_signed
 from leafedge.runtime.prediction import Prediction, sureness
 from leafedge.runtime.tasks import predictor_for
@@ -29,6 +30,10 @@ def write_explanation(folder: Path, image: Path, out: Path) -> Prediction:
     check_output(
         out, "a picture that leafedge drew", lambda path: is_signed(path, _SIGNATURE), "--out"
     )
+    if read_run(run_folder(folder)).origin.imported:
+        raise InputError(
+            f"{folder} was imported, and only a run that was trained here is explained"
+        )
     run, model = load_run(run_folder(folder))
     try:
         pixels = run.model.preprocessing.load(image)

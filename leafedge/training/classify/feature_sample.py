@@ -12,6 +12,7 @@ from leafedge.calibration.site import fit_site_limit
 from leafedge.formats.features import FEATURES_FILE, FeatureSample
 from leafedge.formats.manifest import MANIFEST_FILE, Manifest, Photo
 from leafedge.formats.model import ModelSpec
+from leafedge.formats.run import read_run
 from leafedge.training.classify.features import photo_features
 from leafedge.training.classify.model import Classifier
 
@@ -42,6 +43,9 @@ def sample_of_run(
     """The run's own. An older run has none, so it is made from those of its photos `at_hand`."""
     if (folder / FEATURES_FILE).is_file():
         return FeatureSample.load(folder / FEATURES_FILE)
+    if read_run(folder).origin.imported:
+        log.warning("the imported run has no features, so the bundle has no site check or `adapt`")
+        return None
     own = (
         Manifest.load(folder).in_split("train", "val") if (folder / MANIFEST_FILE).exists() else []
     )

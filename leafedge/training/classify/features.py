@@ -78,7 +78,7 @@ def _code_digest(view: str) -> str:
 
 def input_for(photo: Photo, preprocessing: Preprocessing, view: str) -> np.ndarray:
     if view == PLAIN:
-        return preprocessing.apply(open_photo(photo, preprocessing.short_side))
+        return preprocessing.apply(open_photo(photo, preprocessing.decoded_side))
     return preprocessing.load(open_view(photo, view, preprocessing.short_side))
 
 

@@ -94,6 +94,11 @@ def _with_timm_model(overrides: dict[str, Any]) -> dict[str, Any]:
     run = read_run(folder)
     if run.model.kind.finds_boxes:
         raise InputError(f"--weights {folder} is a detector's run, and this needs a classifier's")
+    if run.origin.imported:
+        raise InputError(
+            f"--weights {folder} was imported, and training cannot start from it. Give --model "
+            "and a timm model's own file, or use the run as a teacher with `leafedge distill`."
+        )
     shape, size = run.architecture, run.model.preprocessing.width
     own = {"model": shape.backbone, "model_args": shape.backbone_args, "taps": shape.taps}
     return own | {"size": size} | overrides

@@ -22,7 +22,9 @@ log = logging.getLogger(__name__)
 USUAL_MIN_QUALITY = Quality(brightness=40, contrast=5, sharpness=0.12)
 
 
-def calibrate(spec: ModelSpec, outputs: dict[Photo, Outputs], target: float) -> Trust:
+def calibrate(
+    spec: ModelSpec, outputs: dict[Photo, Outputs], target: float, temperature: float | None = None
+) -> Trust:
     """`outputs` are for the validation photos, and for any that were cross-validated."""
     photos, rows = list(outputs), list(outputs.values())
     labels = np.array([photo.label for photo in photos])
@@ -35,7 +37,7 @@ def calibrate(spec: ModelSpec, outputs: dict[Photo, Outputs], target: float) -> 
         strata=np.array([f"{photo.split} {photo.region}" for photo in photos]),
     )
     calibration = Calibration(ClassDecoder(spec), held_out)
-    trust = calibration.fit(target)
+    trust = calibration.fit(target, temperature)
     _warn_of_classes(trust, {each: calibration.evidence(labels == each) for each in spec.labels})
     if len(set(regions)) > 1:
         _warn_of_regions({each: calibration.evidence(regions == each) for each in set(regions)})

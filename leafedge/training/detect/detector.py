@@ -34,7 +34,7 @@ from leafedge.training.settings import PRETRAINED, RANDOM
 log = logging.getLogger(__name__)
 
 _LIBRARIES = ("torch", "ultralytics", "ultralytics-opencv-headless", "rfdetr", "numpy", "pillow")
-CHECKPOINT_FILE = "checkpoint.pt"  # in the scratch run of a model that was trained elsewhere
+CHECKPOINT_FILE = "checkpoint.pt"  # in the run of a model that was trained elsewhere
 
 
 def train_detector(
@@ -151,7 +151,11 @@ def calibrated_run(
 def load_network(folder: Path, run: Run, trust_checkpoint: bool = False) -> nn.Module:
     module, shape = library(run.architecture.head), run.model.preprocessing
     if run.origin.imported:
-        trained = module.read_checkpoint(folder / CHECKPOINT_FILE, trust_checkpoint).network
+        learned = module.read_checkpoint(folder / CHECKPOINT_FILE, trust_checkpoint)
+        if learned.slots:
+            first = run.architecture.backbone_args["first_slot"]
+            learned = module.from_slot(learned, first, len(run.model.labels))
+        trained = learned.network
     else:
         trained = module.build(run.architecture.backbone_args)
         load_weights(trained, folder / WEIGHTS_FILE)

@@ -4,10 +4,13 @@ import argparse
 import contextlib
 import io
 import logging
+import math
 import os
+import re
 import warnings
 from collections.abc import Iterator
 from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +22,9 @@ from torch import Tensor, nn
 from leafedge.errors import InputError, first_line
 from leafedge.machine import cache_dir, usable_cores
 from leafedge.optional import require
-from leafedge.training.detect.job import Job, Learned, other_task, untrusted
+from leafedge.training.detect.job import Job, Learned, other_task
 from leafedge.training.detect.recipes import DINOV2, RF_DETR
+from leafedge.training.pickles import open_pickle
 from leafedge.training.settings import PRETRAINED, RANDOM
 
 log = logging.getLogger(__name__)
@@ -29,6 +33,9 @@ LICENCE = "Apache-2.0"
 _NOISY = ("rf-detr", "pytorch_lightning", "lightning_fabric", "transformers", "torch.utils._pytree")
 _DINOV2_SHAPE = {"patch_size": 14, "positional_encoding_size": 37}
 _NOT_STORED = ("pretrain_weights", "device", "model_name")
+_GRID = "positional_encoding_size"
+_LEGACY_SETTINGS = ("resolution", "patch_size", "num_windows", "num_queries", "group_detr")
+_LIGHTNING_KEYS = {"model_name", "model_config", "rfdetr_version", "pytorch-lightning_version"}
 
 
 @contextlib.contextmanager
@@ -114,18 +121,60 @@ def read_checkpoint(path: Path, trust: bool) -> Learned:
     for part, kind in (("segmentation_head", "segmentation"), ("keypoint_embed", "keypoint")):
         if part in keys:
             raise other_task(path, kind)
+    settings = {} if checkpoint.get("model_config") else _lost_settings(checkpoint)
     try:
-        loaded = rfdetr.RFDETR.from_checkpoint(path.resolve(), trust_checkpoint=trust, device="cpu")
+        loaded = rfdetr.RFDETR.from_checkpoint(
+            path.resolve(), trust_checkpoint=trust, device="cpu", **settings
+        )
     except (ValueError, KeyError, RuntimeError, ImportError) as error:
         raise InputError(f"RF-DETR cannot load {path}: {str(error).split('. ')[0]}") from error
-    names, slots = loaded.model.class_names or (), loaded.model.model.class_embed.out_features
-    if len(names) + 1 != slots:
+    network, arguments = loaded.model.model, _stored(loaded.model_config)
+    # It leaves at random whatever it does not find.
+    if lost := [key for key, _ in network.named_parameters() if key not in checkpoint["model"]]:
         raise InputError(
-            f"{path} names {len(names)} classes for {slots - 1} outputs, so its answers cannot be "
-            "named safely. Give it to `leafedge train --task detect` as --weights instead."
+            f"{path} does not hold a whole {type(loaded).__name__}: it lacks {lost[0]}"
         )
+    is_size_stated = bool(checkpoint.get("model_config")) or "resolution" in settings
+    grid, usual = arguments[_GRID], type(loaded.model_config).model_fields[_GRID].default
+    if not is_size_stated and grid != usual:
+        arguments["resolution"] = grid * arguments["patch_size"]
     name = type(loaded).__name__.lower().replace("rfdetr", "rfdetr-")
-    return _learned(name, loaded.model.model, _stored(loaded.model_config), tuple(names))
+    return replace(
+        _learned(name, network, arguments, tuple(loaded.model.class_names or ())),
+        is_size_stated=is_size_stated,
+        slots=network.class_embed.out_features,
+        first_slot=None if _is_legacy(checkpoint) else 0,
+    )
+
+
+def from_slot(learned: Learned, first: int, classes: int) -> Learned:
+    """With its classes in the first outputs and a spare one after them, as decoders expect."""
+    network: Any = deepcopy(learned.network)
+    layer, rows = network.class_embed, [*range(first, first + classes), 0 if first else -1]
+    layer.weight, layer.bias = nn.Parameter(layer.weight[rows]), nn.Parameter(layer.bias[rows])
+    layer.out_features = len(rows)
+    return replace(learned, network=network)
+
+
+def _is_legacy(checkpoint: dict[str, Any]) -> bool:
+    """Up to 1.5 an output's index was the dataset's category id, which Roboflow starts at 1."""
+    is_from_lightning = not _LIGHTNING_KEYS.isdisjoint(checkpoint)
+    return isinstance(checkpoint.get("args"), argparse.Namespace) or not is_from_lightning
+
+
+def _lost_settings(checkpoint: dict[str, Any]) -> dict[str, Any]:
+    """What the library would take from its defaults, when a checkpoint has no `model_config`."""
+    weights, given = checkpoint["model"], checkpoint.get("args")
+    given = vars(given) if isinstance(given, argparse.Namespace) else given or {}
+    # Later releases keep only the training's settings here, where the others may be stale.
+    names = _LEGACY_SETTINGS if _is_legacy(checkpoint) else ("resolution",)
+    settings = {name: given[name] for name in names if given.get(name)}
+    for key, value in weights.items():
+        if key.endswith("embeddings.position_embeddings"):
+            settings[_GRID] = math.isqrt(value.shape[1] - 1)
+        elif layer := re.match(r"transformer\.decoder\.layers\.(\d+)\.", key):
+            settings["dec_layers"] = max(settings.get("dec_layers", 0), int(layer[1]) + 1)
+    return settings
 
 
 @_contained()
@@ -198,13 +247,7 @@ def _starting_module(training: Any, model_config: Any, config: Any, weights: str
 
 
 def _open(path: Path, trust: bool) -> dict[str, Any]:
-    try:
-        with torch.serialization.safe_globals([argparse.Namespace]):
-            checkpoint = torch.load(path, "cpu", weights_only=not trust)
-    except Exception as error:  # unpickling raises many kinds
-        if "Unsupported global" in str(error):
-            raise untrusted(path) from error
-        raise InputError(f"{path} is not a checkpoint that can be read") from error
+    checkpoint = open_pickle(path, trust)
     if not isinstance(checkpoint, dict) or not isinstance(checkpoint.get("model"), dict):
         raise InputError(f"{path} is neither an Ultralytics nor an RF-DETR checkpoint")
     return checkpoint

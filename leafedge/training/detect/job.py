@@ -30,6 +30,10 @@ class Learned:
     size: tuple[int, int]  # width and height
     size_step: int
     decoder: str
+    is_size_stated: bool = True  # otherwise it was guessed from the weights
+    # For an RF-DETR's checkpoint: its class outputs, and the first that is a class, if known.
+    slots: int = 0
+    first_slot: int | None = 0
 
 
 @dataclass
@@ -62,13 +66,6 @@ class Job:
             f"epoch {epoch}/{self.recipe.epochs}: loss {loss:.3f}, validation mAP@50 {map50:.3f}; "
             f"at most {left} left"
         )
-
-
-def untrusted(path: Path) -> InputError:
-    return InputError(
-        f"{path} holds Python objects that could run code when it is opened. "
-        "If you trust whoever made it, add --trust-checkpoint."
-    )
 
 
 def other_task(path: Path, kind: str) -> InputError:

@@ -18,7 +18,13 @@ from leafedge.formats.manifest import Manifest, Photo
 from leafedge.formats.model import ModelSpec, Trust
 from leafedge.formats.run import ValidationScore
 from leafedge.imaging.quality import Quality, measure_quality, sample_of
-from leafedge.metrics.detection import ClassMatches, best_f1_score, match_answers, match_boxes, mean_ap
+from leafedge.metrics.detection import (
+    ClassMatches,
+    best_f1_score,
+    match_answers,
+    match_boxes,
+    mean_ap,
+)
 from leafedge.progress import track
 from leafedge.runtime.tasks.detection import Detector
 from leafedge.training.classify.features import open_photo
@@ -122,7 +128,8 @@ def _inputs(
 def _scores(
     detector: Detector, photos: Sequence[Photo]
 ) -> tuple[dict[str, ValidationScore], list[ClassMatches]]:
-    scores, every_class = {}, []
+    scores: dict[str, ValidationScore] = {}
+    every_class: list[ClassMatches] = []
     for region, answers in by_region(answer_photos(detector, photos, "validating")).items():
         if matches := list(match_answers(answers).values()):
             weights = np.ones((1, len(answers)))

@@ -15,7 +15,8 @@ from leafedge.errors import InputError, first_line
 from leafedge.machine import cache_dir, usable_cores
 from leafedge.optional import require
 from leafedge.training.detect.dataset import DATA_FILE
-from leafedge.training.detect.job import Job, Learned, other_task, untrusted
+from leafedge.training.detect.job import Job, Learned, other_task
+from leafedge.training.pickles import untrusted
 from leafedge.training.settings import PRETRAINED, RANDOM
 
 log = logging.getLogger(__name__)
@@ -94,20 +95,36 @@ def train(job: Job) -> Learned:
 
 def read_checkpoint(path: Path, trust: bool) -> Learned:
     network, arguments = _load(path, trust)
-    size = arguments.get("imgsz", 640)
-    height, width = (size, size) if isinstance(size, int) else (size[0], size[-1])
     head = network.model[-1]
     nms_free = head.cv2 is None or (arguments.get("nms") is False and hasattr(head, "one2one_cv2"))
     return Learned(
         family="yolo",
-        name=_name_of(network),
+        name=name_of(network),
         network=network,
         arguments={key: value for key, value in network.yaml.items() if key != "yaml_file"},
         class_names=tuple(str(network.names[index]) for index in range(head.nc)),
-        size=(width, height),
+        size=_size_of(arguments) or (640, 640),
         size_step=int(max(head.stride)),
         decoder="yolo_top_k" if nms_free else "yolo_nms",
+        is_size_stated=bool(_size_of(arguments)),
     )
+
+
+def read_classifier(
+    path: Path, trust: bool, size: tuple[int, int] | None = None
+) -> tuple[Any, Any]:
+    """The network, and the transform that Ultralytics predicts with. None if it states no size."""
+    network, arguments = _load(path, trust, ("Classify",))
+    own, trained_at = getattr(network, "transforms", None), _size_of(arguments)
+    if own is None or size not in (None, trained_at):
+        size = size or trained_at
+        own = size and require("ultralytics.data.augment", "yolo").classify_transforms(size[::-1])
+    return network.eval(), own
+
+
+def _size_of(arguments: dict[str, Any]) -> tuple[int, int] | None:
+    size = arguments.get("imgsz")
+    return size and ((size, size) if isinstance(size, int) else (size[-1], size[0]))
 
 
 def build(arguments: dict[str, Any]) -> nn.Module:
@@ -121,7 +138,9 @@ def for_export(network: Any, decoder: str, size: tuple[int, int]) -> nn.Module:
     return YoloNetwork(network.fuse(verbose=False), decoder == "yolo_top_k", size).eval()
 
 
-def _load(path: Path, trust: bool) -> tuple[Any, dict[str, Any]]:
+def _load(
+    path: Path, trust: bool, heads: tuple[str, ...] = ("Detect", "v10Detect")
+) -> tuple[Any, dict[str, Any]]:
     try:
         checkpoint, _ = _tasks.torch_safe_load(str(path.resolve()), safe_only=not trust)
         network = (checkpoint.get("ema") or checkpoint["model"]).float()
@@ -130,7 +149,7 @@ def _load(path: Path, trust: bool) -> tuple[Any, dict[str, Any]]:
         if "outside the supported" in str(error):
             raise untrusted(path) from error
         raise InputError(f"{path} is not a YOLO checkpoint that Ultralytics can read") from error
-    if head not in ("Detect", "v10Detect"):
+    if head not in heads:
         kind = next((task for name, task in _OTHER_TASKS.items() if name in head), head)
         raise other_task(path, kind)
     for module in network.modules():
@@ -145,7 +164,7 @@ def _starting_weights(job: Job) -> Any:
         return None
     path = _download(model) if weights == PRETRAINED else Path(weights)
     network, _ = _load(path, job.trust_checkpoint)
-    if (found := _name_of(network)) != model and re.fullmatch(r"yolov?\d+[nsmlx]", found):
+    if (found := name_of(network)) != model and re.fullmatch(r"yolov?\d+[nsmlx]", found):
         raise InputError(f"{path} holds {found}, not {model}. Name its model with --model.")
     return network
 
@@ -165,7 +184,7 @@ def _download(model: str) -> Path:
     return path
 
 
-def _name_of(network: Any) -> str:
+def name_of(network: Any) -> str:
     name = Path(network.yaml.get("yaml_file", "yolo")).stem
     return name + (network.yaml.get("scale", "") if name[-1].isdigit() else "")
 

@@ -55,7 +55,7 @@
   <string name="reason_unfamiliar">This looks unlike the leaves that the model knows.</string>
   <string name="reason_one_class">The model knows only one condition of this crop.</string>
   <string name="reason_no_healthy_class">The model has never seen this crop healthy.</string>
-  <string name="reason_never_sure">This model is not accurate enough to be sure.</string>
+  <string name="reason_never_sure">This model is not known to be accurate enough.</string>
   <string name="reason_healthy_unproven">This model can mistake a sick leaf of this crop for a healthy one. Check the plant yourself.</string>
   <string name="reason_low_confidence">The signs are unclear. Try another leaf.</string>
   <string name="reason_leaves_disagree">The leaves disagree. Look at each one alone.</string>

@@ -1,0 +1,28 @@
+"""MODEL to a run. `import` and `export CHECKPOINT` both come here."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from leafedge.data.options import DataOptions
+from leafedge.training.importing.classifier import import_classifier
+from leafedge.training.importing.detector import import_detector
+from leafedge.training.importing.locate import DETECTORS, locate, source_of
+from leafedge.training.importing.options import ImportOptions
+from leafedge.training.runs import check_destination
+
+
+def import_run(
+    model: str, data: Sequence[str], reading: DataOptions, options: ImportOptions, out: Path
+) -> None:
+    """DATA keeps its own splits, and its validation photos set the limits of `ok`."""
+    check_destination(data, out)
+    path = locate(model)
+    source = source_of(path)
+    if source != "timm":
+        options.refuse("model", because=f"{model} holds its own architecture")
+    if source != "rfdetr":
+        options.refuse("first_slot", because=f"{model} is not an RF-DETR")
+    if source in DETECTORS:
+        import_detector(source, path, data, reading, options, out)
+    else:
+        import_classifier(source, model, path, data, reading, options, out)
