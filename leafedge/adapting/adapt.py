@@ -16,12 +16,14 @@ from leafedge.adapting.fitting import AdaptedCrop, fit_adapted_model
 from leafedge.adapting.photos import chosen_photos, joined, run_on_photos
 from leafedge.calibration.site import fit_site_limit
 from leafedge.data.duplicates.fingerprints import find_seen, join_fingerprints, pack_fingerprints
+from leafedge.data.duplicates.learned import write_learned_tests
 from leafedge.data.load import load_labelled_photos
 from leafedge.data.options import DataOptions
 from leafedge.data.sources import refuse_writing_into
 from leafedge.errors import InputError
 from leafedge.evaluation import SCORERS
 from leafedge.formats.adapted_head import ADAPTED_HEAD_FILE
+from leafedge.formats.browser_app import APP_FOLDER, has_browser_app
 from leafedge.formats.bundle import (
     BUNDLE,
     BUNDLE_FILE,
@@ -107,6 +109,11 @@ def adapt_bundle(
         checksums = {name: sha256_of(staging / name) for name in _REWRITTEN[1:]}
         adapted = replace(adapted, sha256=bundle.sha256 | checksums)
         BUNDLE.write(adapted, staging / BUNDLE_FILE)
+        if has_browser_app(folder):
+            shutil.copytree(
+                folder / APP_FOLDER, staging / APP_FOLDER, copy_function=shutil.copyfile
+            )
+            write_learned_tests(staging, adapted)
         if with_zip:
             write_zip(staging, zip_beside(out))
     figures = figures_of(after)

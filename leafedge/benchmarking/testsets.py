@@ -6,15 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from leafedge.data.duplicates.fingerprints import find_seen
+from leafedge.data.duplicates.learned import learned_from
 from leafedge.data.load import load_test_photos
 from leafedge.data.options import DataOptions
-from leafedge.data.patches import cut_patches
 from leafedge.evaluation import by_region
-from leafedge.formats.bundle import TEST_PACK_FOLDER, Bundle, verified_file
+from leafedge.formats.bundle import TEST_PACK_FOLDER, Bundle
 from leafedge.formats.files import sha256_of
 from leafedge.formats.manifest import MANIFEST_FILE, Manifest, Photo
-from leafedge.formats.run import FINGERPRINTS_FILE, RUN_FILE, read_run
+from leafedge.formats.run import RUN_FILE, read_run
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +47,7 @@ def find_test_sets(
         log.warning("no test photos were found, so this measures latency only. --data names some.")
         return TestSets()
     photos = manifest.in_split("test")
-    seen = _learned_from(folder, bundle, photos) | (_learned_from(*then, photos) if then else set())
+    seen = learned_from(folder, bundle, photos) | (learned_from(*then, photos) if then else set())
     sets = TestSets(
         [photo for photo in photos if photo.id not in seen],
         selection,
@@ -61,16 +60,6 @@ def find_test_sets(
         left_out = f", less {learned} that the model learned from" if learned else ""
         log.info(f"{region}: scoring {selection[region]}, {count} photos{left_out}")
     return sets
-
-
-def _learned_from(folder: Path, bundle: Bundle, photos: list[Photo]) -> set[str]:
-    fingerprints = verified_file(folder, bundle, FINGERPRINTS_FILE).read_bytes()
-    seen = find_seen(fingerprints, photos)
-    if bundle.model.task == "patches":  # it knows a whole photo only by what was cut from it
-        patches = cut_patches([photo for photo in photos if photo.boxes])
-        known = find_seen(fingerprints, patches)
-        seen |= {patch.source for patch in patches if patch.source and patch.id in known}
-    return seen
 
 
 def _stored_manifest(folder: Path, bundle: Bundle) -> tuple[Manifest, str] | None:

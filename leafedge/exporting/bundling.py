@@ -10,6 +10,7 @@ from PIL import Image
 from leafedge import __version__
 from leafedge.data.drawn import check_pictures
 from leafedge.data.splitting.saving import write_pack
+from leafedge.exporting.browser.site import write_site
 from leafedge.exporting.choose import Checked
 from leafedge.exporting.kit import write_kit
 from leafedge.exporting.targets import Target
@@ -59,6 +60,8 @@ def write_bundle(
         if tests:
             write_pack(tests, staging / TEST_PACK_FOLDER)
         write_kit(staging, bundle, target, offline)
+        if target.is_site:
+            write_site(staging, bundle, target, out.resolve().name)
         if target.is_app:
             write_zip(staging, zip_beside(out))
     return bundle

@@ -13,6 +13,7 @@ from leafedge.data.options import DataOptions
 from leafedge.data.sources import refuse_writing_into
 from leafedge.errors import InputError
 from leafedge.exporting.advice import advice_for_labels, read_advice_file
+from leafedge.exporting.browser.packages import PACKAGES, fetch
 from leafedge.exporting.candidates import Converter
 from leafedge.exporting.choose import Chooser, Plan
 from leafedge.exporting.gate import REFERENCES, choose_photos
@@ -50,9 +51,11 @@ def export_run(
     target = read_target(target_name)
     wanted = target.precisions if options.precision == "auto" else (options.precision,)
     backend = backend_for_export(options.format or target.format, wanted)
-    if target.is_app and options.offline:
+    if options.offline and not target.python:
         raise InputError(f"--offline adds Python wheels, which {target.name} does not use")
     advice = read_advice_file(options.advice, options.reading.encoding) if options.advice else None
+    if target.is_site and backend.format != target.format:
+        raise InputError(f"the browser app runs {target.format} only. Leave out --format.")
 
     # These import torch, which takes seconds, so they wait until the request is found possible.
     from leafedge.exporting.bundling import write_bundle
@@ -69,6 +72,8 @@ def export_run(
     check_replaceable(out, "bundle")
     if target.is_app:
         check_zip_replaceable(zip_beside(out))
+    for package in PACKAGES if target.is_site else ():
+        fetch(package)  # before the long work, which a missing network would waste
     with tempfile.TemporaryDirectory(prefix="leafedge-") as scratch:
         work, trust = Path(scratch), options.trust_checkpoint
         if is_checkpoint := folder.is_file():

@@ -36,11 +36,12 @@ class Target:
     board: str | None = None  # a pattern in the name of the target's boards
     shared_kit: str | None = None  # a folder of templates beside the targets
     python: TargetPython | None = None  # None where leafedge itself does not run
+    is_site: bool = False  # the bundle is also a static site, with the browser app
 
     @property
     def is_app(self) -> bool:
         """An app runs the model, and imports it as a zip."""
-        return self.python is None
+        return self.python is None and not self.is_site
 
     @property
     def is_like_this_machine(self) -> bool:

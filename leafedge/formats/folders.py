@@ -21,7 +21,8 @@ from leafedge.formats.files import check_writable, hidden_beside, sha256_of, wri
 log = logging.getLogger(__name__)
 
 _RECEIPT = ".leafedge"
-_KIT_FILE = re.compile(r"README\.md|[^/]+\.(service|sh)")  # meant to be edited
+# These are meant to be edited.
+_KIT_FILE = re.compile(r"README\.md|[^/]+\.(service|sh)|app/languages/[^/]+")
 # Early receipts list only the top level. These are the files that leafedge then wrote below it.
 _EARLY_FILES = re.compile(
     r"wheels/leafedge-0\.1\.0-py3-none-any\.whl"

@@ -190,7 +190,12 @@ class Result:
         return replace(self, mistakes=tuple(moved))
 
 
-RESULT = DocumentFormat("result", 1, Result)
+def is_unscored(result: Result) -> bool:
+    """The browser app stores a phone's answers, and leaves their figures to the reader."""
+    return any(not region.metrics and region.groups is None for region in result.regions.values())
+
+
+RESULT = DocumentFormat("result", 1, Result, {"unscored": is_unscored})
 
 
 @dataclass(frozen=True)

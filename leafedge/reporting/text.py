@@ -46,7 +46,9 @@ def bundle_summary(bundle: Bundle) -> str:
                 for name, region in gate.regions.items()
                 if region.verdict == "inconclusive"
             ]
-    if not all(variant.verified_on_target for variant in bundle.variants):
+    if bundle.target == "web":
+        lines.append("Put the folder on a web host with HTTPS, or try it with `leafedge serve`.")
+    elif not all(variant.verified_on_target for variant in bundle.variants):
         lines.append(f"Not yet run on {bundle.target}: `leafedge doctor` there verifies it.")
     return "\n".join(lines)
 

@@ -17,12 +17,13 @@ from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
-from starlette.routing import Route
+from starlette.routing import BaseRoute, Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from leafedge.errors import InputError, first_line
 from leafedge.web.slow_clients import BodyTimeout, HeaderTimeoutProtocol
 
+APP_PATH, TOKEN_COOKIE = "/app/", "leafedge_token"  # of the browser app
 _PAGES = Path(__file__).with_name("pages")
 _ADDRESS = re.compile(r"(?:([\w.-]+):)?([0-9]{1,5})")
 _LOOPBACK_HOST = re.compile(r"(localhost|127(\.\d+){3})(:\d+)?")
@@ -49,7 +50,11 @@ class Server:
     """
 
     def __init__(
-        self, address: str, routes: Sequence[Route], token: str | None = None, is_api: bool = False
+        self,
+        address: str,
+        routes: Sequence[BaseRoute],
+        token: str | None = None,
+        is_api: bool = False,
     ) -> None:
         if token is not None and not _TOKEN.fullmatch(token):
             raise InputError("a token can hold only ASCII letters, digits and signs, and no spaces")
@@ -175,7 +180,9 @@ def _token_of(request: Request) -> bytes:
     """A program sends it in a header. A browser that opens a page has only the address."""
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() != "bearer":
-        token = request.query_params.get("token", "")
+        is_app = request.scope["path"].startswith(APP_PATH)
+        cookie = request.cookies.get(TOKEN_COOKIE, "") if is_app else ""
+        token = request.query_params.get("token", cookie)
     return token.strip().encode()
 
 

@@ -4,10 +4,12 @@ import logging
 from contextlib import closing, suppress
 from pathlib import Path
 
+from leafedge.formats.browser_app import has_browser_app
 from leafedge.formats.bundle import read_bundle
 from leafedge.runtime.advice import open_advice
 from leafedge.runtime.loader import bundle_folder, open_bundle
 from leafedge.runtime.options import AnswerOptions
+from leafedge.web.app_files import app_routes
 from leafedge.web.predict_api import PredictApi
 from leafedge.web.server import Server
 
@@ -26,16 +28,20 @@ def run_server(
 ) -> None:
     """Until KeyboardInterrupt, and then until the requests in flight are answered."""
     predictor = open_bundle(bundle, precision, threads, answering)
-    description, advice = read_bundle(bundle_folder(bundle)), open_advice(bundle, answering.then)
+    folder = bundle_folder(bundle)
+    description, advice = read_bundle(folder), open_advice(bundle, answering.then)
     language = advice.require(lang, bundle) if lang else None
+    app = app_routes(folder, description) if has_browser_app(folder) else []
     with (
         suppress(KeyboardInterrupt),
         closing(PredictApi(predictor, description, advice, language)) as api,
-        closing(Server(listen, api.routes, token, is_api=True)) as server,
+        closing(Server(listen, [*app, *api.routes], token, is_api=True)) as server,
     ):
         log.info(f"Serving {bundle} at {server.url}")
         if server.token:
             given = server.token if token is None else "TOKEN"
             log.info(f"Programs must send the header `Authorization: Bearer {given}`.")
+        if app:
+            log.info("In a browser, that address opens the bundle's app.")
         log.info("POST photos to /predict. Ctrl-C stops.")
         server.wait()

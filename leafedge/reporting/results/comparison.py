@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from leafedge.benchmarking.job import replaced_runtime
 from leafedge.errors import InputError
 from leafedge.evaluation import by_region, score, sick_ok_healthy
 from leafedge.formats.model import TASKS
-from leafedge.formats.result import RESULT, STAGES, Answer, Estimate, Result
+from leafedge.formats.result import RESULT, STAGES, Answer, Estimate, Result, is_unscored
 from leafedge.metrics.answers import METRICS, count_groups
 from leafedge.reporting.results.joining import join_results
 from leafedge.reporting.tasks import TITLES, VIEWS, TaskView
@@ -160,10 +160,24 @@ def read_results(paths: Sequence[Path]) -> list[Result]:
             result = RESULT.read(file)
             if result.task not in TASKS:
                 raise InputError(f"{file} is of the unknown task {result.task}. Upgrade leafedge.")
+            if is_unscored(result):
+                result = _scored(result)
             if result not in results:
                 results.append(result)
                 folders.append(file.parent)
     return list(map(Result.with_previews_in, results, folders))
+
+
+def _scored(result: Result) -> Result:
+    regions = {
+        name: replace(
+            result.regions[name],
+            metrics=score(result.kind, answers, result.shown_from),
+            groups=count_groups(answers),
+        )
+        for name, answers in by_region(result.answers).items()
+    }
+    return replace(result, regions=regions)
 
 
 def compare(results: Sequence[Result]) -> list[Comparison]:

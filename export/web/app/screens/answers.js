@@ -1,0 +1,120 @@
+// How an answer looks. Only one that is `ok` has a disease in large type, boxes or advice.
+
+import { isHealthy } from "../core/bundle.js";
+import { atSite } from "../core/quality.js";
+import { imageOf, make } from "./dom.js";
+import { adviceFor, adviceLanguage, dateAndTime, nameOf, number, percent, text } from "./words.js";
+
+/**
+ * The labels that it names, diseases first, in an order that holds still from frame to frame.
+ * @param {Prediction} answer
+ */
+function labelsOf({ status, label, boxes }) {
+  if (status !== "ok") return [];
+  const labels = boxes ? [...new Set(boxes.map((box) => box.label))].sort() : [label];
+  return labels.sort((a, b) => Number(isHealthy(a)) - Number(isHealthy(b)));
+}
+
+/** The class that gives it its colour. @param {Prediction} answer */
+function toneOf(answer) {
+  const [first] = labelsOf(answer);
+  return first ? (isHealthy(first) ? "healthy" : "sick") : answer.status;
+}
+
+/** In a few words. @param {Prediction} answer */
+export function headline(answer) {
+  if (answer.status !== "ok") return text(answer.status);
+  return labelsOf(answer).map(nameOf).join(" · ") || text("nothing_found");
+}
+
+/** @param {string} content */
+export const aside = (content) => make("p", { className: "aside" }, content);
+
+/** A heading with a few sentences. @param {string} heading @param {string[]} sentences */
+export const card = (heading, ...sentences) =>
+  make(
+    "div",
+    { className: "answer" },
+    make("h2", {}, heading),
+    ...sentences.map((s) => make("p", {}, s)),
+  );
+
+/** @param {Prediction} answer */
+export function answerCard(answer, isLive = false) {
+  const { status, reason, label, boxes } = answer;
+  const labels = labelsOf(answer);
+  const shown = make("div", { className: `answer ${toneOf(answer)}` });
+  shown.dataset.status = status;
+  if (!labels.length) {
+    shown.append(
+      make("h2", {}, isLive && status === "retake" ? text("cannot_see") : headline(answer)),
+    );
+  }
+  if (reason) shown.append(make("p", {}, text(`reason_${reason}`)));
+  // At a new site or for a strange picture, the guess is little better than chance.
+  if (
+    status === "unsure" &&
+    !boxes &&
+    !isLive &&
+    !["unfamiliar", "new_site"].includes(reason ?? "")
+  ) {
+    shown.append(aside(text("best_guess", { name: nameOf(label) })));
+  }
+  for (const [index, each] of labels.entries()) {
+    const own = boxes?.filter((box) => box.label === each);
+    const className = `named ${isHealthy(each) ? "healthy" : "sick"}`;
+    shown.append(make("h2", { className }, make("bdi", {}, nameOf(each))));
+    if (own) shown.append(aside(text("boxes", { number: index + 1, count: own.length })));
+    const confidence = own?.[0].score ?? answer.confidence;
+    if (!isLive) shown.append(aside(text("confidence", { percent: percent(confidence) })));
+    const advice = adviceFor(each);
+    if (advice)
+      shown.append(make("p", { className: "advice", dir: "auto", lang: adviceLanguage() }, advice));
+  }
+  return shown;
+}
+
+/**
+ * What is drawn over a picture: its boxes, numbered as in the answer.
+ * @param {number[]} size @param {Prediction} answer
+ * @param {number[]} [seen] the part that the model sees, as fractions
+ */
+export function overlay([width, height], answer, seen) {
+  const drawing = svg("svg", { viewBox: `0 0 ${width} ${height}`, "aria-hidden": "true" });
+  const outline = (/** @type {number[]} */ [x, y, right, bottom], kind = "box") =>
+    svg("rect", { x, y, width: right - x, height: bottom - y, class: kind });
+  if (seen)
+    drawing.append(
+      outline(
+        seen.map((share, i) => share * (i % 2 ? height : width)),
+        "seen",
+      ),
+    );
+  const [labels, size] = [labelsOf(answer), Math.max(width / 17, height / 12)];
+  for (const { label, xyxy } of labels.length ? (answer.boxes ?? []) : []) {
+    const mark = svg("text", { x: xyxy[0] + size / 4, y: xyxy[1] + size, "font-size": size });
+    mark.textContent = number(labels.indexOf(label) + 1);
+    drawing.append(outline(xyxy), mark);
+  }
+  return drawing;
+}
+
+/** A line of a list, which opens the entry. @param {Entry} entry @param {ArrayBuffer} thumbnail */
+export function entryRow(entry, thumbnail) {
+  const answer = atSite(entry.prediction, entry.site);
+  const corrected = entry.correction && text("corrected", { name: nameOf(entry.correction.label) });
+  const title = make(
+    "strong",
+    { className: corrected ? "" : toneOf(answer) },
+    corrected ?? headline(answer),
+  );
+  const words = make("span", {}, title, make("small", {}, dateAndTime(entry.taken)));
+  return make("li", {}, make("a", { href: `#entry/${entry.id}` }, imageOf(thumbnail, ""), words));
+}
+
+/** @param {string} tag @param {Record<string, string | number>} attributes */
+function svg(tag, attributes) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, String(value));
+  return element;
+}

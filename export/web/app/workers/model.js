@@ -1,0 +1,90 @@
+// The worker that decodes photos and runs the model, so that the page never stalls.
+
+import { adaptedHead } from "../core/adapted-head.js";
+import { networkOf, RUNTIME_FILE, sizeOf } from "../core/bundle.js";
+import { Predictor, Stopwatch } from "../core/predictor.js";
+import { Problem } from "../core/problem.js";
+import { modelInput } from "../core/resize.js";
+import { checkElements, expectedOutputs } from "../core/self-test.js";
+import { env, InferenceSession, Tensor } from "../vendor/ort.js";
+import { answerCalls } from "./calls.js";
+import { decode, frameOf, pictureOf, smallCopy } from "./pictures.js";
+
+const [SNAPSHOT_SIDE, THUMBNAIL_SIDE] = [1024, 160];
+
+/** @type {Predictor} */
+let predictor;
+/** @type {number | undefined} */
+let minSide;
+/** @type {Preprocessing} */
+let shape;
+
+/**
+ * Opens a variant and runs its self-test. Returns the runtime's version.
+ * @param {Bundle} bundle @param {Variant} variant
+ * @param {Record<string, Bytes>} files
+ */
+async function open(bundle, variant, files) {
+  env.wasm.wasmBinary = files[RUNTIME_FILE];
+  env.wasm.numThreads = 1; // threads need headers that static hosts lack, and have hung iPhones
+  const session = await InferenceSession.create(files[variant.files[0]], { logSeverityLevel: 3 });
+  const { model, adaptation } = bundle;
+  const network = networkOf(bundle);
+  const run = (/** @type {Uint8Array} */ rgb) => outputsOf(session, network, rgb);
+  for (const golden of variant.golden) {
+    const { bitmap } = await decode(new Blob([files[golden.image]]));
+    const found = await run(modelInput(pictureOf(bitmap), network.preprocessing));
+    const expected = expectedOutputs(golden, files[golden.tensors], network);
+    checkElements(found, expected, network, variant.precision);
+  }
+  const head = adaptation && adaptedHead(model, adaptation, files[adaptation.head]);
+  predictor = new Predictor(model, head ? async (rgb) => head(await run(rgb)) : run);
+  shape = model.preprocessing;
+  minSide = model.tile ? undefined : Math.max(shape.short_side, shape.min_decoded_side ?? 0);
+  return env.versions.web ?? "";
+}
+
+/** @param {InferenceSession} session @param {ModelSpec} network @param {Uint8Array} rgb */
+async function outputsOf(session, network, rgb) {
+  const { width, height } = network.preprocessing;
+  const image = new Tensor("uint8", rgb, [1, height, width, 3]);
+  const tensors = await session.run({ [session.inputNames[0]]: image });
+  /** @type {Outputs} */
+  const outputs = {};
+  for (const [name, shape] of Object.entries(network.outputs)) {
+    const values = tensors[name]?.data;
+    if (!(values instanceof Float32Array) || values.length !== sizeOf(shape)) {
+      throw new Problem("cannot_run", `the output ${name} does not have the shape ${shape}`);
+    }
+    if (!values.every(Number.isFinite)) {
+      throw new Problem("cannot_run", `the output ${name} holds NaN or infinity`);
+    }
+    outputs[name] = values;
+  }
+  return outputs;
+}
+
+/**
+ * @param {Blob | ImageBitmap} source a photo's file, or a camera's frame
+ * @param {AnswerOptions & {withCopies?: boolean}} options
+ */
+async function predict(source, { withCopies, ...options }) {
+  const watch = new Stopwatch();
+  const { bitmap, isJpeg } =
+    source instanceof Blob ? await decode(source) : { bitmap: source, isJpeg: false };
+  try {
+    watch.lap("decode");
+    const picture =
+      source === bitmap ? frameOf(bitmap, shape) : pictureOf(bitmap, isJpeg ? minSide : undefined);
+    const prediction = await predictor.predict(picture, options, watch);
+    watch.lap("postprocess");
+    const sides = withCopies ? [SNAPSHOT_SIDE, THUMBNAIL_SIDE] : [];
+    const copies = await Promise.all(sides.map((side) => smallCopy(bitmap, side)));
+    return { prediction, size: [picture.width, picture.height], timings: watch.timings, copies };
+  } finally {
+    bitmap.close();
+  }
+}
+
+export const functions = { open, predict };
+answerCalls(functions);

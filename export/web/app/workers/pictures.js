@@ -1,0 +1,168 @@
+// A photo's file or a camera's frame to upright pixels. The canvas only copies them.
+
+import { Problem } from "../core/problem.js";
+
+const MAX_BYTES = 100e6;
+const MAX_PIXELS = 110e6; // a browser decodes a photo whole, at four bytes per pixel
+const STRIP_PIXELS = 2e6; // iOS refuses large canvases
+const reader = contextOf(new OffscreenCanvas(1, 1));
+
+/** The browser applies the EXIF orientation. @param {Blob} file */
+export async function decode(file) {
+  if (file.size > MAX_BYTES) throw new Problem("photo_too_large");
+  try {
+    const bytes = new Uint8Array(await file.arrayBuffer());
+    const isJpeg = bytes[0] === 0xff && bytes[1] === 0xd8;
+    const pixels = isJpeg ? pixelsOfWholeJpeg(bytes) : pixelsOfPng(bytes);
+    if (pixels > MAX_PIXELS) throw new Problem("photo_too_large");
+    // Python ignores colour profiles, so the model has learned without them.
+    return { bitmap: await createImageBitmap(file, { colorSpaceConversion: "none" }), isJpeg };
+  } catch (error) {
+    throw error instanceof Problem ? error : new Problem("not_a_photo");
+  }
+}
+
+/** Browsers show a JPEG that is cut short with the rest grey or black. @param {Bytes} bytes */
+function pixelsOfWholeJpeg(bytes) {
+  const view = new DataView(bytes.buffer);
+  let pixels = 0;
+  let at = 2;
+  // The segments before the first scan are skipped whole, since one may hold a thumbnail.
+  while (at + 9 < bytes.length && !(bytes[at] === 0xff && bytes[at + 1] === 0xda)) {
+    const isSegment = bytes[at] === 0xff && bytes[at + 1] >= 0xc0 && bytes[at + 1] < 0xff;
+    if (isSegment && bytes[at + 1] <= 0xc2)
+      pixels = view.getUint16(at + 5) * view.getUint16(at + 7);
+    at += isSegment ? 2 + view.getUint16(at + 2) : 1;
+  }
+  do at = bytes.indexOf(0xff, at + 1);
+  while (at >= 0 && bytes[at + 1] !== 0xd9);
+  if (at < 0) throw new Problem("photo_damaged");
+  return pixels;
+}
+
+/** It is 0 for any other format. @param {Bytes} bytes */
+function pixelsOfPng(bytes) {
+  const view = new DataView(bytes.buffer);
+  return view.getUint32(0) === 0x89504e47 ? view.getUint32(16) * view.getUint32(20) : 0;
+}
+
+/**
+ * Python decodes a large JPEG at a half, a quarter or an eighth of its size, keeping `minSide`.
+ * That averages squares of pixels, and so does this.
+ * @param {ImageBitmap} bitmap @param {number} minSide @returns {Picture}
+ */
+export function pictureOf(bitmap, minSide = Infinity) {
+  const { width, height } = bitmap;
+  const by = [8, 4, 2].find((factor) => Math.min(width, height) >= factor * minSide) ?? 1;
+  return {
+    width,
+    height,
+    columns: Math.ceil(width / by),
+    rows: Math.ceil(height / by),
+    frame: [0, 0, width / by, height / by],
+    read(left, top, columns, rows) {
+      const perStrip = Math.ceil(STRIP_PIXELS / (columns * by * by));
+      if (by === 1 && rows <= perStrip) return copy(bitmap, left, top, columns, rows).data;
+      const rgba = new Uint8ClampedArray(4 * columns * rows);
+      for (let row = 0; row < rows; row += perStrip) {
+        const count = Math.min(perStrip, rows - row);
+        const strip = copy(bitmap, left * by, (top + row) * by, columns * by, count * by);
+        average(strip, by, rgba.subarray(4 * row * columns));
+      }
+      return rgba;
+    },
+  };
+}
+
+/**
+ * A camera's frame. Filtering all of it would take half as long as a small model does, so squares
+ * of pixels are first averaged, as in Python. Detectors are trained without any averaging.
+ * @param {ImageBitmap} bitmap @param {Preprocessing} shape @returns {Picture}
+ */
+export function frameOf(bitmap, shape) {
+  const isLarge = shape.antialias && Math.min(bitmap.width, bitmap.height) > 512;
+  const picture = pictureOf(bitmap, isLarge ? 1.5 * shape.short_side : undefined);
+  // Half the variance of such a square, which is what undoes its blur.
+  return { ...picture, sharpening: (1 - (picture.frame[2] / picture.width) ** 2) / 24 };
+}
+
+/**
+ * As much of the rectangle as lies in the picture, with white behind what is transparent.
+ * @param {ImageBitmap} bitmap @param {number} x @param {number} y @param {number} columns
+ * @param {number} rows
+ */
+function copy(bitmap, x, y, columns, rows) {
+  const [width, height] = [Math.min(columns, bitmap.width - x), Math.min(rows, bitmap.height - y)];
+  const { canvas } = reader;
+  if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+  reader.fillStyle = "white";
+  reader.fillRect(0, 0, width, height);
+  reader.drawImage(bitmap, -x, -y);
+  return reader.getImageData(0, 0, width, height);
+}
+
+/** @param {ImageData} strip @param {number} by @param {Uint8ClampedArray} averages which round */
+function average({ data, width, height }, by, averages) {
+  const pixels = new Int32Array(data.buffer);
+  if (by === 2 && width % 2 === 0 && height % 2 === 0) return halve(pixels, width, averages);
+  for (let top = 0, at = 0; top < height; top += by) {
+    const bottom = Math.min(top + by, height);
+    for (let left = 0; left < width; left += by, at += 4) {
+      const right = Math.min(left + by, width);
+      let redAndBlue = 0; // each stays within its 16 bits
+      let green = 0;
+      for (let y = top; y < bottom; y++) {
+        for (let i = y * width + left; i < y * width + right; i++) {
+          redAndBlue += pixels[i] & 0xff00ff;
+          green += (pixels[i] >> 8) & 255;
+        }
+      }
+      const count = (bottom - top) * (right - left);
+      averages[at] = (redAndBlue & 0xffff) / count;
+      averages[at + 1] = green / count;
+      averages[at + 2] = (redAndBlue >> 16) / count;
+    }
+  }
+}
+
+/**
+ * The usual case of a 720p frame, in a third of the time.
+ * @param {Int32Array} pixels @param {number} width @param {Uint8ClampedArray} averages
+ */
+function halve(pixels, width, averages) {
+  const halved = new Int32Array(averages.buffer, averages.byteOffset);
+  for (let row = 0, at = 0; row < pixels.length; row += 2 * width) {
+    for (let i = row; i < row + width; i += 2) {
+      const a = pixels[i];
+      const b = pixels[i + 1];
+      const c = pixels[i + width];
+      const d = pixels[i + width + 1];
+      const redAndBlue = (a & 0xff00ff) + (b & 0xff00ff) + (c & 0xff00ff) + (d & 0xff00ff);
+      const green = (a & 0xff00) + (b & 0xff00) + (c & 0xff00) + (d & 0xff00);
+      halved[at++] = (((redAndBlue + 0x20002) >> 2) & 0xff00ff) | (((green + 0x200) >> 2) & 0xff00);
+    }
+  }
+}
+
+/**
+ * A JPEG for the history, without the photo's tags.
+ * @param {ImageBitmap} bitmap @param {number} side
+ */
+export async function smallCopy(bitmap, side) {
+  const scale = Math.min(1, side / Math.max(bitmap.width, bitmap.height));
+  const size = [bitmap.width, bitmap.height].map((each) => Math.max(1, Math.round(each * scale)));
+  const context = contextOf(new OffscreenCanvas(size[0], size[1]));
+  context.fillStyle = "white";
+  context.fillRect(0, 0, size[0], size[1]);
+  context.imageSmoothingQuality = "high";
+  context.drawImage(bitmap, 0, 0, size[0], size[1]);
+  const jpeg = await context.canvas.convertToBlob({ type: "image/jpeg", quality: 0.9 });
+  return { size, jpeg: await jpeg.arrayBuffer() };
+}
+
+/** @param {OffscreenCanvas} canvas */
+function contextOf(canvas) {
+  const context = canvas.getContext("2d", { willReadFrequently: true });
+  if (!context) throw new Problem("memory");
+  return context;
+}

@@ -1,0 +1,1 @@
+"""The browser app of `--target web`, whose source is in `export/web/`."""

@@ -1,0 +1,43 @@
+from contextlib import ExitStack, closing
+
+import pytest
+from browser.phone import Phone, launch
+from browser.sites import Host, web_bundle
+from camera.rigs import colour_bundle
+from farms import bundle_with_features
+
+
+@pytest.fixture(scope="session")
+def colours(made_once):
+    return made_once("bundles/colours", bundle_with_features)
+
+
+@pytest.fixture(scope="session")
+def halves(made_once):
+    return made_once("camera/detector", lambda folder: colour_bundle(folder, detect=True))
+
+
+@pytest.fixture(scope="session")
+def site(colours, made_once):
+    return made_once("bundles/web-colours", lambda folder: web_bundle(colours, folder))
+
+
+@pytest.fixture
+def host():
+    with ExitStack() as stack:
+        yield lambda folder: stack.enter_context(closing(Host(folder)))
+
+
+@pytest.fixture
+def new_phone(tmp_path):
+    """`new_phone(*flags, **options)` takes Chromium's flags and Playwright's options."""
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright, ExitStack() as stack:
+
+        def start(*flags, **options):
+            browser = launch(playwright, *flags) or pytest.skip("Chromium is not installed")
+            stack.callback(browser.close)
+            return stack.enter_context(closing(Phone(browser, tmp_path, **options)))
+
+        yield start

@@ -1,0 +1,117 @@
+"""A person with the app, in Chromium on a screen of 360x740."""
+
+import json
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from commands import leafedge
+from playwright.sync_api import expect
+
+from leafedge.exporting.browser.packages import Package, unpack
+
+WIDTH, HEIGHT = 360, 740
+PATIENCE_MS = 120_000
+PLAIN_HOST = "farm-pc.test"  # this machine, but not trusted as localhost is
+AXE = Package(
+    "axe-core",
+    "4.14.1",
+    "FHfa+lmNjQZfJz1q8wKqIDwC6DExcHt/pkjNQb09a3NPjCKg2rhu5qb2S4r76ASyFNNtuFooJpZe37OgudVGtQ==",
+    {"axe.min.js": "axe.js"},
+)
+
+
+def launch(playwright, *flags):
+    names = f"--host-resolver-rules=MAP {PLAIN_HOST} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    return program and playwright.chromium.launch(executable_path=program, args=[names, *flags])
+
+
+class Phone:
+    def __init__(self, browser, folder, **options):
+        is_mobile = browser.browser_type.name == "chromium"  # Firefox cannot pretend to be
+        screen = {"viewport": {"width": WIDTH, "height": HEIGHT}, "is_mobile": is_mobile}
+        self.context, self._folder = browser.new_context(**screen, **options), folder
+        self.context.set_default_timeout(PATIENCE_MS)
+        self.page, self.faults, self._origin = self.context.new_page(), [], None
+        self.page.on("pageerror", lambda error: self.faults.append(str(error)))
+        self.page.on("dialog", lambda dialog: dialog.accept())
+        self.context.on("request", self._check_request)
+
+    def _check_request(self, request):
+        address = urlsplit(request.url.removeprefix("blob:"))
+        if address.netloc != self._origin or request.method != "GET":
+            self.faults.append(f"{request.method} {request.url}")
+
+    def close(self):
+        self.context.close()
+        assert not self.faults
+
+    def open(self, url):
+        self._origin = urlsplit(url).netloc
+        self.page.goto("about:blank")
+        self.page.goto(url)
+        self.settle()
+        return self
+
+    def settle(self):
+        self.page.wait_for_selector("body[aria-busy=false]")
+
+    def wait_for(self, selector, text):
+        expect(self.page.locator(selector)).to_contain_text(text, timeout=PATIENCE_MS)
+
+    def wait_until_saved(self):
+        self.page.wait_for_selector("body[data-offline=ready]")
+
+    def text(self, selector):
+        return self.page.inner_text(selector)
+
+    def tap(self, selector):
+        self.page.click(selector)
+        self.settle()
+
+    def go_to(self, screen):
+        self.page.click(f"a[href^='#{screen}']:visible >> nth=0")
+        self.page.wait_for_selector(f"#screen-{screen}")
+        self.settle()
+
+    def pick(self, *photos, button="#pick"):
+        """Returns the answer as it is worded."""
+        with self.page.expect_file_chooser() as chooser:
+            self.page.click(button)
+        chooser.value.set_files(photos)
+        self.settle()
+        return self.text("#answer")
+
+    def save(self, button):
+        with self.page.expect_download() as download:
+            self.page.click(button)
+        path = Path(tempfile.mkdtemp(dir=self._folder)) / download.value.suggested_filename
+        download.value.save_as(path)
+        return path
+
+    def export(self):
+        self.go_to("history")
+        archive = self.save("#export")
+        self.go_to("diagnose")
+        return archive
+
+    def findings(self):
+        """By the photo's name, as `leafedge log` reads the exported history."""
+        lines = leafedge("log", self.export(), "--json").stdout.splitlines()
+        return {each["source"]: each for each in map(json.loads, lines)}
+
+    def check_screen(self, name):
+        """It fits, suits a thumb and passes axe-core. $SCREENSHOTS names a folder for pictures."""
+        if folder := os.environ.get("SCREENSHOTS"):
+            self.page.screenshot(path=Path(folder) / f"{name}.png")
+        assert self.page.evaluate("document.documentElement.scrollWidth") <= WIDTH
+        for control in self.page.locator(":is(a, button, select, label):visible").all():
+            assert control.bounding_box()["height"] >= 48
+        if not (self._folder / "axe.js").exists():
+            unpack(AXE, self._folder)
+        self.page.evaluate((self._folder / "axe.js").read_text("utf-8"))
+        violations = self.page.evaluate("axe.run()")["violations"]
+        assert not [(each["id"], each["nodes"][0]["html"]) for each in violations], name

@@ -1,0 +1,96 @@
+// Runs the app's core in Node: `node port.js KIND` turns a JSON list of cases into one of answers.
+
+import { readFileSync } from "node:fs";
+import { adaptedHead } from "../../export/web/app/core/adapted-head.js";
+import { decodeBoxes, tileWindows } from "../../export/web/app/core/boxes.js";
+import { checkedModel, parseBundle } from "../../export/web/app/core/bundle.js";
+import { ClassDecoder } from "../../export/web/app/core/classes.js";
+import { measureQuality, qualityFault } from "../../export/web/app/core/quality.js";
+import { modelInput } from "../../export/web/app/core/resize.js";
+import { checkElements } from "../../export/web/app/core/self-test.js";
+import { SiteCheck, spreadThrough } from "../../export/web/app/core/site-check.js";
+import { Smoother } from "../../export/web/app/core/smoothing.js";
+
+const bytesOf = (base64) => new Uint8Array(Buffer.from(base64, "base64"));
+const tensors = (values) =>
+  Object.fromEntries(Object.entries(values).map(([name, each]) => [name, Float32Array.from(each)]));
+const sized = ([width, height]) => ({ width, height });
+const described = ({ status, reason, label, confidence, probabilities = [], boxes = [] }) => ({
+  status,
+  reason,
+  label,
+  confidence,
+  probabilities,
+  boxes,
+});
+
+function steps({ crop, steps }, model, head = (outputs) => outputs) {
+  const [decoder, smoother, leaves] = [new ClassDecoder(model), new Smoother(model), []];
+  return {
+    steps: steps.map((step) => {
+      leaves.push(decoder.decode(head(tensors(step.outputs)), crop, step.retake));
+      return {
+        ...step,
+        alone: described(leaves.at(-1)),
+        combined: described(decoder.combine(leaves.slice(-step.leaves), crop)),
+        smoothed: described(smoother.update(leaves.at(-1), step.seconds)),
+      };
+    }),
+  };
+}
+
+const KINDS = {
+  classes: steps,
+  adapted({ adaptation, head, ...rest }, model) {
+    const network = checkedModel(adaptation.network);
+    return steps(rest, model, adaptedHead(model, { ...adaptation, network }, bytesOf(head)));
+  },
+  boxes: ({ outputs, size, crop }, model) => ({
+    boxes: decodeBoxes(tensors(outputs), model, sized(size), { crop }),
+  }),
+  tiles: ({ size }, model) => ({
+    windows: tileWindows(sized(size), model.tile, model.postprocessing.tile_overlap),
+  }),
+  resizing({ upright, columns, rows, frame, pixels }, model) {
+    const rgba = bytesOf(pixels);
+    function read(left, top, width, height) {
+      const part = new Uint8ClampedArray(4 * width * height);
+      for (let y = 0; y < height; y++) {
+        const start = 4 * ((top + y) * columns + left);
+        part.set(rgba.subarray(start, start + 4 * width), 4 * y * width);
+      }
+      return part;
+    }
+    const picture = { ...sized(upright), columns, rows, frame, read };
+    const rgb = modelInput(picture, model.preprocessing);
+    const quality = measureQuality(rgb, picture, model);
+    const retake = qualityFault(quality, model.trust.min_quality);
+    return { input: Buffer.from(rgb).toString("base64"), quality, retake };
+  },
+  bundles: ({ document }) => ({ task: parseBundle(JSON.stringify(document)).model.task }),
+  selftest({ found, expected, precision }, model) {
+    checkElements(tensors(found), tensors(expected), model, precision);
+    return {};
+  },
+  smoothing({ frames }, model) {
+    const smoother = new Smoother(model);
+    return { shown: frames.map(([raw, seconds]) => described(smoother.update(raw, seconds))) };
+  },
+  sites({ file, batches }) {
+    const check = new SiteCheck(bytesOf(file), new SiteCheck(bytesOf(file)).fitted);
+    return batches.map((rows) => {
+      const views = spreadThrough(rows).map((row) => check.view(Float32Array.from(row)));
+      return [check.verdict(views), check.agreement(views)];
+    });
+  },
+};
+
+const answers = JSON.parse(readFileSync(0, "utf8")).map((each) => {
+  try {
+    return KINDS[process.argv[2]](each, each.model && checkedModel(each.model));
+  } catch (error) {
+    if (!error.code) throw error;
+    return { problem: error.code, detail: error.message };
+  }
+});
+process.stdout.write(JSON.stringify(answers));

@@ -1,0 +1,152 @@
+"""What goes wrong on a phone, in Chromium. Each fault gets its message, and nothing is lost."""
+
+import shutil
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from browser.phone import PLAIN_HOST
+from browser.sites import republish
+from camera.rigs import RED, picture
+from PIL import Image
+from ports.models import encoded
+
+from leafedge.formats.bundle import read_bundle
+from leafedge.web.app_files import app_routes
+from leafedge.web.server import Server
+
+pytestmark = pytest.mark.full
+
+
+@pytest.fixture
+def rust(tmp_path):
+    picture(RED).save(tmp_path / "rust.jpg")
+    return tmp_path / "rust.jpg"
+
+
+@pytest.fixture
+def copy(site, tmp_path):
+    return shutil.copytree(site, tmp_path / "site")
+
+
+def test_files_that_are_no_whole_photo(site, host, new_phone, rust, tmp_path):
+    jpeg, png = (encoded(picture(RED, size=(400, 300)), kind) for kind in ("JPEG", "PNG"))
+    size_at = jpeg.index(b"\xff\xc0") + 5
+    phone = new_phone().open(host(site).url)
+    for content, message in (
+        (b"", "not a photo"),
+        (b"%PDF-1.7 an invoice", "not a photo"),
+        (png[: len(png) // 2], "photo"),
+        (jpeg[: len(jpeg) // 2], "Part of the photo is missing"),
+        (jpeg[: len(jpeg) // 2].ljust(len(jpeg), b"\0"), "Part of the photo is missing"),
+        (jpeg[:size_at] + b"\x40\0\x40\0" + jpeg[size_at + 4 :], "too large"),
+    ):
+        (tmp_path / "<i>.jpg").write_bytes(content)
+        phone.pick(rust)
+        assert "rust" not in phone.pick(tmp_path / "<i>.jpg")
+        assert "<i>.jpg was not diagnosed" in phone.text("#notices")
+        assert message in phone.text("#notices")
+    phone.check_screen("no-photo")
+    assert "rust" in phone.pick(tmp_path / "<i>.jpg", rust)
+    phone.page.check("#together")
+    assert "rust" not in phone.pick(tmp_path / "<i>.jpg", rust)
+    assert list(phone.findings()) == ["rust.jpg"]
+
+
+def test_a_refused_camera_and_position(site, host, new_phone):
+    phone = new_phone("--use-fake-device-for-media-stream", "--deny-permission-prompts")
+    phone.open(host(site).url).tap("#live")
+    phone.wait_for("#notices", "The camera is not allowed")
+    phone.check_screen("camera-refused")
+    phone.go_to("history")
+    phone.tap("#with-position")
+    phone.wait_for("#notices", "The position is not allowed")
+    assert not phone.page.is_checked("#with-position")
+
+
+def test_full_storage(site, host, new_phone, rust, tmp_path):
+    server, phone = host(site), new_phone()
+    quota = {"origin": f"http://127.0.0.1:{server.port}", "quotaSize": 100_000}
+    phone.context.new_cdp_session(phone.page).send("Storage.overrideQuotaForOrigin", quota)
+    phone.open(server.url).wait_for("#notices", "could not be saved for use without a network")
+    noise = (
+        np.random.default_rng(0).integers(0, 60, (64, 64, 3), np.uint8).repeat(9, 0).repeat(9, 1)
+    )
+    Image.fromarray(noise + np.uint8([150, 30, 30])).save(tmp_path / "large.png")
+    assert "Bean: rust" in phone.pick(tmp_path / "large.png")
+    assert "not saved in the history. The phone's storage is full" in phone.text("#notices")
+    phone.check_screen("storage-full")
+
+
+def test_a_broken_download_goes_on_where_it_stopped(site, host, new_phone, rust):
+    server = host(site)
+    server.cut = {"features.bin"}
+    phone = new_phone().open(server.url)
+    assert "did not arrive whole" in phone.text("#notices")
+    phone.check_screen("broken-download")
+    server.cut = set()
+    held = []
+    phone.page.route("**/features.bin", lambda route: held.append(route))
+    phone.page.click("#retry")
+    phone.wait_for("#loading-step", "Loading: 99%")
+    phone.check_screen("loading")
+    held[0].continue_()
+    phone.settle()
+    assert "Bean: rust" in phone.pick(rust) and not phone.text("#notices")
+    assert sum(path.endswith(".wasm") for path in server.requests) == 1
+
+
+def test_a_new_model_replaces_the_old_only_when_whole_and_tested(copy, host, new_phone, rust):
+    server = host(copy)
+    phone = new_phone().open(server.url)
+    phone.wait_until_saved()
+    old, golden = read_bundle(copy), (copy / "golden.bin").read_bytes()
+    never_sure = replace(old.model, trust=replace(old.model.trust, min_confidence=2))
+    for content, cut, message in (
+        (golden + b"new!", {"golden.bin"}, "did not arrive whole"),
+        (bytes(len(golden)), set(), "failed its check"),
+    ):
+        (copy / "golden.bin").write_bytes(content)
+        republish(copy, model=never_sure)
+        server.cut = cut
+        phone.open(server.url).wait_for("#notices", message)
+        assert "old one is still in use" in phone.text("#notices")
+        assert "Bean: rust" in phone.pick(rust)
+    phone.check_screen("update-failed")
+    (copy / "golden.bin").write_bytes(golden + b"new!")
+    republish(copy)
+    phone.open(server.url).wait_for("#notices", "A new model is now in use")
+    assert "not accurate enough" in phone.pick(rust)
+    server.close()
+    assert "not accurate enough" in phone.open(server.url).pick(rust)
+
+
+def test_fp32_stands_in_for_a_variant_that_fails_here(copy, host, new_phone, rust):
+    (good,) = read_bundle(copy).variants
+    (copy / "broken.onnx").write_bytes(b"not a model")
+    broken = replace(good, precision="int8", files=("broken.onnx",))
+    republish(copy, variants=(broken,))
+    server = host(copy)
+    phone = new_phone().open(server.url)
+    assert "cannot run here" in phone.text("#notices")
+    republish(copy, variants=(broken, good))
+    assert "Bean: rust" in phone.open(server.url).pick(rust)
+
+
+def test_serve_hosts_it_over_plain_http_with_a_token(site, new_phone, rust):
+    with closing(Server("0", app_routes(site, read_bundle(site)), "s;cret", is_api=True)) as server:
+        phone = new_phone().open(f"http://{PLAIN_HOST}:{server.port}/?token=s%3Bcret")
+        assert not phone.page.evaluate("isSecureContext")
+        assert "Bean: rust" in phone.pick(rust, button="#take") and not phone.text("#notices")
+        phone.tap("#live")
+        phone.wait_for("#notices", "starts with https")
+        assert list(phone.findings()) == ["rust.jpg"]
+
+
+def test_a_mistyped_language_file_is_named(copy, host, new_phone):
+    (copy / "app/languages/index.json").write_text('["en", "sw"]')
+    (copy / "app/languages/sw.json").write_text('{"gallery": "Picha",}')
+    phone = new_phone(locale="sw").open(host(copy).url)
+    assert "sw.json" in phone.text("#notices") and phone.text("#pick") == "Gallery"
+    phone.wait_until_saved()
