@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+ERROR_TAG = "error: "  # starts the line with which a command on a device fails, as in install.sh
 
 
 class LeafedgeError(Exception):

@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import shlex
-import time
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from leafedge.benchmarking import ssh_worker as worker
 from leafedge.benchmarking.job import Job, Measurement
 from leafedge.devices.ssh import Link
 from leafedge.errors import DeviceLostError, InputError, LeafedgeError
-from leafedge.formats.bundle import BUNDLE_FILE, Bundle, read_bundle, verified_file
+from leafedge.formats.bundle import BUNDLE_FILE, Bundle, files_for_device, read_bundle
 from leafedge.formats.documents import digest
 from leafedge.formats.files import sha256_of
 from leafedge.processes import PACKAGE
@@ -19,21 +18,13 @@ from leafedge.runtime.loader import bundle_folder
 
 log = logging.getLogger(__name__)
 
-_RECONNECT_AFTER = (1, 5, 20)  # seconds
-_KILLED = 137
 _NEW_ENOUGH = "import sys; sys.exit('it is older than 3.10' if sys.version_info < (3, 10) else 0)"
 
 
 class SshDevice:
     def __init__(self, link: Link, setup: bool) -> None:
         self._link, self._setup, self._name = link, setup, link.address.login
-        try:
-            link.run("true")
-        except DeviceLostError as error:
-            raise InputError(
-                f"cannot log in to {self._name} ({error}). "
-                f"Check that this works: {shlex.join(['ssh', *link.address.arguments])}"
-            ) from error
+        link.log_in()
         # This very code goes to the device, so that both ends agree whatever is installed there.
         paths = sorted([*PACKAGE.rglob("*.py"), *PACKAGE.rglob("*.yaml")])
         self._runner = f"runner/{_name_for(*map(sha256_of, paths))}"
@@ -45,13 +36,8 @@ class SshDevice:
 
     def measure(self, job: Job) -> Measurement:
         """Every step can be repeated, so after a broken link it simply starts again."""
-        for pause in _RECONNECT_AFTER:
-            with contextlib.suppress(DeviceLostError):
-                return self._measure(job)
-            log.warning(f"the link to {self._name} broke. Trying again in {pause} s.")
-            time.sleep(pause)
         try:
-            return self._measure(job)
+            return self._link.retrying(lambda: self._measure(job))
         except DeviceLostError as error:
             raise DeviceLostError(
                 f"lost {self._name} ({error}). Finished results are saved. The device goes on "
@@ -92,21 +78,16 @@ class SshDevice:
                 self._link.run(f"{run_worker} stop {name}.json")
             raise
         if reply.status:
-            is_killed = reply.status == _KILLED
-            cause = "it was killed, most likely for lack of memory" if is_killed else reply.error
             fault = InputError if reply.status == InputError.exit_code else LeafedgeError
-            raise fault(f"{job.folder} on {self._name}: {cause}")
+            raise fault(f"{job.folder} on {self._name}: {reply.cause}")
         document = reply.output[reply.output.rfind('{\n "format"') :]  # a login script may print
         measured = worker.MEASUREMENT.loads(document.encode(), f"the reply of {self._name}")
         pairs = zip(measured.answers, job.photos, strict=True)
         return replace(measured, answers=tuple(replace(a, name=p.path.name) for a, p in pairs))
 
     def _send_bundle(self, folder: Path, bundle: Bundle) -> str:
-        """The model and its kit, without a `.venv`, a test pack or any folder of the user's."""
         there = f"bundles/{_name_for(sha256_of(folder / BUNDLE_FILE))}"
-        paths = [*folder.glob("[!.]*"), *folder.glob("wheels/*")]
-        paths += [verified_file(folder, bundle, name) for name in bundle.sha256]
-        files = {f"{there}/{p.relative_to(folder).as_posix()}": p for p in paths if p.is_file()}
+        files = {f"{there}/{name}": path for name, path in files_for_device(folder, bundle).items()}
         self._link.send(files, str(folder))
         return there
 

@@ -19,8 +19,7 @@ from leafedge.backends import BACKENDS
 from leafedge.backends.tensorrt_engine import is_jetson
 from leafedge.benchmarking.job import Job, Measurement, Settings
 from leafedge.benchmarking.local import measure_here
-from leafedge.devices.ssh import ERROR_TAG
-from leafedge.errors import InputError, LeafedgeError
+from leafedge.errors import ERROR_TAG, InputError, LeafedgeError
 from leafedge.formats.bundle import read_bundle
 from leafedge.formats.documents import DocumentFormat
 from leafedge.formats.manifest import Photo

@@ -9,16 +9,19 @@ import shutil
 import subprocess
 import tarfile
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
-from leafedge.errors import DeviceLostError, InputError, LeafedgeError
+from leafedge.errors import ERROR_TAG, DeviceLostError, InputError, LeafedgeError
 from leafedge.formats.files import sha256_of
 from leafedge.progress import track
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 _ADDRESS = re.compile(
     r"ssh://(?:(?P<user>\w[\w.@-]*)@)?(?:(?P<host>\w[\w.-]*)|\[(?P<ipv6>[\da-f]*:[\w:.%]+)\])"
@@ -27,8 +30,8 @@ _ADDRESS = re.compile(
 )
 _DEFAULT_FOLDER = "./.cache/leafedge/bench"  # a login starts in the home folder
 _OPTIONS = ("ConnectTimeout=15", "ServerAliveInterval=10", "LogLevel=ERROR")
-_SSH_FAILED = 255
-ERROR_TAG = "error: "  # starts the line with which a failing command ends, here and in install.sh
+_RECONNECT_AFTER = (1, 5, 20)  # seconds
+_SSH_FAILED, _KILLED = 255, 137
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class Address:
     folder: str
 
     @staticmethod
-    def parse(text: str) -> "Address":
+    def parse(text: str, default_folder: str = _DEFAULT_FOLDER) -> "Address":
         if not (found := _ADDRESS.fullmatch(text)):
             raise InputError(  # the text is not repeated, as it may hold a password
                 "--device must be local, adb, adb:SERIAL or ssh://[USER@]HOST[:PORT][/FOLDER]. "
@@ -46,7 +49,7 @@ class Address:
             )
         login = "@".join(filter(None, (found["user"], found["host"] or found["ipv6"])))
         path = re.sub(r"^/~(?=/|$)", ".", (found["path"] or "").rstrip("/"))
-        return Address(login, found["port"], path or _DEFAULT_FOLDER)
+        return Address(login, found["port"], path or default_folder)
 
     @property
     def arguments(self) -> list[str]:
@@ -59,13 +62,19 @@ class Reply:
     output: str
     error: str  # the last line of stderr
 
+    @property
+    def cause(self) -> str:
+        is_killed = self.status == _KILLED
+        return "it was killed, most likely for lack of memory" if is_killed else self.error
+
 
 class Link:
     """Every command runs in the address's folder."""
 
-    def __init__(self, address: Address, options: list[str]) -> None:
+    def __init__(self, address: Address, shell: list[str]) -> None:
+        """`shell` is the program, with its arguments, that runs a command line there."""
         self.address = address
-        self._ssh = ["ssh", "-T", *(f"-o{option}" for option in options)]
+        self._shell = shell
         self._present: set[str] = set()
 
     def run(self, script: str, stdin: bytes = b"", show: bool = False) -> Reply:
@@ -78,7 +87,7 @@ class Link:
             source.write(stdin)
             source.seek(0)
             with subprocess.Popen(
-                [*self._ssh, *self.address.arguments, command],
+                [*self._shell, command],
                 stdin=source,
                 stdout=output,
                 stderr=subprocess.PIPE,
@@ -108,8 +117,23 @@ class Link:
                 self._send_all(batch)
         self._present |= wanted.keys()
 
-    def close(self) -> None:
-        subprocess.run([*self._ssh, "-O", "exit", *self.address.arguments], capture_output=True)
+    def log_in(self) -> None:
+        try:
+            self.run("true")
+        except DeviceLostError as error:
+            raise InputError(
+                f"cannot log in to {self.address.login} ({error}). "
+                f"Check that this works: {shlex.join(['ssh', *self.address.arguments])}"
+            ) from error
+
+    def retrying(self, step: Callable[[], T]) -> T:
+        """Starts `step` again after a broken link, so it must be safe to repeat."""
+        for pause in _RECONNECT_AFTER:
+            with suppress(DeviceLostError):
+                return step()
+            log.warning(f"the link to {self.address.login} broke. Trying again in {pause} s.")
+            time.sleep(pause)
+        return step()
 
     def _send_all(self, files: Mapping[str, Path]) -> None:
         stream = io.BytesIO()
@@ -135,11 +159,12 @@ def linked(address: Address) -> Iterator[Link]:
         raise InputError("--device ssh:// needs the ssh program. Install OpenSSH's client.")
     with tempfile.TemporaryDirectory() as folder:
         shared = ["ControlMaster=auto", f'ControlPath="{folder}/ssh"', "ControlPersist=600"]
-        link = Link(address, [*_OPTIONS, *(shared if os.name == "posix" else ())])
+        options = [*_OPTIONS, *(shared if os.name == "posix" else ())]
+        ssh = ["ssh", "-T", *(f"-o{option}" for option in options)]
         try:
-            yield link
+            yield Link(address, [*ssh, *address.arguments])
         finally:
-            link.close()
+            subprocess.run([*ssh, "-O", "exit", *address.arguments], capture_output=True)
 
 
 def _batches(files: Mapping[str, Path], max_bytes: int = 32 << 20) -> Iterator[dict[str, Path]]:

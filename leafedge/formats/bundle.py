@@ -113,6 +113,13 @@ def verified_file(folder: Path, bundle: Bundle, name: str) -> Path:
     return path
 
 
+def files_for_device(folder: Path, bundle: Bundle) -> dict[str, Path]:
+    """The model and its kit by name, without a `.venv`, a test pack or a folder of the user's."""
+    paths = [*folder.glob("[!.]*"), *folder.glob(f"{WHEELS_FOLDER}/*")]
+    paths += [verified_file(folder, bundle, name) for name in bundle.sha256]
+    return {path.relative_to(folder).as_posix(): path for path in sorted(paths) if path.is_file()}
+
+
 def zip_beside(folder: Path) -> Path:
     """Where the zip goes that an app imports."""
     return folder.resolve().with_name(folder.resolve().name + ".zip")

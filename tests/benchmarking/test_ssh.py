@@ -15,8 +15,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from loopback_ssh import BARE_PYTHON, EQUIPPED_PYTHON, SSHD, Server, wait_until, write_program
 
-from leafedge.benchmarking import over_ssh as ssh
 from leafedge.benchmarking.ssh_worker import MEASUREMENT
+from leafedge.devices import ssh
 from leafedge.devices.ssh import Address
 from leafedge.errors import InputError
 from leafedge.formats.manifest import Manifest
