@@ -31,6 +31,7 @@ VERBS = {
     "distill": ["run"],
     "export": ["--target=cpu"],
     "adapt": ["bundle", "photos", "--out=adapted"],
+    "deploy": [],
     "bench": ["bundle"],
     "report": ["results"],
     "survey": ["log"],

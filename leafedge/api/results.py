@@ -55,6 +55,28 @@ class AdaptedBundle(_Written):
 
 
 @dataclass(frozen=True)
+class DeployedDevice:
+    """What `deploy` did on one device, and what that device runs afterwards."""
+
+    device: str
+    outcome: str  # "deployed", "rolled back", "unchanged", "checked", "failed" or "skipped"
+    folder: str | None  # of the running release, on the device
+    run_id: str | None  # of its model
+    service: str | None  # the camera service's state, in systemd's words
+    error: LeafedgeError | None
+    summary: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Deployment:
+    """One call of `deploy`."""
+
+    devices: tuple[DeployedDevice, ...]
+    failures: tuple[LeafedgeError, ...]  # one per device that failed
+    summary: str = field(repr=False)
+
+
+@dataclass(frozen=True)
 class BenchedVariant:
     """One variant of a bundle, measured on one device."""
 

@@ -28,6 +28,7 @@ COMMANDS = {
     "survey": "survey:command",
     "review": "review:command",
     "adapt": "adapt:command",
+    "deploy": "deploy:command",
     "bench": "measuring:bench",
     "report": "measuring:report",
     "study": "workflows:study",

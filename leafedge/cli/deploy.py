@@ -1,0 +1,51 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from leafedge import api
+from leafedge.errors import LeafedgeError
+
+
+@click.command("deploy", short_help="Install a bundle on devices, or roll them back.")
+@click.argument("bundle", required=False, type=click.Path(path_type=Path))
+@click.option(
+    "--device",
+    multiple=True,
+    metavar="ssh://USER@HOST[:PORT][/FOLDER]",
+    help="A device, or `local` for this machine. May be repeated.",
+)
+@click.option(
+    "--devices",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="A text file with one device per line.",
+)
+@click.option(
+    "--rollback",
+    is_flag=True,
+    help="Return to the previous release. With BUNDLE, only on the devices that run it.",
+)
+@click.option("--status", is_flag=True, help="List what each device runs, and change nothing.")
+@click.option("--keep-going", is_flag=True, help="Go on to the next device after a failure.")
+def command(**flags: Any) -> None:
+    """Install BUNDLE beside the release that a device runs, test it there, and then switch.
+
+    It restarts the camera service if there is one, and goes back by itself if that does not come
+    up. After a broken link, the same command goes on where it stopped. The running release is
+    in ~/leafedge-deploy/current on the device, or in FOLDER/current.
+    """
+    shown: list[api.DeployedDevice] = []
+
+    def show(device: api.DeployedDevice) -> None:
+        click.echo(device.summary)
+        shown.append(device)
+
+    try:
+        failures = api.deploy(**flags, on_result=show).failures
+    except LeafedgeError as error:
+        if not any(device.error is error for device in shown):
+            raise
+        raise SystemExit(1) from error
+    if failures:
+        raise SystemExit(1)
