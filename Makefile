@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DATA ?=
 
-.PHONY: setup demo test test-full lint constraints android
+.PHONY: setup demo test test-full test-arm lint constraints android
 
 setup: .venv/.ready
 
@@ -23,7 +23,12 @@ test: setup
 
 # Real-photo accuracy, every architecture and installs into new venvs. ONLY="-k ..." picks a part.
 test-full: setup
-	$(BIN)/pytest -m full $(ONLY)
+	$(BIN)/pytest -m "full and not arm" $(ONLY)
+
+# The boards' kits on emulated aarch64. The systems that it unpacks are kept in .pytest_cache.
+test-arm: setup
+	tests/arm/install-tools.sh
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m arm tests/arm $(ONLY)
 
 android: setup
 	PYTHON=$(abspath $(BIN)/python) android/check.sh

@@ -116,6 +116,12 @@ def distill(**flags: Any) -> None:
     help="Add the wheels that the device needs to install with no network.",
 )
 @click.option(
+    "--python",
+    multiple=True,
+    metavar="VERSION",
+    help="With --offline, only this Python's wheels, such as 3.11. May be repeated.",
+)
+@click.option(
     "--no-features",
     is_flag=True,
     help="Leave out the training photos' features, which the site check and `adapt` need.",

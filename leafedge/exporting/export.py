@@ -43,12 +43,13 @@ class ExportOptions:
     trust_checkpoint: bool = False
     no_features: bool = False
     advice: Path | None = None
+    pythons: tuple[str, ...] = ()  # for `offline`; by default, all of the target's
 
 
 def export_run(
     folder: Path | None, target_name: str, out: Path | None, options: ExportOptions
 ) -> tuple[Path, Bundle]:
-    target = read_target(target_name)
+    target = read_target(target_name).with_pythons(options.pythons)
     wanted = target.precisions if options.precision == "auto" else (options.precision,)
     backend = backend_for_export(options.format or target.format, wanted)
     if options.offline and not target.python:
@@ -56,6 +57,8 @@ def export_run(
     advice = read_advice_file(options.advice, options.reading.encoding) if options.advice else None
     if target.is_site and backend.format != target.format:
         raise InputError(f"the browser app runs {target.format} only. Leave out --format.")
+    if options.pythons and not options.offline:
+        raise InputError("--python chooses the wheels that --offline adds. Give both.")
 
     # These import torch, which takes seconds, so they wait until the request is found possible.
     from leafedge.exporting.bundling import write_bundle

@@ -1,12 +1,13 @@
 """What makes a bundle complete for its target: an installer, a camera service and a README.
 
-It carries leafedge's own wheel, and for `--offline` the wheels of all that leafedge needs.
+It carries leafedge's own wheel, and for `--offline` the wheels of all that a device needs.
 """
 
 import base64
 import hashlib
 import logging
 import platform
+import re
 import tempfile
 import zipfile
 from collections.abc import Iterator
@@ -30,6 +31,24 @@ _WHEEL = b"Wheel-Version: 1.0\nGenerator: leafedge\nRoot-Is-Purelib: true\nTag: 
 _LINUX_NAMES = {"AMD64": "x86_64", "arm64": "aarch64", "ARM64": "aarch64"}
 _OLDEST_GLIBC = 17  # manylinux2014
 _LAST_PYTHON_OF_NUMPY_1 = (3, 12)
+_STARTER_DATA = re.compile(r"leafedge/starters/[^/]+/")
+# In a kit's wheel, every other dependency in setup.cfg belongs to the `report` extra.
+DEVICE_NEEDS = {
+    "beautifulsoup4",
+    "click",
+    "defusedxml",
+    "jinja2",
+    "msgspec",
+    "numpy",
+    "openpyxl",
+    "pillow",
+    "pycocotools",
+    "python-multipart",
+    "pyyaml",
+    "starlette",
+    "tqdm",
+    "uvicorn",
+}
 
 
 def write_kit(staging: Path, bundle: Bundle, target: Target, offline: bool) -> None:
@@ -68,11 +87,14 @@ def _templates_of(target: Target) -> dict[str, str]:
 
 
 def write_own_wheel(folder: Path) -> Path:
-    """Packs the installed leafedge, for which there may be no source to give a build tool."""
+    """Packs the installed leafedge, for which there may be no source to give a build tool.
+
+    A device has its own model, so the starter models stay behind.
+    """
     name = f"leafedge-{leafedge.__version__}"
     contents = dict(_files_of(Path(leafedge.__file__).parent, "leafedge"))
     contents |= _files_of(targets_folder(), "leafedge/targets")
-    contents = dict(sorted(contents.items()))
+    contents = {path: contents[path] for path in sorted(contents) if not _STARTER_DATA.match(path)}
     contents |= {f"{name}.dist-info/{file}": data for file, data in _metadata_files()}
     record = f"{name}.dist-info/RECORD"
     rows = [f"{path},sha256={_digest(data)},{len(data)}\n" for path, data in contents.items()]
@@ -104,7 +126,22 @@ def _metadata_files() -> Iterator[tuple[str, bytes]]:
     yield "WHEEL", _WHEEL
     for file in ("METADATA", "entry_points.txt", "LICENSE", "licenses/LICENSE"):
         if text := installed[0].read_text(file):
-            yield file, text.encode()
+            yield file, (_for_device(text) if file == "METADATA" else text).encode()
+
+
+def _for_device(text: str) -> str:
+    """The wheel's metadata, with what only reports need made optional."""
+    headers, _, description = text.partition("\n\n")
+    lines = []
+    for line in headers.splitlines():
+        need = re.fullmatch(r"Requires-Dist: ([\w.-]+)([^;]*)(?:;(.*))?", line)
+        if need and need[1].lower() not in DEVICE_NEEDS and "extra ==" not in line:
+            condition = f"({need[3].strip()}) and " if need[3] else ""
+            line = f'Requires-Dist: {need[1]}{need[2]}; {condition}extra == "report"'
+        lines.append(line)
+    if (extra := "Provides-Extra: report") not in lines:
+        lines.append(extra)
+    return "\n".join([*lines, "", description])
 
 
 def _digest(data: bytes) -> str:

@@ -2,7 +2,8 @@
 
 import platform
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
 
@@ -46,6 +47,18 @@ class Target:
     @property
     def is_like_this_machine(self) -> bool:
         return platform.machine() in self.timed_on
+
+    def with_pythons(self, versions: Sequence[str]) -> "Target":
+        """The same target, with only these Pythons on its devices."""
+        for version in versions:
+            if not re.fullmatch(r"3\.[1-9][0-9]", version):
+                raise InputError(
+                    f"--python takes a version from 3.10 on, such as 3.11, and not {version}. "
+                    "Give the first two numbers that `python3 -V` prints on the device."
+                )
+        if not (versions and self.python):
+            return self
+        return replace(self, python=replace(self.python, versions=tuple(sorted(set(versions)))))
 
     def includes(self, machine_name: str) -> bool:
         """Whether this machine, of that name, is one that the target stands for."""

@@ -34,7 +34,7 @@ def test_releases_follow_each_other_and_only_a_users_files_outlast_three(board, 
     (first / "scouting/labels.jsonl").write_text("mine")
     (first / UNIT).write_text("edited")
 
-    assert sent(board.deploy(b)) == ["2 of 8 files, 0.0 MB"]
+    assert sent(board.deploy(b)) == ["3 of 8 files, 0.0 MB"]  # the two that differ, and the unit
     board.deploy(c)
     board.deploy(d)
     assert (board.runs(), board.releases) == ("d", ["b", "c", "d"])

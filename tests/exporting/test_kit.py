@@ -7,9 +7,12 @@ import subprocess
 import sys
 import zipfile
 from dataclasses import replace
+from importlib import metadata
 from pathlib import Path
 
 import pytest
+from commands import leafedge
+from packaging.requirements import Requirement
 
 from leafedge.errors import ExportError, InputError
 from leafedge.exporting import kit, targets
@@ -18,7 +21,8 @@ from leafedge.exporting.kit import download_dependencies, write_kit, write_own_w
 from leafedge.exporting.targets import TargetPython, read_target
 from leafedge.formats.bundle import read_bundle
 
-BUNDLE = read_bundle(Path(__file__).parents[1] / "fixtures/version-1/bundle")
+STORED = Path(__file__).parents[1] / "fixtures/version-1"
+BUNDLE = read_bundle(STORED / "bundle")
 
 
 def kit_for(target, folder, format="onnx"):
@@ -102,6 +106,51 @@ def test_the_wheel_is_sound_and_once_installed_packs_itself_again(tmp_path):
     subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path, env=environment)
     assert (tmp_path / "second" / wheel.name).read_bytes() == wheel.read_bytes()
     assert (site / "bin/leafedge").exists()
+
+
+def test_a_kit_leaves_out_the_starter_models(tmp_path, monkeypatch):
+    for name in ("__init__.py", "starters/__init__.py", "starters/starter/weights.safetensors"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    monkeypatch.setattr(kit.leafedge, "__file__", str(tmp_path / "__init__.py"))
+    names = zipfile.ZipFile(write_own_wheel(tmp_path / "wheels")).namelist()
+    assert [name for name in names if "/starters/" in name] == ["leafedge/starters/__init__.py"]
+
+
+def test_a_devices_commands_run_with_only_what_the_kit_installs(tmp_path):
+    (packed,) = metadata.distributions(path=[str(write_own_wheel(tmp_path))])
+    needs = list(map(Requirement, packed.requires))
+
+    def names(extra):
+        return {n.name for n in needs if not n.marker or n.marker.evaluate({"extra": extra})}
+
+    left_out = names("report") - names("")
+    assert "plotly" in left_out and "report" in packed.metadata.get_all("Provides-Extra")
+    script = f"""
+import sys
+sys.modules.update(dict.fromkeys({[name.replace("-", "_") for name in left_out]}))
+from leafedge.cli.main import main
+main(["--help"], standalone_mode=False)  # which imports every command
+for page in ("report.md", "report.html"):
+    main(["report", {str(STORED / "results")!r}, "--out", page], standalone_mode=False)
+"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
+    assert not done.returncode and (tmp_path / "report.md").exists(), done.stderr
+    assert b"is not installed" in done.stderr and b"leafedge[report]" in done.stderr
+
+
+def test_one_python_can_be_chosen_for_an_offline_kit(tmp_path, monkeypatch):
+    fetched = []
+    monkeypatch.setattr(kit, "download_dependencies", lambda *given: fetched.append(given[2]))
+    write_kit(tmp_path, BUNDLE, read_target("rpi").with_pythons(["3.13"]), offline=True)
+    assert fetched == [TargetPython(("3.13",), 36, "aarch64")]
+    assert "no network on Python 3.13." in (tmp_path / "README.md").read_text()
+    for flags, message in [
+        (["--python=3.11"], "Give both"),
+        (["--offline", "--python=3.9"], "from 3.10 on"),
+        (["--offline", "--python=3.11.2"], "first two numbers"),
+    ]:
+        assert message in leafedge("export", "--target=rpi", *flags, exit_code=2).stderr
 
 
 def test_offline_fetches_the_targets_wheels_and_not_this_machines(tmp_path, monkeypatch):

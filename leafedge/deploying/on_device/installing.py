@@ -128,7 +128,8 @@ def _copy_venv(source: Path, copy: Path) -> None:
             return
         if Path(file).is_relative_to(source / "lib"):
             with contextlib.suppress(OSError):  # they may be on different disks
-                return os.link(file, to)
+                os.link(file, to)
+                return
         shutil.copy2(file, to)
 
     try:

@@ -1,4 +1,4 @@
-"""One bundle's folder on a device: a release that `deploy` wrote, or one that was copied by hand."""
+"""One bundle's folder on a device: a release that `deploy` wrote, or one copied by hand."""
 
 import contextlib
 import fnmatch
@@ -68,6 +68,7 @@ class Release:
         }
 
     def write_receipt(self, receipt: dict[str, Any]) -> None:
+        self._remove_partial_files()
         write_atomically(self.folder / INCOMING, json.dumps(receipt).encode())
 
     def mark(self, state: str) -> None:
@@ -90,6 +91,7 @@ class Release:
         """Deletes what `deploy` wrote. Whatever a user added or changed stays where it is."""
         self.mark(REMOVING)
         self.remove_venv()
+        self._remove_partial_files()
         shutil.rmtree(self.folder / PARTS, ignore_errors=True)
         for name, checksum in self.checksums.items():
             if has_checksum(self.folder / name, checksum):
@@ -103,6 +105,11 @@ class Release:
         (self.folder / REMOVING).unlink()
         with contextlib.suppress(OSError):
             self.folder.rmdir()
+
+    def _remove_partial_files(self) -> None:
+        """Those of a write that was killed."""
+        for file in self.folder.glob(".*.json.*.partial"):
+            file.unlink()
 
 
 def has_checksum(path: Path, checksum: str) -> bool:

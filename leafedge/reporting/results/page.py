@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from markupsafe import Markup
-from plotly.offline import get_plotlyjs
 
 from leafedge.errors import InputError
 from leafedge.formats.files import check_output, start_of, write_atomically
 from leafedge.formats.result import Result
 from leafedge.imaging.draw import jpeg_url
+from leafedge.optional import require
 from leafedge.reporting.pages import plain_markdown, render
 from leafedge.reporting.results import overview, plots
 from leafedge.reporting.results.breakdown import Breakdown
@@ -47,7 +47,8 @@ def write_report(
     if suffix == ".md":
         text = render("results.md", plain=plain_markdown, **context)
     else:
-        library, previews = Markup(get_plotlyjs()), dict(_previews(results))
+        plotly = require("plotly.offline", "report")  # a device's kit leaves it out
+        library, previews = Markup(plotly.get_plotlyjs()), dict(_previews(results))
         text = render("results.html", plots=plots, plotly=library, previews=previews, **context)
     write_atomically(out, text.encode(errors="replace"))
     return verdicts
