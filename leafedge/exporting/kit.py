@@ -10,7 +10,7 @@ import platform
 import re
 import tempfile
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from email import message_from_bytes
 from importlib import metadata
 from pathlib import Path
@@ -36,6 +36,7 @@ _STARTER_DATA = re.compile(r"leafedge/starters/[^/]+/")
 DEVICE_NEEDS = {
     "beautifulsoup4",
     "click",
+    "cykooz.resizer",
     "defusedxml",
     "jinja2",
     "msgspec",
@@ -156,15 +157,17 @@ def download_dependencies(wheel: Path, extras: list[str], python: TargetPython) 
     platforms = [f"--platform={tag}_{machine}" for tag in (*tags, "manylinux2014")]
     for version in python.versions:
         log.info(f"downloading the wheels for Python {version} on {machine}")
+        there = _linux_markers(version, machine)
         # JetPack comes without pip, and the system's OpenCV and picamera2 may need numpy 1.
-        wanted = {f"{wheel.resolve()}[{','.join(extras)}]", "pip"}
+        wanted = {"pip", *_needs(wheel, there, extras)}
         if tuple(map(int, version.split("."))) <= _LAST_PYTHON_OF_NUMPY_1:
             wanted.add("numpy<2")
         while True:
             with tempfile.TemporaryDirectory(dir=wheel.parent) as work:
                 _pip_download(wanted, version, [*platforms, f"--dest={work}"])
                 wheels = list(Path(work).glob("*.whl"))
-                needed = {need for each in wheels for need in _needs(each, version, machine)}
+                # pip judges markers by this machine, so it misses what only the target needs.
+                needed = {n for each in wheels for n in _needs(each, there) - _needs(each, {})}
                 if needed <= wanted:
                     for each in wheels:
                         each.replace(wheel.parent / each.name)
@@ -186,10 +189,22 @@ def _pip_download(wanted: set[str], version: str, options: list[str]) -> None:
         )
 
 
-def _needs(wheel: Path, version: str, machine: str) -> Iterator[str]:
-    """What `wheel` needs on the target but not here. pip judges markers by this machine alone."""
+def _needs(wheel: Path, markers: dict[str, str], extras: Sequence[str] = ()) -> set[str]:
+    """What `wheel` needs where `markers` hold. Those that are not given are this machine's."""
     requirements = require("packaging.requirements", "train")
-    target = {
+    with zipfile.ZipFile(wheel) as archive:
+        name = min((n for n in archive.namelist() if n.endswith(".dist-info/METADATA")), key=len)
+        lines = message_from_bytes(archive.read(name)).get_all("Requires-Dist", [])
+    found = set()
+    for need in map(requirements.Requirement, lines):
+        marker, need.marker = need.marker, None
+        if not marker or any(marker.evaluate(markers | {"extra": e}) for e in ("", *extras)):
+            found.add(str(need))
+    return found
+
+
+def _linux_markers(version: str, machine: str) -> dict[str, str]:
+    return {
         "python_version": version,
         "python_full_version": f"{version}.0",
         "platform_machine": machine,
@@ -197,10 +212,3 @@ def _needs(wheel: Path, version: str, machine: str) -> Iterator[str]:
         "sys_platform": "linux",
         "os_name": "posix",
     }
-    with zipfile.ZipFile(wheel) as archive:
-        name = min((n for n in archive.namelist() if n.endswith(".dist-info/METADATA")), key=len)
-        lines = message_from_bytes(archive.read(name)).get_all("Requires-Dist", [])
-    for need in map(requirements.Requirement, lines):
-        if need.marker and need.marker.evaluate(target) and not need.marker.evaluate():
-            need.marker = None
-            yield str(need)

@@ -48,6 +48,7 @@ def test_releases_follow_each_other_and_only_a_users_files_outlast_three(board, 
     assert (board.runs(), board.releases) == ("d", ["b", "d"])  # c was rolled back from
 
 
+@pytest.mark.full
 def test_the_same_bundle_changes_nothing_unless_the_release_is_damaged(board, tmp_path):
     bundle = bundle_named("a", tmp_path)
     board.deploy(bundle)
@@ -80,6 +81,7 @@ def test_a_bad_release_leaves_the_device_on_the_one_installed_by_hand(
     assert "unfinished" not in board.deploy("--status").stdout
 
 
+@pytest.mark.full
 def test_a_device_from_the_kit_is_taken_over_untouched_and_without_root(board, tmp_path):
     old = board.install_by_hand(bundle_named("old", tmp_path))
     (old / "labels.jsonl").write_text("mine")
@@ -112,6 +114,7 @@ def test_a_service_that_could_not_follow_is_refused_first(board, tmp_path, was, 
     assert not board.releases and not Path(f"{board.unit}.d").exists()
 
 
+@pytest.mark.full
 def test_a_stopped_service_stays_stopped_and_another_folder_leaves_it_alone(board, tmp_path):
     board.enable_service(board.install_by_hand(bundle_named("old", tmp_path)))
     board.systemctl("stop", UNIT)
@@ -122,6 +125,7 @@ def test_a_stopped_service_stays_stopped_and_another_folder_leaves_it_alone(boar
     assert board.camera_runs() == "new"
 
 
+@pytest.mark.full
 def test_a_model_adapted_on_the_device_is_warned_of_and_never_deleted(board, tmp_path, monkeypatch):
     from_host = bundle_named("from-host", tmp_path, source=ADAPTED)
     board.deploy(from_host)
@@ -165,6 +169,7 @@ def test_several_devices_stop_at_the_first_failure_unless_told_to_go_on(new_boar
         leafedge.deploy(a, device=east.address)
 
 
+@pytest.mark.full
 def test_a_link_that_keeps_breaking_still_brings_a_large_file_across(board, tmp_path, monkeypatch):
     """Each connection delivers 250 kB, of which the worker's own code is a part, and then dies."""
     cut = f'head -c 250000 | {BARE_PYTHON} "$@"'

@@ -125,10 +125,11 @@ def test_a_devices_commands_run_with_only_what_the_kit_installs(tmp_path):
         return {n.name for n in needs if not n.marker or n.marker.evaluate({"extra": extra})}
 
     left_out = names("report") - names("")
-    assert "plotly" in left_out and "report" in packed.metadata.get_all("Provides-Extra")
+    assert left_out == {"plotly"}, "add a new dependency here, or to DEVICE_NEEDS"
+    assert "report" in packed.metadata.get_all("Provides-Extra")
     script = f"""
 import sys
-sys.modules.update(dict.fromkeys({[name.replace("-", "_") for name in left_out]}))
+sys.modules.update(dict.fromkeys({left_out}))
 from leafedge.cli.main import main
 main(["--help"], standalone_mode=False)  # which imports every command
 for page in ("report.md", "report.html"):
@@ -167,7 +168,8 @@ def test_offline_fetches_the_targets_wheels_and_not_this_machines(tmp_path, monk
         return path
 
     anywhere = "py3-none-any"
-    own = wheel("app-1", anywhere, "numpy", "runtime; extra == 'gpu'", folder="wheels")
+    needs = ["numpy", "runtime; extra == 'gpu'", "only-here; platform_machine != 's390x'"]
+    own = wheel("app-1", anywhere, *needs, folder="wheels")
     wanted = [
         wheel("pip-1", anywhere),
         wheel("numpy-1.26", "cp39-cp39-manylinux2014_s390x"),
