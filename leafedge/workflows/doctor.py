@@ -5,6 +5,7 @@ import importlib.util
 import json
 import logging
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -221,5 +222,5 @@ def _mark_verified(folder: Path, bundle: Bundle, variant: Variant) -> None:
 
 
 def _cause_and_fix(error: LeafedgeError) -> tuple[str, str]:
-    cause, _, fix = str(error).partition(". ")
-    return cause, fix or "Export the model again, with the leafedge that runs here."
+    cause, *fix = re.split(r"(?<![ ./])\. ", str(error), maxsplit=1)  # a folder may be "." or ".."
+    return cause, "".join(fix) or "Export the model again, with the leafedge that runs here."
