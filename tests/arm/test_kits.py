@@ -194,6 +194,10 @@ def test_a_model_that_is_adapted_there_knows_the_new_crop(pi, work):
         assert sum(right) >= PHOTOS - 2
 
 
+def test_a_pis_wheels_leave_room_for_a_small_model_in_80_mb(pi):
+    assert sum(wheel.stat().st_size for wheel in pi.folder.glob("wheels/*")) < 60e6
+
+
 def test_systemd_accepts_the_pis_service(pi):
     check_unit(pi.folder / UNIT)
 

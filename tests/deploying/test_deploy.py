@@ -103,6 +103,7 @@ def test_a_device_from_the_kit_is_taken_over_untouched_and_without_root(board, t
     assert (files_in(old), board.unit.read_text()) == before
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("was", "edited"),
     [("camera .", "camera /opt/bundle"), ("/var/lib/leafedge", "../log"), ("User=", "User=77")],
