@@ -14,7 +14,7 @@ shift 3
 mount -t binfmt_misc binfmt_misc /proc/sys/fs/binfmt_misc
 cat /usr/lib/binfmt.d/qemu-aarch64.conf >/proc/sys/fs/binfmt_misc/register
 IFS=:
-for each in /dev /proc $shared; do
+for each in /dev /proc /sys $shared; do  # ONNX Runtime aborts without /sys
     mkdir -p "$root$each"
     mount --rbind "$each" "$root$each"
 done
