@@ -82,8 +82,10 @@ def bundles(tiny_run, made_once):
     """Exports the tiny run for a target on first use, with every precision that passes."""
 
     def bundle_for(target):
-        command = ["export", tiny_run, "--target", target, "--keep-all", "--out"]
-        return made_once(f"bundles/{target}", lambda out: leafedge(*command, out))
+        # The tiny model's thresholds are knife-edges, so whether INT8 loses a few `ok` answers
+        # depends on the CPU that trained it.
+        command = ["export", tiny_run, "--target", target, "--keep-all", "--max-drop", "50"]
+        return made_once(f"bundles/{target}", lambda out: leafedge(*command, "--out", out))
 
     return bundle_for
 

@@ -47,8 +47,8 @@ log = logging.getLogger(__name__)
 def write_starter(source: Path, folder: Path, int8_formats: list[str]) -> None:
     folder.mkdir(exist_ok=True)
     _write_run(source, folder)
-    tensors = _write_bundle(folder)
-    STARTER.write(Starter(tensors, check_int8(source, folder, int8_formats)), folder / STARTER_FILE)
+    starter = replace(_write_bundle(folder), int8=check_int8(source, folder, int8_formats))
+    STARTER.write(starter, folder / STARTER_FILE)
 
 
 def _write_run(source: Path, folder: Path) -> None:
@@ -71,8 +71,7 @@ def _write_run(source: Path, folder: Path) -> None:
     RUN.write(starter, folder / RUN_FILE)
 
 
-def _write_bundle(folder: Path) -> tuple[str, ...]:
-    """Returns the names of the weights that were taken out of the graph."""
+def _write_bundle(folder: Path) -> Starter:
     run, model = load_run(folder)
     with tempfile.TemporaryDirectory() as scratch:
         work, weights = Path(scratch), starter_weights(folder)
@@ -91,7 +90,7 @@ def _write_bundle(folder: Path) -> tuple[str, ...]:
             shutil.copyfile(staging / name, folder / name)
     checksums = bundle.sha256 | {FEATURES_FILE: sha256_of(folder / FEATURES_FILE)}
     BUNDLE.write(replace(bundle, sha256=checksums), folder / BUNDLE_FILE)
-    return tensors
+    return Starter(tensors, sum(4 * weights[name].size for name in tensors), int8={})
 
 
 def _take_weights_out(path: Path, weights: Weights) -> tuple[str, ...]:

@@ -13,6 +13,7 @@ GRAPH_FILE, GRAPH_WEIGHTS_FILE = "model.onnx", "model.weights"
 @dataclass(frozen=True)
 class Starter:
     tensors: tuple[str, ...]  # that the graph expects in its file of weights, as float32, in order
+    weights_size: int  # of that file, in bytes
     int8: dict[str, Gate]  # by format, for those in which INT8 is offered without photos
 
 

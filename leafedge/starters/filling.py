@@ -20,10 +20,26 @@ from leafedge.pretrained import Backbone, Weights, in_timm_names, published, wei
 
 def filled_bundle(shipped: Path) -> Path:
     folder = cache_dir("starters") / sha256_of(shipped / BUNDLE_FILE)[:16] / shipped.name
-    checksums = read_bundle(shipped).sha256
-    files = [folder / name for name in (BUNDLE_FILE, *checksums)]
-    if not all(file.is_file() and file.stat().st_size for file in files):
-        _fill(shipped, folder, checksums)
+    checksums, starter = read_bundle(shipped).sha256, read_starter(shipped)
+    copied = {BUNDLE_FILE, *checksums} - {GRAPH_WEIGHTS_FILE}
+    sizes = {name: (shipped / name).stat().st_size for name in copied}
+    sizes[GRAPH_WEIGHTS_FILE] = starter.weights_size
+    if all((folder / n).is_file() and (folder / n).stat().st_size == sizes[n] for n in sizes):
+        return folder
+
+    from leafedge.formats.folders import staged_folder
+
+    require("onnxruntime", "onnx")  # before a long download
+    weights = starter_weights(shipped)
+    shutil.rmtree(folder, ignore_errors=True)
+    with staged_folder(folder, "bundle") as staging:
+        names = [name for name in starter.tensors if name in weights]
+        write_graph_weights(weights, names, staging / GRAPH_WEIGHTS_FILE)
+        if sha256_of(staging / GRAPH_WEIGHTS_FILE) != checksums[GRAPH_WEIGHTS_FILE]:
+            backbone = _published_backbone(shipped)
+            raise _damaged(weights_file(backbone) if backbone else shipped / WEIGHTS_FILE)
+        for name in copied:
+            shutil.copyfile(shipped / name, staging / name)
     return folder
 
 
@@ -54,21 +70,6 @@ def write_graph_weights(weights: Weights, names: Iterable[str], path: Path) -> N
     with path.open("wb") as file:
         for name in names:
             file.write(weights[name].astype("<f4").tobytes())
-
-
-def _fill(shipped: Path, folder: Path, checksums: dict[str, str]) -> None:
-    from leafedge.formats.folders import staged_folder
-
-    require("onnxruntime", "onnx")  # before a long download
-    shutil.rmtree(folder, ignore_errors=True)
-    weights = starter_weights(shipped)
-    with staged_folder(folder, "bundle") as staging:
-        write_graph_weights(weights, read_starter(shipped).tensors, staging / GRAPH_WEIGHTS_FILE)
-        if sha256_of(staging / GRAPH_WEIGHTS_FILE) != checksums[GRAPH_WEIGHTS_FILE]:
-            backbone = _published_backbone(shipped)
-            raise _damaged(weights_file(backbone) if backbone else shipped / WEIGHTS_FILE)
-        for name in {BUNDLE_FILE, *checksums} - {GRAPH_WEIGHTS_FILE}:
-            shutil.copyfile(shipped / name, staging / name)
 
 
 def _published_backbone(shipped: Path) -> Backbone | None:
