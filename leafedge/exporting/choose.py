@@ -31,7 +31,7 @@ class Checked:
         """A float model whose probabilities agree needs no photos to prove it. INT8 does."""
         is_float = self.candidate.precision != "int8"
         agrees = is_float and self.gate.max_probability_gap <= FP16_GAP
-        return agrees or self.gate.verdict == "passed"
+        return agrees or self.gate.verdict == "passed" or bool(self.gate.recorded)
 
 
 @dataclass(frozen=True)

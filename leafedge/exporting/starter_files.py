@@ -110,7 +110,10 @@ def _take_weights_out(path: Path, weights: Weights) -> tuple[str, ...]:
 
 
 def check_int8(source: Path, folder: Path, formats: list[str]) -> dict[str, Gate]:
-    """The gate of each format whose INT8 model, made without photos, it does not fail."""
+    """The gate of each format whose INT8 model, made without photos, is fit to offer.
+
+    It must pass in every region that has enough independent photos to tell, and fail in none.
+    """
     if not formats:
         return {}
     run, model = load_run(folder)
@@ -124,6 +127,10 @@ def check_int8(source: Path, folder: Path, formats: list[str]) -> dict[str, Gate
                 gate = reference.check(engine, "int8", reference.max_drop(None))
             except ExportError as error:
                 log.warning(f"{format} is offered without INT8: {error}")
+                continue
+            verdicts = {region.verdict for region in gate.regions.values() if region.loss_interval}
+            if verdicts != {"passed"}:
+                log.warning(f"{format} is offered without INT8, as a loss is not ruled out: {gate}")
                 continue
             runtime = f"{engine.info['runtime']} {engine.info['version']}"
             gates[format] = replace(gate, recorded=f"on {timestamp()[:10]} with {runtime}")
