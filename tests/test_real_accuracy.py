@@ -9,6 +9,15 @@ from leafedge.reporting.results.comparison import read_results
 pytestmark = pytest.mark.full
 
 
+@pytest.mark.parametrize(
+    ("name", "macro_f1"), [("starter-small", 0.64), ("starter", 0.70), ("starter-large", 0.72)]
+)
+def test_a_starter_keeps_its_published_figure(shared, tmp_path, name, macro_f1):
+    leafedge("bench", name, "--data", shared / "leaves/plantdoc", "--quick", "--out", tmp_path)
+    (result,) = read_results([tmp_path])
+    assert result.regions["plantdoc"].metrics["macro_f1"].value >= macro_f1
+
+
 def test_the_demo_on_three_datasets(shared, tmp_path):
     data = [shared / "leaves" / name for name in ("plantvillage", "plantdoc", "ibean")]
     leafedge("demo", *data, "--out", tmp_path)

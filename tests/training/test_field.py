@@ -14,6 +14,7 @@ from leafedge.formats.run import read_run
 from leafedge.runtime.tasks import predictor_for
 from leafedge.training.cache import ArrayCache, weights_digest
 from leafedge.training.classify.classifier import fit_on_features
+from leafedge.training.classify.distill import _lessons
 from leafedge.training.classify.explain import grad_cam
 from leafedge.training.classify.features import feature_cache
 from leafedge.training.classify.model import build_classifier
@@ -105,6 +106,20 @@ def test_a_student_learns_from_loose_photos_but_not_from_test_photos(field_run, 
     assert student.model.labels == read_run(field_run).model.labels
     assert student.model.preprocessing.width == 32
     assert student.validation["lab"].accuracy > 0.35
+
+
+def test_two_teachers_average_their_answers_and_join_their_features(field_run, tiny_run):
+    labels = read_run(field_run).model.labels
+    views = {"plain": Manifest.load(field_run).in_split("val")[:4]}
+
+    def lessons(*teachers):
+        return _lessons(teachers, views, labels, 1, torch.device("cpu"))
+
+    first, second, both = lessons(field_run), lessons(tiny_run), lessons(field_run, tiny_run)
+    geometric_mean = (first[0].exp().double() * second[0].exp().double()).sqrt()
+    expected = geometric_mean / geometric_mean.sum(1, keepdim=True)
+    assert torch.allclose(both[0].exp().double(), expected, atol=1e-5)
+    assert torch.equal(both[1], torch.cat([first[1], second[1]], 1))
 
 
 def test_a_frozen_student_learns_from_the_teacher_alone(field_run):
