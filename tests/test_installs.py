@@ -66,12 +66,8 @@ def test_the_device_side_works_without_torch(source, tmp_path):
         == json.loads((FIXTURES / "answer.json").read_text())["label"]
     )
     for starter in (["starter-small"], []):
-        assert (
-            "/"
-            in run(
-                leafedge, "predict", *starter, FIXTURES / "leaf.png", "--json", cwd=tmp_path
-            ).stdout.partition('"label"')[2]
-        )
+        answer = run(leafedge, "predict", *starter, FIXTURES / "leaf.png", "--json", cwd=tmp_path)
+        assert "/" in json.loads(answer.stdout)["label"]
     assert "macro_f1" in run(leafedge, "bench", FIXTURES / "bundle", "--quick", cwd=tmp_path).stdout
     run(leafedge, "report", "results", cwd=tmp_path)
     assert "jetson" in run(leafedge, "export", "--help", cwd=tmp_path).stdout

@@ -21,6 +21,7 @@ from leafedge.training.classify.model import build_classifier
 from leafedge.training.classify.recipes import RECIPES, student_recipe
 from leafedge.training.classify.tuning.loop import label_targets
 from leafedge.training.engines import TorchEngine
+from leafedge.training.runs import load_run
 
 
 @pytest.fixture(scope="module")
@@ -113,7 +114,7 @@ def test_two_teachers_average_their_answers_and_join_their_features(field_run, t
     views = {"plain": Manifest.load(field_run).in_split("val")[:4]}
 
     def lessons(*teachers):
-        return _lessons(teachers, views, labels, 1, torch.device("cpu"))
+        return _lessons(list(map(load_run, teachers)), views, labels, 1, torch.device("cpu"))
 
     first, second, both = lessons(field_run), lessons(tiny_run), lessons(field_run, tiny_run)
     geometric_mean = (first[0].exp().double() * second[0].exp().double()).sqrt()
