@@ -1,5 +1,6 @@
 """Compares a bundle before and after adapting, and refuses a result that is clearly worse."""
 
+import logging
 import math
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -18,8 +19,11 @@ from leafedge.metrics.classification import macro_f1_all
 from leafedge.metrics.intervals import wilson
 from leafedge.taxonomy.labels import crop_of
 
+log = logging.getLogger(__name__)
+
 _MIN_TO_JUDGE = 15  # independent photos; fewer cannot show that a head has learned nothing
 _MAX_FORGETTING = 0.1  # of accuracy on the crop's earlier photos
+_MAX_WITH_NEW_CLASSES = 0.2  # which take some photos from the diseases that they resemble
 _WEAK_F1 = 0.7
 
 
@@ -103,16 +107,25 @@ def _check_memory(crop: AdaptedCrop) -> None:
     if crop.is_new.all():
         return
     photos, without, with_new = crop.remembered_answers()
+    was_right, is_right = without == photos.labels, with_new == photos.labels
+    to_new_class = was_right & ~np.isin(with_new, photos.labels)
     # An earlier farm's few photos would be outvoted by the training photos.
-    for chosen in (photos.is_adapted, ~photos.is_adapted):
-        lost = ((without == photos.labels) & (with_new != photos.labels))[chosen].sum()
-        gained = ((without != photos.labels) & (with_new == photos.labels))[chosen].sum()
+    for chosen, is_farm in ((photos.is_adapted, True), (~photos.is_adapted, False)):
+        lost, gained = (was_right & ~is_right)[chosen].sum(), (is_right & ~was_right)[chosen].sum()
         is_beyond_chance = lost - gained > 2 * math.sqrt(lost + gained)  # McNemar's test
-        if is_beyond_chance and (drop := (lost - gained) / chosen.sum()) > _MAX_FORGETTING:
-            raise _refusal(
-                f"it loses {100 * drop:.0f} points of accuracy on the {crop.name} photos that the "
-                "bundle learned earlier"
-            )
+        if not is_beyond_chance or (drop := (lost - gained) / chosen.sum()) <= _MAX_FORGETTING:
+            continue
+        loss = (
+            f"loses {100 * drop:.0f} points of accuracy on the {crop.name} photos that the bundle "
+            "learned earlier"
+        )
+        among_old_classes = drop - to_new_class[chosen].mean()
+        if is_farm or drop > _MAX_WITH_NEW_CLASSES or among_old_classes > _MAX_FORGETTING:
+            raise _refusal(f"it {loss}")
+        log.warning(
+            f"the adapted model {loss}, because new classes resemble old ones. Use it on this farm "
+            "only. If a new class is a known disease under another name, give it that name."
+        )
 
 
 def _refusal(reason: str) -> LeafedgeError:
