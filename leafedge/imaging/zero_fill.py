@@ -4,6 +4,7 @@ A sound file costs one quick search. Only a file with a long run of zeros is loo
 """
 
 import io
+import re
 from collections.abc import Callable
 
 from PIL import Image, ImageFile
@@ -11,6 +12,7 @@ from PIL import Image, ImageFile
 Opener = Callable[[bytes], Image.Image]
 
 _JPEG_END = b"\xff\xd9"
+_MARKER = re.compile(rb"\xff[^\x00]")
 # The start of the standard Huffman table for luminance, with which cameras write.
 _STANDARD_TABLE = bytes.fromhex("10 00 02 01 03 03 02 04 03 05 05 04 04 00 00 01 7d")
 _THREE_COMPONENT_SCAN = b"\xff\xda\x00\x0c\x03"
@@ -38,6 +40,10 @@ def is_zero_filled(
         return False
     if image.format == "WEBP":
         return _leaves_bytes_unread(data, zeros, open_image)
+    # Zeros that begin in a scan's header make the decoder skip to the next scan, so no byte of
+    # them changes a pixel. Padding between scans ends at a marker.
+    if image.info.get("progressive") and not _MARKER.match(data[start:].lstrip(b"\0")):
+        return True
     # They may be padding or metadata, and then other bytes in their place change no pixel.
     filler = bytes(_SHORT_RUN).ljust(len(zeros), b"U")
     return _differ(data, data[:start] + data[start:].replace(zeros, filler), open_image)

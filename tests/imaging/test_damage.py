@@ -1,6 +1,7 @@
 """Files that a failed copy filled with zeros, and sound files that hold zeros."""
 
 import io
+import re
 from functools import cache
 
 import numpy as np
@@ -66,6 +67,14 @@ def test_a_second_half_of_zeros_is_damage(kind, min_side):
 def test_zeros_anywhere_in_compressed_pixels_are_damage(kind, start, length):
     with pytest.raises(ImageError, match="damaged"):
         decode(zeroed(leaf(kind), start, min(1, start + length)))
+
+
+def test_zeros_that_begin_in_a_later_scans_header_are_damage():
+    data = leaf("progressive")
+    for header in list(re.finditer(rb"\xff\xc4|\xff\xda", data))[4:]:
+        for start in header.start(), header.end() + 6:
+            with pytest.raises(ImageError, match="damaged"):
+                decode(data[:start] + bytes(2000) + data[start + 2000 :])
 
 
 @pytest.mark.parametrize("kind", JPEGS)
