@@ -1,12 +1,14 @@
 """What earlier releases stored must keep opening, whole."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from commands import leafedge as cli
 
 import leafedge
+from leafedge.evaluation import score
 from leafedge.formats.manifest import Manifest
 from leafedge.formats.result import SCORES
 from leafedge.formats.scouting import read_findings
@@ -75,7 +77,9 @@ def test_the_detectors_result_is_repeated_from_its_test_pack(stored, tmp_path):
     cli("bench", stored / "detector", "--quick", "--out", tmp_path)
     then, now = read_results([stored / "detector-results", tmp_path])
     assert [a.true_boxes for a in then.answers] == [a.true_boxes for a in now.answers] != []
-    before, after = (each.regions["scenes"].metrics["map50"].value for each in (then, now))
+    before = then.regions["scenes"].metrics["map50"].value
+    # The stored results count one label per box.
+    after = score(now.kind, [replace(a, multi_label_boxes=()) for a in now.answers])["map50"].value
     assert 0.5 < before == pytest.approx(after, abs=0.01)
 
 
