@@ -1,6 +1,7 @@
 """The head stays in float in every format. Its layers are known here by their weights."""
 
 import pkgutil
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -102,8 +103,11 @@ def test_the_head_stays_in_float_and_the_body_does_not(name, format, made_once, 
         model, head = MODELS[name]()
     model, example = model.eval().requires_grad_(False), torch.from_numpy(IMAGES[:1])
     backend, expected = BACKENDS[format], model(example)
+    spec = SimpleNamespace(
+        preprocessing=SimpleNamespace(height=IMAGES.shape[1], width=IMAGES.shape[2])
+    )
     source = made_once(
-        f"traced/{name}{backend.traced_as}", lambda out: TRACERS[out.suffix](model, example, out)
+        f"traced/{name}{backend.traced_as}", lambda out: TRACERS[out.suffix](model, spec, out)
     )
     np.save(calibration := tmp_path / "calibration.npy", IMAGES)
     # OpenVINO's FP16 only stores weights in fewer bits.

@@ -60,7 +60,8 @@ def test_a_known_crop_restricts_the_answer_under_its_own_threshold():
 
 
 def test_crops_go_by_their_other_names():
-    engine = SimpleNamespace(run=lambda _: outputs({"tomato/blight": 0.9, "corn/rust": 0.1}))
+    answer = outputs({"tomato/blight": 0.9, "corn/rust": 0.1})
+    engine = SimpleNamespace(run=lambda _: answer, info={})
     predictor, leaf = predictor_for(engine, spec()), draw_leaf("bean/rust", "lab", 0)
     assert predictor.predict(leaf, crop="Maize").label == "corn/rust"
     with pytest.raises(InputError, match="Its crops: corn, grape"):
