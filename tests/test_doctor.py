@@ -119,6 +119,7 @@ def library(monkeypatch, tmp_path):
 def test_a_library_of_the_system_python_alone(library, monkeypatch):
     monkeypatch.setattr(doctor, "SYSTEM_PYTHON", sys.executable)
     monkeypatch.setitem(sys.modules, "sensor", None)
+    monkeypatch.setitem(sys.modules, "picamera2", None)  # other tests import its fake
     assert "--system-site-packages" in examine_library(library(""), on_board=True).fix
     fix = examine_library(PICAMERA2, on_board=True).fix
     assert fix == "Run: sudo apt install python3-picamera2"
