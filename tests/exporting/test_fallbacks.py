@@ -2,6 +2,7 @@
 
 import shutil
 
+import onnx
 import pytest
 
 from leafedge.backends import BACKENDS
@@ -23,10 +24,12 @@ def test_it_is_smaller_and_keeps_the_labels(bundles, tiny_run, tmp_path, format,
         tiny_run, BACKENDS[format], tmp_path, model, manifest.in_split("train")[::6]
     )
     candidate = converter.make(precision, mixed=precision == "int8")
-    # Which layers stay in float depends on the weights, and one of them holds most of the bytes.
-    assert (
-        candidate.files[-1].stat().st_size < (1 if candidate.mixed else 0.6) * source.stat().st_size
-    )
+    if format == "tensorrt":  # which quantises the float weights itself, where these nodes say
+        assert "QuantizeLinear" in {node.op_type for node in onnx.load(candidate.path).graph.node}
+    else:
+        # Which layers stay in float depends on the weights, and one holds most of the bytes.
+        limit = 1 if candidate.mixed else 0.6
+        assert candidate.files[-1].stat().st_size < limit * source.stat().st_size
     predictor = predictor_for(candidate.open_on_host(), model)
     right = [
         predictor.predict(photo.path).label == photo.label for photo in manifest.in_split("val")
