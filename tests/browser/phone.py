@@ -29,10 +29,15 @@ def launch(playwright, *flags):
     return program and playwright.chromium.launch(executable_path=program, args=[names, *flags])
 
 
+def findings_in(archive):
+    """By the photo's name, as `leafedge log` reads an exported history."""
+    lines = leafedge("log", archive, "--json").stdout.splitlines()
+    return {each["source"]: each for each in map(json.loads, lines)}
+
+
 class Phone:
     def __init__(self, browser, folder, **options):
-        is_mobile = browser.browser_type.name == "chromium"  # Firefox cannot pretend to be
-        screen = {"viewport": {"width": WIDTH, "height": HEIGHT}, "is_mobile": is_mobile}
+        screen = {"viewport": {"width": WIDTH, "height": HEIGHT}, "is_mobile": True}
         self.context, self._folder = browser.new_context(**screen, **options), folder
         self.context.set_default_timeout(PATIENCE_MS)
         self.page, self.faults, self._origin = self.context.new_page(), [], None
@@ -99,9 +104,7 @@ class Phone:
         return archive
 
     def findings(self):
-        """By the photo's name, as `leafedge log` reads the exported history."""
-        lines = leafedge("log", self.export(), "--json").stdout.splitlines()
-        return {each["source"]: each for each in map(json.loads, lines)}
+        return findings_in(self.export())
 
     def check_screen(self, name):
         """It fits, suits a thumb and passes axe-core. $SCREENSHOTS names a folder for pictures."""

@@ -1,15 +1,15 @@
 """Models from the real export, against Python: in Chromium, and in Firefox if it is installed."""
 
 import shutil
-from contextlib import closing
 from pathlib import Path
+from zipfile import is_zipfile
 
 import pytest
-from browser.phone import Phone
+from browser.phone import PATIENCE_MS, findings_in
 from browser.sites import predicted
+from camera.rigs import wait_for
 from commands import leafedge
 from PIL import Image
-from playwright.sync_api import sync_playwright
 from ports.models import encoded
 
 pytestmark = pytest.mark.full
@@ -75,32 +75,49 @@ def test_a_trained_detector_gives_pythons_boxes(host, new_phone, tmp_path):
 
 
 def test_in_firefox(starter, field_photos, host, tmp_path):
+    """Playwright drives only its own build of Firefox, so this uses Mozilla's driver."""
     if not (program := shutil.which("firefox-esr") or shutil.which("firefox")):
         pytest.skip("Firefox is not installed")
-    camera = {"media.navigator.streams.fake": True, "media.navigator.permission.disabled": True}
-    upright = Image.open(field_photos / "000.jpg").crop((0, 0, 256, 230))
-    for orientation in range(1, 9):
-        (field_photos / f"turned-{orientation}.jpg").write_bytes(
-            encoded(upright, "JPEG", orientation)
+    from marionette_driver import Wait
+    from marionette_driver.errors import StaleElementException
+    from marionette_driver.marionette import Marionette
+
+    stored = Image.open(field_photos / "000.jpg").crop((0, 0, 256, 230))
+    for turn in range(1, 9):
+        (field_photos / f"turned-{turn}.jpg").write_bytes(encoded(stored, "JPEG", turn))
+    prefs = {"media.navigator.streams.fake": True, "media.navigator.permission.disabled": True}
+    prefs |= {"browser.download.folderList": 2, "browser.download.dir": str(tmp_path)}
+    prefs["browser.download.alwaysOpenPanel"] = False
+    server, log = host(starter), str(tmp_path / "firefox.log")
+    firefox = Marionette(
+        bin=program, port=0, headless=True, prefs=prefs, gecko_log=log, startup_timeout=600
+    )
+
+    def shown(selector, text=""):
+        def find(_):
+            found = firefox.find_elements("css selector", selector)
+            return next((each for each in found if each.is_displayed() and text in each.text), None)
+
+        return Wait(firefox, PATIENCE_MS / 1000, 1, ignored_exceptions=StaleElementException).until(
+            find
         )
-    server = host(starter)
-    with (
-        sync_playwright() as playwright,
-        # This channel drives a stock Firefox, by WebDriver BiDi.
-        closing(
-            playwright.firefox.launch(
-                channel="moz-firefox", executable_path=program, firefox_user_prefs=camera
-            )
-        ) as browser,
-        closing(Phone(browser, tmp_path)) as phone,
-    ):
-        phone.open(server.url).wait_until_saved()
+
+    try:
+        firefox.start_session()
+        firefox.navigate(server.url)
+        shown("body[data-offline=ready]")
         server.close()
-        phone.open(server.url).page.set_input_files(
-            "#gallery-files", sorted(field_photos.iterdir())
-        )
-        phone.wait_for("#answer", "Photos:")
-        phone.check_screen("firefox")
-        assert_agrees(phone.findings(), predicted(starter, field_photos))
-        phone.tap("#live")
-        phone.wait_for("#answer", "Cannot see well")  # its fake camera shows one colour
+        firefox.navigate("about:blank")  # its own refresh bypasses a service worker
+        firefox.navigate(server.url)
+        shown("#pick")
+        photos = "\n".join(map(str, sorted(field_photos.iterdir())))
+        firefox.find_element("id", "gallery-files").send_keys(photos)
+        shown("#answer", "Photos:")
+        shown("#live").click()
+        shown("#answer", "Cannot see well")  # its fake camera shows one colour
+        shown("a[href='#history']").click()
+        shown("#export").click()
+        archive = wait_for(lambda: next(filter(is_zipfile, tmp_path.glob("*.zip")), None))
+    finally:
+        firefox.cleanup()
+    assert_agrees(findings_in(archive), predicted(starter, field_photos))
