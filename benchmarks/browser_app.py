@@ -20,6 +20,7 @@ from starlette.routing import Mount, Router
 
 from leafedge.data.drawn import draw_leaf
 from leafedge.formats.bundle import read_bundle
+from leafedge.formats.result import STAGES
 from leafedge.machine import describe_machine
 from leafedge.web.app_files import app_routes
 from leafedge.web.server import Server
@@ -27,6 +28,7 @@ from leafedge.web.server import Server
 RACE = """async (rounds) => {
   const { startModel } = await import("./app/storage/models.js");
   const { Smoother } = await import("./app/core/smoothing.js");
+  const { currentFrame } = await import("./app/screens/live.js");
   const ort = await import("./app/vendor/ort.js");
   const { worker, bundle, variant } = await startModel(() => {});
   const smoother = new Smoother(bundle.model);
@@ -45,12 +47,12 @@ RACE = """async (rounds) => {
   const contenders = {
     bare: () => session.run({ image }),
     async app() {
-      const answer = await worker.call("predict", await createImageBitmap(video), {});
+      const answer = await worker.call("predictFrame", await currentFrame(video), {});
       smoother.update(answer.prediction, performance.now() / 1000);
       return answer;
     },
   };
-  const times = { bare: [], app: [], preprocess: [], inference: [], postprocess: [] };
+  const times = { bare: [], app: [], decode: [], preprocess: [], inference: [], postprocess: [] };
   for (let round = -4; round < rounds; round++) {  // the first warm up
     for (const [name, run] of Object.entries(contenders)) {
       for (let query = 0; query < 5; query++) {
@@ -101,14 +103,14 @@ def main(folder, rounds=30):
         flags.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
         page = browser.new_page(viewport={"width": 360, "height": 740}, permissions=["camera"])
-        page.goto(server.url)
+        page.goto(server.url, timeout=600_000)
         page.wait_for_selector("body[data-offline=ready]", timeout=600_000)
         print(f"{describe_machine()['name']}, Chromium {browser.version}")
         print(f"First visit, until it works offline: {site.bytes / 1e6:.1f} MB with gzip")
         race = page.evaluate(RACE, rounds)
         browser.close()
     ms = {name: median(samples) for name, samples in race["times"].items()}
-    stages = ", ".join(f"{s} {ms[s]:.1f}" for s in ("preprocess", "inference", "postprocess"))
+    stages = ", ".join(f"{s} {ms[s]:.1f}" for s in STAGES)
     print(f"ONNX Runtime Web alone, {race['variant']}: {ms['bare']:.1f} ms")
     print(f"The app, on {race['size']} frames: {ms['app']:.1f} ms ({stages})")
     print(f"Ratio of the medians: {ms['app'] / ms['bare']:.2f}")

@@ -228,8 +228,10 @@ def test_a_classifier_sees_pythons_pixels_in_any_orientation_size_and_format(
         found = phone.page.evaluate(
             """async (png) => {
               window.model ??= await (await import("./app/storage/models.js")).startModel(() => {});
-              const frame = await createImageBitmap(new Blob([Uint8Array.fromBase64(png)]));
-              return [...(await model.worker.call("predict", frame, {})).prediction.features];
+              const bitmap = await createImageBitmap(new Blob([Uint8Array.fromBase64(png)]));
+              const answers = [new VideoFrame(bitmap, { timestamp: 0 }), bitmap].map((frame) =>
+                model.worker.call("predictFrame", frame, {}));
+              return (await Promise.all(answers)).map((each) => [...each.prediction.features]);
             }""",
             b64encode(encoded(frame, "PNG", compress_level=1)).decode(),
         )

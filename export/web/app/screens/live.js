@@ -91,7 +91,7 @@ export class LiveView {
     for await (const frame of framesOf(video)) {
       const seconds = performance.now() / 1000;
       if (crop !== this.#session.crop) [crop, smoother] = [this.#session.crop, new Smoother(spec)];
-      const { prediction, size } = await model.worker.call("predict", frame, { crop });
+      const { prediction, size } = await model.worker.call("predictFrame", frame, { crop });
       if (this.#video !== video) return;
       if (siteFault) throw siteFault;
       if (performance.now() > nextSiteCheck) {
@@ -152,6 +152,21 @@ async function* framesOf(video) {
       next.then(resolve).then(() => clearTimeout(timer));
     });
     next = arrival();
-    yield await createImageBitmap(video);
+    yield await currentFrame(video);
   }
+}
+
+/**
+ * A VideoFrame is far cheaper than a bitmap, but only a bitmap is turned and scaled as it is shown.
+ * @param {HTMLVideoElement} video
+ */
+export async function currentFrame(video) {
+  if ("VideoFrame" in window && "rotation" in VideoFrame.prototype) {
+    const frame = new VideoFrame(video);
+    const { rotation, flip, visibleRect: stored, displayWidth, displayHeight } = Object(frame);
+    const isAsShown = stored.width === displayWidth && stored.height === displayHeight;
+    if (isAsShown && !rotation && !flip) return frame;
+    frame.close();
+  }
+  return createImageBitmap(video);
 }

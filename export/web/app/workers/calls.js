@@ -25,13 +25,13 @@ export class Remote {
 
   /**
    * @template {keyof Functions} Name
-   * @param {Name} name @param {Parameters<Functions[Name]>} values an ImageBitmap is given away
+   * @param {Name} name @param {Parameters<Functions[Name]>} values a camera's frame is given away
    * @returns {Promise<Awaited<ReturnType<Functions[Name]>>>}
    */
   call(name, ...values) {
     if (this.#failure) return Promise.reject(this.#failure);
-    const bitmaps = values.filter((value) => value instanceof ImageBitmap);
-    this.#worker.postMessage({ name, values }, bitmaps);
+    const frames = values.filter((value) => value?.close);
+    this.#worker.postMessage({ name, values }, frames);
     return new Promise((resolve, reject) => this.#waiting.push({ resolve, reject }));
   }
 

@@ -8,7 +8,7 @@ import { modelInput } from "../core/resize.js";
 import { checkElements, expectedOutputs } from "../core/self-test.js";
 import { env, InferenceSession, Tensor } from "../vendor/ort.js";
 import { answerCalls } from "./calls.js";
-import { decode, frameOf, pictureOf, smallCopy } from "./pictures.js";
+import { decode, frameOf, pictureOf, pixelsOfFrame, smallCopy } from "./pictures.js";
 
 const [SNAPSHOT_SIDE, THUMBNAIL_SIDE] = [1024, 160];
 
@@ -64,27 +64,37 @@ async function outputsOf(session, network, rgb) {
   return outputs;
 }
 
-/**
- * @param {Blob | ImageBitmap} source a photo's file, or a camera's frame
- * @param {AnswerOptions & {withCopies?: boolean}} options
- */
-async function predict(source, { withCopies, ...options }) {
+/** @param {Blob} photo @param {AnswerOptions & {withCopies?: boolean}} options */
+async function predict(photo, { withCopies, ...options }) {
   const watch = new Stopwatch();
-  const { bitmap, isJpeg } =
-    source instanceof Blob ? await decode(source) : { bitmap: source, isJpeg: false };
+  const { bitmap, isJpeg } = await decode(photo);
   try {
-    watch.lap("decode");
-    const picture =
-      source === bitmap ? frameOf(bitmap, shape) : pictureOf(bitmap, isJpeg ? minSide : undefined);
-    const prediction = await predictor.predict(picture, options, watch);
-    watch.lap("postprocess");
+    const found = await answer(pictureOf(bitmap, isJpeg ? minSide : undefined), options, watch);
     const sides = withCopies ? [SNAPSHOT_SIDE, THUMBNAIL_SIDE] : [];
-    const copies = await Promise.all(sides.map((side) => smallCopy(bitmap, side)));
-    return { prediction, size: [picture.width, picture.height], timings: watch.timings, copies };
+    return { ...found, copies: await Promise.all(sides.map((side) => smallCopy(bitmap, side))) };
   } finally {
     bitmap.close();
   }
 }
 
-export const functions = { open, predict };
+/** @param {VideoFrame | ImageBitmap} frame of a camera @param {AnswerOptions} options */
+async function predictFrame(frame, options) {
+  const watch = new Stopwatch();
+  const pixels = frame instanceof ImageBitmap ? frame : await pixelsOfFrame(frame);
+  try {
+    return await answer(frameOf(pixels, shape), options, watch);
+  } finally {
+    if (pixels instanceof ImageBitmap) pixels.close();
+  }
+}
+
+/** @param {Picture} picture @param {AnswerOptions} options @param {Stopwatch} watch */
+async function answer(picture, options, watch) {
+  watch.lap("decode");
+  const prediction = await predictor.predict(picture, options, watch);
+  watch.lap("postprocess");
+  return { prediction, size: [picture.width, picture.height], timings: watch.timings };
+}
+
+export const functions = { open, predict, predictFrame };
 answerCalls(functions);

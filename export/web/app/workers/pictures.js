@@ -22,6 +22,29 @@ export async function decode(file) {
   }
 }
 
+/** @type {ImageData | undefined} */
+let framePixels;
+
+/**
+ * Copying a frame out is several times faster than drawing it, where a browser can give RGB.
+ * The pixels last until the next call.
+ * @param {VideoFrame} frame upright, with square pixels
+ */
+export async function pixelsOfFrame(frame) {
+  const { displayWidth: width, displayHeight: height } = frame;
+  if (framePixels?.width !== width || framePixels.height !== height) {
+    framePixels = new ImageData(width, height);
+  }
+  try {
+    const planes = await frame.copyTo(framePixels.data, { format: "RGBX" }).catch(() => []);
+    // A browser that ignores the format gives the camera's own planes, or BGR.
+    const isRgb = planes.length === 1 && !frame.format?.startsWith("BGR");
+    return isRgb ? framePixels : await createImageBitmap(frame);
+  } finally {
+    frame.close();
+  }
+}
+
 /** Browsers show a JPEG that is cut short with the rest grey or black. @param {Bytes} bytes */
 function pixelsOfWholeJpeg(bytes) {
   const view = new DataView(bytes.buffer);
@@ -49,7 +72,7 @@ function pixelsOfPng(bytes) {
 /**
  * Python decodes a large JPEG at a half, a quarter or an eighth of its size, keeping `minSide`.
  * That averages squares of pixels, and so does this.
- * @param {ImageBitmap} bitmap @param {number} minSide @returns {Picture}
+ * @param {ImageBitmap | ImageData} bitmap @param {number} minSide @returns {Picture}
  */
 export function pictureOf(bitmap, minSide = Infinity) {
   const { width, height } = bitmap;
@@ -77,7 +100,7 @@ export function pictureOf(bitmap, minSide = Infinity) {
 /**
  * A camera's frame. Filtering all of it would take half as long as a small model does, so squares
  * of pixels are first averaged, as in Python. Detectors are trained without any averaging.
- * @param {ImageBitmap} bitmap @param {Preprocessing} shape @returns {Picture}
+ * @param {ImageBitmap | ImageData} bitmap @param {Preprocessing} shape @returns {Picture}
  */
 export function frameOf(bitmap, shape) {
   const isLarge = shape.antialias && Math.min(bitmap.width, bitmap.height) > 512;
@@ -88,11 +111,19 @@ export function frameOf(bitmap, shape) {
 
 /**
  * As much of the rectangle as lies in the picture, with white behind what is transparent.
- * @param {ImageBitmap} bitmap @param {number} x @param {number} y @param {number} columns
+ * @param {ImageBitmap | ImageData} bitmap @param {number} x @param {number} y @param {number} columns
  * @param {number} rows
  */
 function copy(bitmap, x, y, columns, rows) {
   const [width, height] = [Math.min(columns, bitmap.width - x), Math.min(rows, bitmap.height - y)];
+  if (bitmap instanceof ImageData) {
+    const part = new ImageData(width, height);
+    for (let row = 0; row < height; row++) {
+      const start = 4 * ((y + row) * bitmap.width + x);
+      part.data.set(bitmap.data.subarray(start, start + 4 * width), 4 * row * width);
+    }
+    return part;
+  }
   const { canvas } = reader;
   if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
   reader.fillStyle = "white";
