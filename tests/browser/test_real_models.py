@@ -111,7 +111,8 @@ def test_in_firefox(starter, field_photos, host, tmp_path):
         firefox.navigate(server.url)
         shown("#pick")
         photos = "\n".join(map(str, sorted(field_photos.iterdir())))
-        firefox.find_element("id", "gallery-files").send_keys(photos)
+        firefox.execute_script("document.getElementById('gallery-files').hidden = false")
+        shown("#gallery-files").send_keys(photos)
         shown("#answer", "Photos:")
         shown("#live").click()
         shown("#answer", "Cannot see well")  # its fake camera shows one colour
