@@ -4,10 +4,10 @@ from typing import Any
 import click
 
 from leafedge import api
-from leafedge.cli.flags import label_flags
+from leafedge.cli.flags import label_flags, threads_flag
 
 
-@click.command("adapt", short_help="Teach a bundle a new farm from a few labelled photos.")
+@click.command("adapt", short_help="Adapt a bundle to a new farm with a few labelled photos.")
 @click.argument("bundle", type=click.Path(path_type=Path))
 @click.argument("data", nargs=-1, required=True)
 @label_flags
@@ -15,18 +15,18 @@ from leafedge.cli.flags import label_flags
     "--task",
     type=click.Choice(api.ADAPTED_TASKS),
     default=api.ADAPTED_TASKS[0],
-    help="Learn whole photos (the default), or the contents of their boxes.",
+    help="classify (the default) learns from whole photos, and patches from their boxes.",
 )
-@click.option("--threads", type=click.IntRange(1), help="Default: the machine's cores.")
+@threads_flag
 @click.option(
     "--out", required=True, type=click.Path(path_type=Path), help="The new bundle's folder."
 )
 def command(**flags: Any) -> None:
-    """Teach a classifier's bundle a new farm, from about ten labelled photos per class.
+    """Adapt a classifier to a new farm with about ten labelled photos per class.
 
     Each DATA holds one folder of photos per class, or is a folder or a scouting log that was
-    labelled with `leafedge review`. The classes may be known ones, new diseases or a new crop's.
-    BUNDLE is not changed, and the result can be adapted again without these photos.
+    labelled with `leafedge review`. The classes may be known diseases, new diseases or those of
+    a new crop. BUNDLE is not changed. The result can be adapted again without these photos.
     """
     bundle = api.adapt(**flags)
     click.echo(f"{bundle.summary}\nBundle: {bundle}")

@@ -7,40 +7,53 @@ from typing import Any
 import click
 
 from leafedge.api import arguments
-from leafedge.cli.flags import Command, combined
+from leafedge.cli.flags import Command, combined, threads_flag
+from leafedge.formats.bundle import PRECISIONS
 from leafedge.runtime.options import IOU, MAX_BOXES, SMALLEST_TILE
 
 answer_flags = combined(
     click.option(
         "--min-score",
         type=click.FloatRange(0, 1),
-        help="The minimum score of a box. A classifier is also unsure below it.",
+        help="Minimum score for a box. A classifier answers `unsure` below this confidence.",
     ),
     click.option(
         "--iou",
         type=click.FloatRange(0, 1),
-        help=f"Boxes that overlap by more are one (default {IOU}).",
+        help=f"IoU threshold for non-maximum suppression of boxes (default {IOU}).",
     ),
     click.option(
-        "--max-boxes", type=click.IntRange(1), help=f"For a photo (default {MAX_BOXES} a pass)."
+        "--max-boxes",
+        type=click.IntRange(1),
+        help=f"Maximum number of boxes per photo (default {MAX_BOXES}, and as many per tile).",
     ),
     click.option(
         "--tile/--no-tile",
         default=None,
-        help="Also search overlapping tiles, for small lesions (default: as it was trained).",
+        help="Also run a detector on overlapping tiles, to find small lesions. Default: on if it "
+        "was trained on tiles.",
     ),
     click.option(
         "--tile-size",
         type=click.IntRange(SMALLEST_TILE),
         metavar="PIXELS",
-        help="Tiles of this side, instead of the model's own.",
+        help="The width and height of a tile. Default: the model's own tile size.",
     ),
     click.option(
         "--then",
         type=click.Path(path_type=Path),
         metavar="CLASSIFIER_BUNDLE",
-        help="Name each box with a classifier.",
+        help="Label each of a detector's boxes with this classifier.",
     ),
+)
+engine_flags = combined(
+    click.option(
+        "--precision",
+        type=click.Choice(PRECISIONS),
+        help="Use the bundle's model in this precision. Default: the first that passes its "
+        "self-test.",
+    ),
+    threads_flag,
 )
 
 

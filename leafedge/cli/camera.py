@@ -10,9 +10,8 @@ import click
 from leafedge.camera.positions.placing import Walk
 from leafedge.camera.sources.addresses import parse_source
 from leafedge.camera.sources.capture import Capture
-from leafedge.cli.answer_options import answer_options
+from leafedge.cli.answer_options import answer_options, engine_flags
 from leafedge.errors import InputError
-from leafedge.formats.bundle import PRECISIONS
 from leafedge.processes import sigterm_as_interrupt
 from leafedge.scouting.recorder import LIMIT_MB
 from leafedge.web import LIVE_ADDRESS
@@ -22,7 +21,7 @@ _POSITIVE = click.FloatRange(0.001, 10**6)
 _MAX_OFFSET_S = 2 * 10**9  # a board's clock may start in 1970
 
 
-@click.command("camera")
+@click.command("camera", short_help="Diagnose leaves from a camera, a stream or a video.")
 @click.argument("bundle", type=click.Path(path_type=Path))
 @click.option(
     "--source",
@@ -31,9 +30,16 @@ _MAX_OFFSET_S = 2 * 10**9  # a board's clock may start in 1970
     help="pi, jetson, a USB camera's number or device, an rtsp:// or http:// address, a video or "
     "a folder. Default: the board's own camera, else the first USB camera.",
 )
-@click.option("--resolution", metavar="WxH", help="Asked of a camera (default 1280x720).")
 @click.option(
-    "--rotate", type=click.Choice(["0", "90", "180", "270"]), default="0", help="Clockwise."
+    "--resolution",
+    metavar="WxH",
+    help="The resolution to request from a camera (default 1280x720).",
+)
+@click.option(
+    "--rotate",
+    type=click.Choice(["0", "90", "180", "270"]),
+    default="0",
+    help="Rotate each frame clockwise by this many degrees.",
 )
 @click.option(
     "--timeout",
@@ -43,68 +49,73 @@ _MAX_OFFSET_S = 2 * 10**9  # a board's clock may start in 1970
     help=f"Reconnect after this long without a new frame (default {Capture.timeout_s}).",
 )
 @click.option(
-    "--max-fps", type=_POSITIVE, metavar="RATE", help="At most this many frames per second."
+    "--max-fps", type=_POSITIVE, metavar="RATE", help="Maximum number of frames per second."
 )
 @click.option(
     "--every",
     type=_POSITIVE,
     metavar="SECONDS",
-    help="One frame in this time. From 10, the camera is off in between.",
+    help="Take one frame per interval. At 10 seconds or more, the camera is switched off "
+    "between frames.",
 )
 @click.option(
     "--no-site-check",
     is_flag=True,
     help="Do not check whether the camera is at a site that the model knows.",
 )
-@click.option("--frames", "max_frames", type=click.IntRange(1), help="Stop after this many.")
+@click.option("--frames", "max_frames", type=click.IntRange(1), help="Stop after this many frames.")
 @click.option("--crop", metavar="NAME", help="Answer only with this crop's diseases.")
 @answer_options
-@click.option("--no-smooth", is_flag=True, help="Each frame's own answer.")
+@click.option(
+    "--no-smooth", is_flag=True, help="Answer each frame separately, without averaging over time."
+)
 @click.option("--no-retake", is_flag=True, help="Diagnose blurred frames too.")
 @click.option("--no-skip", is_flag=True, help="Run the model even while the scene does not change.")
-@click.option("--precision", type=click.Choice(PRECISIONS), help="One of the bundle's variants.")
-@click.option("--threads", type=click.IntRange(1), help="Default: the machine's cores.")
+@engine_flags
 @click.option(
     "--log",
     "log_folder",
     type=click.Path(file_okay=False, path_type=Path),
-    help="Record findings and snapshots here.",
+    help="Write a scouting log, with findings and snapshots, to this folder.",
 )
 @click.option(
     "--log-max-mb",
     type=_POSITIVE,
     default=LIMIT_MB,
     metavar="MB",
-    help=f"The oldest snapshots are deleted to stay within this (default {LIMIT_MB}).",
+    help=f"Maximum size of the log (default {LIMIT_MB}). The oldest snapshots are deleted first.",
 )
 @click.option(
     "--gps",
     metavar="FILE.gpx|gpsd",
-    help="Positions from a recorded track, or from a live receiver (also gpsd:HOST:PORT).",
+    help="Take positions from a GPX track, or from a live receiver through gpsd (or "
+    "gpsd:HOST:PORT).",
 )
 @click.option(
     "--start-time",
     metavar="TIME",
-    help="When a video began, such as 2026-05-04T09:30:00+03:00. Default: what its file says.",
+    help="When a video began, such as 2026-05-04T09:30:00+03:00. Default: read from the file.",
 )
 @click.option(
     "--gps-offset",
     type=click.FloatRange(-_MAX_OFFSET_S, _MAX_OFFSET_S),
     default=0,
     metavar="SECONDS",
-    help="Added to the camera's clock to get the true time, which is the GPS's.",
+    help="Seconds to add to the camera's clock so that it matches GPS time.",
 )
 @click.option("--plot", metavar="NAME", help="The plot that this walk is in, for `survey`.")
 @click.option("--view", is_flag=True, help=f"Serve a live page at {LIVE_ADDRESS}.")
 @click.option(
-    "--listen", metavar="[HOST:]PORT", help="Serve it here instead: 0.0.0.0:8000 for a phone."
+    "--listen",
+    metavar="[HOST:]PORT",
+    help="Serve the live page at this address. Use 0.0.0.0:8000 to reach it from a phone.",
 )
 @click.option(
     "--snapshot",
     type=click.Path(dir_okay=False, path_type=Path),
     help="Save one frame as the model sees it, and stop.",
 )
-@click.option("--json", "as_json", is_flag=True, help="One JSON object per frame.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object per frame.")
 def command(
     bundle: Path,
     source: str | None,

@@ -27,7 +27,8 @@ _json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def command() -> None:
     """Inspect, audit, split, pack or fetch datasets.
 
-    DATA is a folder, a zip, a manifest or a test pack. NAME=DATA names its region.
+    DATA is a folder, a zip, a manifest or a test pack. Write NAME=DATA to give a dataset
+    the name under which tables show it, its region.
     """
 
 
@@ -36,7 +37,7 @@ def command() -> None:
 @reading_flags
 @_json
 def inspect(data: tuple[str, ...], as_json: bool, **flags: Any) -> None:
-    """Show what is read, and what each label becomes."""
+    """Show the photos and classes that leafedge finds in a dataset."""
     summaries = inspect_datasets(data, DataOptions(**flags))
     if as_json:
         click.echo(json.dumps({"datasets": [asdict(each) for each in summaries]}))
@@ -60,10 +61,12 @@ def inspect(data: tuple[str, ...], as_json: bool, **flags: Any) -> None:
 @command.command()
 @_data
 @reading_flags
-@click.option("--out", type=_PATH, default="audit.html", show_default=True, help="The HTML page.")
+@click.option(
+    "--out", type=_PATH, default="audit.html", show_default=True, help="The HTML report to write."
+)
 @_json
 def audit(data: tuple[str, ...], out: Path, as_json: bool, **flags: Any) -> None:
-    """Find copies, leaks, conflicting labels and broken files."""
+    """Find duplicates, leaks, label conflicts and broken files."""
     result = write_audit(data, DataOptions(**flags), out)
     if as_json:
         click.echo(json.dumps(asdict(result) | {"page": str(out)}))
@@ -87,19 +90,28 @@ def audit(data: tuple[str, ...], out: Path, as_json: bool, **flags: Any) -> None
     _echo("")
     for finding in result.findings or ["No leaks, conflicting labels or broken files were found."]:
         _echo(finding)
-    _echo(f"The details, with the pairs side by side: {out}")
+    _echo(f"Report, with the matching photos side by side: {out}")
 
 
 @command.command()
 @_data
 @data_flags
-@click.option("--extend", type=_PATH, help="A manifest whose assignments are all kept.")
-@click.option("--out", type=_PATH, help=f"Default: the manifest extended, or {MANIFEST_FILE}.")
+@click.option(
+    "--extend", type=_PATH, help="Add to this manifest, and keep its photos in their splits."
+)
+@click.option(
+    "--out",
+    type=_PATH,
+    help=f"The manifest to write. Default: the one given to --extend, or {MANIFEST_FILE}.",
+)
 @_json
 def split(
     data: tuple[str, ...], extend: Path | None, out: Path | None, as_json: bool, **flags: Any
 ) -> None:
-    """Write the split as a manifest, which every command takes as DATA."""
+    """Split photos into training, validation and test sets.
+
+    The split is saved as a manifest, which every command accepts as DATA.
+    """
     out = manifest_path(out or extend or Path(MANIFEST_FILE))
     _echo_split(write_split(data, DataOptions(**flags), out, extend), out, as_json)
 
@@ -107,18 +119,23 @@ def split(
 @command.command()
 @_data
 @data_flags
-@click.option("--out", type=_PATH, default="test-pack", show_default=True, help="The folder.")
+@click.option(
+    "--out", type=_PATH, default="test-pack", show_default=True, help="The folder to write."
+)
 @_json
 def pack(data: tuple[str, ...], out: Path, as_json: bool, **flags: Any) -> None:
-    """Write the regional test sets as one portable folder."""
+    """Copy each region's test photos into one portable folder."""
     _echo_split(pack_test_sets(data, DataOptions(**flags), out), out, as_json)
 
 
 @command.command()
 @click.argument("name")
-@click.option("--out", type=_PATH, help="The folder. Default: NAME.")
+@click.option("--out", type=_PATH, help="The folder to download into. Default: NAME.")
 def fetch(name: str, out: Path | None) -> None:
-    """Download plantdoc, plantvillage or ibean, or say where another dataset is."""
+    """Download plantdoc, plantvillage or ibean.
+
+    For the other public datasets that leafedge knows, it prints where to get them.
+    """
     out = out or Path(name.lower())
     _echo(fetch_dataset(name, out))
     _echo(f"Wrote {out}")

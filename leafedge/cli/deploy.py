@@ -27,13 +27,13 @@ from leafedge.errors import LeafedgeError
     help="Return to the previous release. With BUNDLE, only on the devices that run it.",
 )
 @click.option("--status", is_flag=True, help="List what each device runs, and change nothing.")
-@click.option("--keep-going", is_flag=True, help="Go on to the next device after a failure.")
+@click.option("--keep-going", is_flag=True, help="Continue with the next device after a failure.")
 def command(**flags: Any) -> None:
-    """Install BUNDLE beside the release that a device runs, test it there, and then switch.
+    """Install BUNDLE on a device, test it there, and then switch to it.
 
-    It restarts the camera service if there is one, and goes back by itself if that does not come
-    up. After a broken link, the same command goes on where it stopped. The running release is
-    in ~/leafedge-deploy/current on the device, or in FOLDER/current.
+    If the device has a camera service, it is restarted, and the device rolls back if the service
+    does not start. If the connection drops, run the same command again to resume. The running
+    release is in ~/leafedge-deploy/current on the device, or in FOLDER/current.
     """
     shown: list[api.DeployedDevice] = []
 

@@ -3,10 +3,13 @@ from pathlib import Path
 import click
 
 
-@click.command("doctor", short_help="Check this machine and a bundle, and name the fixes.")
+@click.command("doctor", short_help="Check this machine and a bundle, and suggest fixes.")
 @click.argument("bundle", required=False, type=click.Path(path_type=Path))
 def command(bundle: Path | None) -> None:
-    """Report the board, runtimes and cameras, self-test BUNDLE, and name the fixes."""
+    """Check the board, the runtimes and the cameras, and run the self-test of BUNDLE.
+
+    Each problem is listed with its fix.
+    """
     from leafedge.workflows.doctor import examine
 
     failed = False

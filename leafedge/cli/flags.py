@@ -10,6 +10,7 @@ import click
 from leafedge.data.files.yaml_text import load_yaml
 from leafedge.data.options import FOLDS, FORMATS, SCHEMES, TASKS, VISITS, DataOptions
 from leafedge.errors import InputError
+from leafedge.pretrained import BACKBONES
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -48,9 +49,12 @@ _task = click.option(
     "--task",
     type=click.Choice(TASKS),
     default=DataOptions.task,
-    help="Classify whole photos (the default), classify the boxes' contents, or find boxes.",
+    help="classify (the default) labels whole photos, patches labels the contents of their boxes, "
+    "and detect finds the boxes.",
 )
-_crop = click.option("--crop", metavar="NAME", help="The crop, for labels that name none.")
+_crop = click.option(
+    "--crop", metavar="NAME", help="The crop, if the class names do not include it."
+)
 _labels = click.option(
     "--labels",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
@@ -60,43 +64,49 @@ _healthy = click.option(
     "--healthy",
     metavar="NAME",
     multiple=True,
-    help="The class of healthy leaves, if its name is not a usual one. May be repeated.",
+    help="The name of the healthy class, if it is an unusual one. May be repeated.",
 )
 _group_by = click.option(
-    "--group-by", type=click.Choice(VISITS), help="Hold out whole days or folders."
+    "--group-by",
+    type=click.Choice(VISITS),
+    help="Keep all photos of one day or one folder in the same split.",
 )
 _scheme = click.option(
     "--scheme",
     type=click.Choice(SCHEMES),
-    help="Train/validation/test (the default), or five folds and test.",
+    help="70/15/15 (the default) makes training, validation and test sets. 80/20 makes five "
+    "cross-validation folds and a test set.",
 )
 _fold = click.option(
     "--fold",
     type=click.IntRange(0, FOLDS - 1),
     default=DataOptions.fold,
-    help="Under 80/20, the fold that is validation (default 0).",
+    help="With --scheme 80/20, the fold to use for validation (default 0).",
 )
-_seed = click.option(
-    "--seed", default=DataOptions.seed, help="Seeds every random choice (default 42)."
-)
+_seed = click.option("--seed", default=DataOptions.seed, help="The random seed (default 42).")
 
 
 def _format(*names: str) -> Decorator:
     return click.option(
         *names,
         type=click.Choice(FORMATS),
-        help="DATA's format, instead of telling it from the content.",
+        help="The format of DATA. Default: detected from its files.",
     )
 
 
 _files = combined(
-    click.option("--image-column", metavar="HEADING", help="A table's column of photo names."),
-    click.option("--label-column", metavar="HEADING", help="A table's column of labels."),
-    click.option("--crop-column", metavar="HEADING", help="A table's column of crops."),
+    click.option(
+        "--image-column",
+        metavar="HEADING",
+        help="The column with the photos' file names, if DATA is a table.",
+    ),
+    click.option("--label-column", metavar="HEADING", help="The column with the labels."),
+    click.option("--crop-column", metavar="HEADING", help="The column with the crops."),
     click.option(
         "--encoding",
         metavar="NAME",
-        help="Of text files and names in zips that are not Unicode, such as gbk or cp1251.",
+        help="The encoding of text files and of names in zips, if it is not Unicode: gbk or "
+        "cp1251, for example.",
     ),
 )
 _naming = combined(_crop, _healthy, _labels)
@@ -110,23 +120,28 @@ recipe_flags = combined(
     click.option(
         "--model",
         metavar="NAME",
-        help="Any timm backbone, such as resnet18. With --task detect: yolov8n, "
-        "yolo11n (the default), yolo26n, yolo26s or rfdetr-nano.",
+        help=f"The backbone: {', '.join(each.short_name for each in BACKBONES)}, or any timm "
+        "model. With --task detect: yolov8n, yolo11n (the default), yolo26n, yolo26s or "
+        "rfdetr-nano.",
     ),
     click.option(
         "--head",
         type=click.Choice(["flat", "hilead"]),
-        help="One list of labels, or crop first and then that crop's diseases.",
+        help="flat chooses among all classes at once. hilead chooses the crop first, and then one "
+        "of its diseases.",
     ),
     click.option(
         "--weights",
-        metavar="FILE|none",
-        help="Starting weights from a file, or random ones, instead of the pretrained ones. "
+        metavar="FILE|RUN|none",
+        help="Start from a weights file, a run or random weights, instead of pretrained ones. "
         "RF-DETR also takes dinov2.",
     ),
-    click.option("--size", type=int, help="The input's side in pixels."),
-    click.option("--epochs", type=int, help="The most epochs to train for."),
-    set_flag("Any other setting of the recipe, such as target_accuracy=0.95 or batch_size=16."),
+    click.option("--size", type=int, help="The width and height of the model's input, in pixels."),
+    click.option("--epochs", type=int, help="Maximum number of epochs."),
+    set_flag("Change a setting of the recipe, such as batch_size=16. May be repeated."),
+)
+threads_flag = click.option(
+    "--threads", type=click.IntRange(1), help="Number of CPU threads. Default: one per core."
 )
 trust_checkpoint_flag = click.option(
     "--trust-checkpoint",

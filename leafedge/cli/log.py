@@ -6,15 +6,15 @@ from leafedge.scouting.exports import export_csv, json_lines
 from leafedge.scouting.summary import summarise
 
 
-@click.command("log")
+@click.command("log", short_help="Show or export a scouting log.")
 @click.argument("folder", type=click.Path(path_type=Path), metavar="DIR")
 @click.option(
     "--csv",
     "csv_file",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="Export it, with one row per finding or box.",
+    help="Write the log to this CSV file, with one row per finding or box.",
 )
-@click.option("--json", "as_json", is_flag=True, help="One JSON object per finding.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object per finding.")
 def command(folder: Path, csv_file: Path | None, as_json: bool) -> None:
     """Show or export the scouting log that `camera --log DIR` recorded, with its corrections.
 

@@ -7,7 +7,7 @@ import click
 
 from leafedge import api
 from leafedge.cli.answer_options import answer_flags
-from leafedge.cli.flags import label_flags
+from leafedge.cli.flags import label_flags, threads_flag
 from leafedge.errors import LeafedgeError
 
 
@@ -19,7 +19,7 @@ from leafedge.errors import LeafedgeError
     "--data",
     multiple=True,
     metavar="DATA",
-    help="Test on this instead of the bundle's own test photos.",
+    help="Test on these photos instead of the bundle's own test set. May be repeated.",
 )
 @label_flags
 @click.option(
@@ -29,14 +29,18 @@ from leafedge.errors import LeafedgeError
     help="Where to measure (default: on this machine).",
 )
 @click.option("--setup", is_flag=True, help="First run each bundle's install.sh on the ssh device.")
-@click.option("--quick", is_flag=True, help="Time 64 queries or 5 s, not 1,024 or 60 s.")
+@click.option(
+    "--quick",
+    is_flag=True,
+    help="Time 64 photos or 5 seconds, instead of 1,024 photos or 60 seconds.",
+)
 @click.option(
     "--sustain",
     type=click.FloatRange(0, api.MAX_SUSTAIN_MINUTES, min_open=True),
     metavar="MINUTES",
-    help="Keep answering for this long, to see what heat does.",
+    help="Keep the model running for this long, to measure thermal throttling.",
 )
-@click.option("--threads", type=click.IntRange(1), help="Default: the machine's cores.")
+@threads_flag
 @answer_flags
 @click.option(
     "--out",
@@ -48,7 +52,7 @@ from leafedge.errors import LeafedgeError
 def bench(**flags: Any) -> None:
     """Measure bundles on a device: accuracy per region, latency, memory, heat and power.
 
-    Without --data it scores the test photos that training set aside.
+    Without --data, it scores the test photos that training set aside.
     """
     shown: set[str] = set()
 
@@ -78,7 +82,7 @@ def bench(**flags: Any) -> None:
     "--budget-ms",
     type=click.FloatRange(0, min_open=True),
     metavar="MS",
-    help="Choose among the bundles whose p90 latency is within this.",
+    help="Maximum 90th-percentile latency for a bundle to be recommended.",
 )
 @click.option(
     "--out",

@@ -6,10 +6,10 @@ from typing import Any
 import click
 
 from leafedge import starters
-from leafedge.cli.answer_options import answer_options
+from leafedge.cli.answer_options import answer_options, engine_flags
 from leafedge.errors import ImageError, InputError
 from leafedge.formats.answers_csv import check_answers_csv, write_answers_csv
-from leafedge.formats.bundle import BUNDLE_FILE, PRECISIONS
+from leafedge.formats.bundle import BUNDLE_FILE
 from leafedge.formats.geojson import check_geojson, write_geojson
 from leafedge.formats.model import TASKS
 from leafedge.formats.run import RUN_FILE
@@ -25,12 +25,14 @@ from leafedge.runtime.site import new_site_message
 log = logging.getLogger(__name__)
 
 
-@click.command("predict")
+@click.command("predict", short_help="Diagnose photos, with a starter model or your own.")
 @click.argument("bundle", type=click.Path(path_type=Path), metavar="[BUNDLE]")
 @click.argument("images", nargs=-1, type=click.Path(path_type=Path), metavar="IMAGE|DIR...")
 @click.option("--crop", metavar="NAME", help="Answer only with this crop's diseases.")
 @click.option(
-    "--together", is_flag=True, help="One diagnosis for all photos, as leaves of one plant."
+    "--together",
+    is_flag=True,
+    help="Treat the photos as leaves of one plant, and give one diagnosis.",
 )
 @click.option(
     "--no-site-check",
@@ -58,9 +60,8 @@ log = logging.getLogger(__name__)
 @click.option(
     "--lang", metavar="CODE", help="Add the bundle's local names and advice in this language."
 )
-@click.option("--precision", type=click.Choice(PRECISIONS), help="One of the bundle's variants.")
-@click.option("--threads", type=click.IntRange(1), help="Default: the machine's cores.")
-@click.option("--json", "as_json", is_flag=True, help="One JSON object per line.")
+@engine_flags
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object per answer.")
 def command(
     bundle: Path,
     images: tuple[Path, ...],
@@ -81,10 +82,12 @@ def command(
     BUNDLE may also be starter-small, starter (the default) or starter-large.
     """
     if _is_photos(bundle, is_alone=not images):
-        log.info(f"no bundle was given, so the model is {starters.DEFAULT}")
+        log.info(f"no bundle was given, so the {starters.DEFAULT} model is used")
         bundle, images = Path(starters.DEFAULT), (bundle, *images)
     if not images:
-        raise click.UsageError(f"give photos, as in: leafedge predict {bundle} leaf.jpg")
+        raise click.UsageError(
+            f"no photos were given. For example: leafedge predict {bundle} leaf.jpg"
+        )
     files = find_images(images)
     predictor = open_bundle(bundle, precision, threads, answering)
     if together and TASKS[predictor.task].finds_boxes:

@@ -11,14 +11,15 @@ from leafedge.web import REVIEW_ADDRESS
 @click.option(
     "--bundle",
     type=click.Path(path_type=Path),
-    help="The model that suggests labels, and chooses the photos that would teach it the most.",
+    help="A model that suggests labels, and puts the most informative photos first.",
 )
 @click.option("--crop", metavar="NAME", help="Offer this crop's classes. It may be a new crop.")
 @click.option(
     "--listen",
     metavar="[HOST:]PORT",
     default=REVIEW_ADDRESS,
-    help=f"Where to serve the page (default {REVIEW_ADDRESS}): 0.0.0.0:8001 for a phone.",
+    help=f"The page's address (default {REVIEW_ADDRESS}). Use 0.0.0.0:8001 to reach it from a "
+    "phone.",
 )
 def command(folder: Path, bundle: Path | None, crop: str | None, listen: str) -> None:
     """Label a scouting log or a folder of photos, on a page that works on a phone.

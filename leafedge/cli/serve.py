@@ -3,13 +3,12 @@ from typing import Any
 
 import click
 
-from leafedge.cli.answer_options import answer_options
-from leafedge.formats.bundle import PRECISIONS
+from leafedge.cli.answer_options import answer_options, engine_flags
 from leafedge.processes import sigterm_as_interrupt
 from leafedge.web import API_ADDRESS
 
 
-@click.command("serve", short_help="Answer photos over HTTP, for an app or a chat bot.")
+@click.command("serve", short_help="Diagnose photos over HTTP, for an app or a chat bot.")
 @click.argument("bundle", type=click.Path(path_type=Path))
 @click.option(
     "--listen",
@@ -22,7 +21,7 @@ from leafedge.web import API_ADDRESS
     envvar="LEAFEDGE_TOKEN",
     show_envvar=True,
     metavar="TOKEN",
-    help="The bearer token that clients must send. Default: a new one, if one is needed.",
+    help="The bearer token that clients must send. Default: a random one, if one is needed.",
 )
 @click.option(
     "--lang",
@@ -30,16 +29,15 @@ from leafedge.web import API_ADDRESS
     help="The language of local names and advice. Default: the one that a browser asks for.",
 )
 @answer_options
-@click.option("--precision", type=click.Choice(PRECISIONS), help="One of the bundle's variants.")
-@click.option("--threads", type=click.IntRange(1), help="Default: the machine's cores.")
+@engine_flags
 def command(bundle: Path, **options: Any) -> None:
-    """Answer photos over HTTP, as `predict --json` does. Act only on answers marked ok.
+    """Diagnose photos over HTTP, as `predict --json` does. Act only on answers marked ok.
 
     \b
     For example:
       curl --data-binary @leaf.jpg "http://127.0.0.1:8002/predict?crop=tomato"
 
-    The page at / tries a photo, and /openapi.json describes the API.
+    The page at / lets you try a photo, and /openapi.json describes the API.
     """
     from leafedge.workflows.serve_session import run_server
 

@@ -20,7 +20,7 @@ from leafedge import api
     type=float,
     default=2.0,
     metavar="METRES",
-    help="The side of the patches of ground that are counted (default 2).",
+    help="The width of the patches of ground that incidence is counted in (default 2).",
 )
 @click.option(
     "--lang",

@@ -22,7 +22,7 @@ _device_flag = click.option(
     "--device",
     default="auto",
     metavar="auto|cpu|cuda[:N]",
-    help="What to train on. auto (the default) takes the first GPU if torch can use it.",
+    help="The device to train on. auto (the default) takes the first GPU, if torch can use it.",
 )
 
 
@@ -32,13 +32,17 @@ _device_flag = click.option(
     "--recipe",
     default="field",
     metavar="NAME",
-    help="field (the default), finetune, mld or grape. Detectors have field and grape.",
+    help="field (the default) fits a head on a frozen backbone, and finetune trains the backbone "
+    "too. mld and grape follow two published benchmarks. Detectors have field and grape.",
 )
 @recipe_flags
 @_device_flag
 @click.option("--tile", is_flag=True, help="Train a detector on tiles, for small lesions.")
 @click.option(
-    "--tile-size", type=int, metavar="PIXELS", help="Tiles of this side, instead of --size."
+    "--tile-size",
+    type=int,
+    metavar="PIXELS",
+    help="The width and height of a tile. Default: --size.",
 )
 @trust_checkpoint_flag
 @data_flags
@@ -48,24 +52,24 @@ _device_flag = click.option(
 def train(**flags: Any) -> None:
     """Train a classifier, or with --task detect a detector, on one or more datasets.
 
-    Each DATA is a path or name=path; its name is the region in every table. It holds one folder
-    of photos per class, one of them named healthy, or a labelling tool's export or a table.
-    leafedge sets validation and test photos aside itself.
+    Each DATA has one folder of photos per class, one of them named healthy. It may also be a
+    labelling tool's export, or a table of photos and labels. Results are shown for each dataset,
+    as a region; write NAME=DATA to name it. Validation and test photos are set aside for you.
 
-    A training that was killed resumes when the same command is run again.
+    If training is interrupted, run the same command again to resume.
     """
     run = api.train(**flags)
     click.echo(f"{run.summary}\nRun: {run}")
 
 
-@click.command("distill")
+@click.command("distill", short_help="Train a small, fast model to imitate a larger one.")
 @click.argument("run", type=click.Path(path_type=Path))
 @click.argument("data", nargs=-1)
 @click.option(
     "--teacher",
     multiple=True,
     metavar="RUN",
-    help="Another run of the same classes, to teach together with RUN. Repeatable.",
+    help="An additional teacher, with the same classes as RUN. May be repeated.",
 )
 @click.option(
     "--recipe",
@@ -80,10 +84,10 @@ def train(**flags: Any) -> None:
     "--out", type=click.Path(path_type=Path), help="The new run's folder (default: under ./runs)."
 )
 def distill(**flags: Any) -> None:
-    """Teach a small, fast model from a run.
+    """Train a small, fast student model to imitate RUN, its teacher.
 
-    It learns from RUN's own photos and from DATA: more datasets, or folders of loose photos
-    without labels. RUN may be a starter's name, which needs DATA.
+    The student learns from RUN's own photos and from DATA, which may be more datasets or folders
+    of unlabelled photos. A starter model has no photos of its own, so it needs DATA.
     """
     run = api.distill(**flags)
     click.echo(f"{run.summary}\nRun: {run}")
@@ -91,24 +95,40 @@ def distill(**flags: Any) -> None:
 
 @click.command("export", short_help="Turn a run into a checked bundle for a device.")
 @click.argument("run", required=False, type=click.Path(path_type=Path), metavar="[RUN|CHECKPOINT]")
-@click.option("--target", required=True, type=click.Choice(target_names()), help="The device.")
-@click.option("--format", type=click.Choice(list(BACKENDS)), help="Instead of the target's own.")
+@click.option(
+    "--target",
+    required=True,
+    type=click.Choice(target_names()),
+    help="The kind of device to export for.",
+)
+@click.option(
+    "--format",
+    type=click.Choice(list(BACKENDS)),
+    help="The model format. Default: the usual one for the target.",
+)
 @click.option(
     "--precision",
     type=click.Choice(["auto", *PRECISIONS]),
     default="auto",
-    help="auto (the default) keeps the fastest that the gate finds harmless.",
+    help="auto (the default) keeps the fastest precision that passes the accuracy check.",
 )
 @click.option(
-    "--data", multiple=True, metavar="DATA", help="Supplies photos, or relocates the run's."
+    "--data",
+    multiple=True,
+    metavar="DATA",
+    help="Photos for INT8 calibration and the accuracy check, or the new location of "
+    "the run's own photos.",
 )
 @export_data_flags
 @click.option(
     "--max-drop",
     type=click.FloatRange(0, 100),
-    help="What a region may lose: points of macro-F1 (default 1), or mAP@50 (default 0.02).",
+    help="Maximum loss in any region, in points of macro-F1 (default 1) or, for a detector, in "
+    "mAP@50 (default 0.02).",
 )
-@click.option("--keep-all", is_flag=True, help="Keep every precision that the gate does not fail.")
+@click.option(
+    "--keep-all", is_flag=True, help="Keep every precision that does not fail the accuracy check."
+)
 @click.option("--with-tests", is_flag=True, help="Add the test photos, for `bench` on the device.")
 @click.option(
     "--offline",
@@ -119,7 +139,7 @@ def distill(**flags: Any) -> None:
     "--python",
     multiple=True,
     metavar="VERSION",
-    help="With --offline, only this Python's wheels, such as 3.11. May be repeated.",
+    help="With --offline, add wheels for this Python only, such as 3.11. May be repeated.",
 )
 @click.option(
     "--no-features",
@@ -132,7 +152,7 @@ def distill(**flags: Any) -> None:
     metavar="FILE",
     help="A YAML file of local names and your agronomist's advice, by language and label.",
 )
-@click.option("--size", metavar="WxH", help="A checkpoint's input, instead of its own.")
+@click.option("--size", metavar="WxH", help="The input size for a CHECKPOINT. Default: its own.")
 @trust_checkpoint_flag
 @click.option(
     "--out", type=click.Path(path_type=Path), help="The bundle's folder (default: under ./bundles)."
@@ -140,8 +160,10 @@ def distill(**flags: Any) -> None:
 def export(**flags: Any) -> None:
     """Convert a run for a device, check it against the trained model, and write a bundle.
 
-    Without RUN it takes the newest under ./runs, or the starter model if there is no ./runs.
-    CHECKPOINT is the file of a model that describes itself, which `leafedge import` would take.
+    The accuracy check, called the gate, compares the two on the validation photos of each region.
+
+    Without RUN, it takes the newest run under ./runs, or the starter model if there is no ./runs.
+    CHECKPOINT is any model file that `leafedge import` accepts without options.
     """
     bundle = api.export(**flags)
     click.echo(f"{bundle.summary}\nBundle: {bundle}")
@@ -149,16 +171,16 @@ def export(**flags: Any) -> None:
         click.echo(f"For the app: {bundle.zip}")
 
 
-@click.command("explain")
+@click.command("explain", short_help="Show which parts of a photo led to the answer.")
 @click.argument("run", type=click.Path(path_type=Path))
 @click.argument("image", type=click.Path(path_type=Path))
 @click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="The PNG to write (default: <image>-explained.png, here).",
+    help="The PNG to write (default: <image>-explained.png in the current folder).",
 )
 def explain(run: Path, image: Path, out: Path | None) -> None:
-    """Draw where in a photo a run found its answer (Grad-CAM)."""
+    """Draw a heat map of the parts of a photo that led to a classifier's answer (Grad-CAM)."""
     from leafedge.training.classify.explain import write_explanation
 
     out = out or Path(f"{image.stem}-explained.png")

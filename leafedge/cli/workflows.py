@@ -8,7 +8,7 @@ import click
 from leafedge.cli.flags import data_flags, recipe_flags
 
 
-@click.command("demo")
+@click.command("demo", short_help="Train, export, measure and report, all in one go.")
 @click.argument("data", nargs=-1)
 @recipe_flags
 @data_flags
@@ -17,12 +17,12 @@ from leafedge.cli.flags import data_flags, recipe_flags
     type=click.Path(file_okay=False, path_type=Path),
     default="leafedge-demo",
     show_default=True,
-    help="The folder for everything that it makes.",
+    help="The folder to write everything to.",
 )
 def demo(data: tuple[str, ...], out: Path, **flags: Any) -> None:
     """Train, export to all four formats, measure and report.
 
-    Without DATA it draws its own synthetic leaves.
+    Without DATA, it draws its own synthetic leaves.
     """
     from leafedge.workflows.demo import run_demo
 
@@ -37,7 +37,7 @@ def demo(data: tuple[str, ...], out: Path, **flags: Any) -> None:
 @click.option(
     "--datasets",
     type=click.Path(file_okay=False, path_type=Path),
-    help="The folder that the file's dataset paths start from (default: the file's own).",
+    help="The folder that holds the datasets. Default: the folder of FILE.",
 )
 @click.option("--dry-run", is_flag=True, help="List the jobs and the missing datasets.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run the jobs on this Dask scheduler.")
@@ -47,7 +47,7 @@ def demo(data: tuple[str, ...], out: Path, **flags: Any) -> None:
 def study(
     file: Path, datasets: Path | None, dry_run: bool, scheduler: str | None, out: Path | None
 ) -> None:
-    """Train, export and measure what a YAML file lists, and draw the tables.
+    """Train, export and measure what a YAML file lists, and tabulate the results.
 
     Finished jobs are not redone, so the same command resumes a study or extends it.
     docs/studies.md describes every key. For example:

@@ -92,7 +92,7 @@ def test_a_mistaken_bundle_is_never_answered_by_a_starter(tiny_run):
     Path("empty").mkdir()
     for bundle in ("bundel", "starter-tiny", "empty", tiny_run):
         assert "bundle" in cli("predict", bundle, "leaf.jpg", exit_code=2).stderr
-    assert "give photos" in cli("predict", "starter", exit_code=2).stderr
+    assert "no photos were given" in cli("predict", "starter", exit_code=2).stderr
 
 
 def test_a_users_own_bundle_keeps_a_starters_name(bundles):
