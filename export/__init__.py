@@ -1,1 +1,1 @@
-"""Target profiles: one folder a target, installed as `leafedge.targets`."""
+"""Target profiles: one folder per target, installed as `leafedge.targets`."""

@@ -1,4 +1,4 @@
-"""Faults that a user can mend. Anything else that is raised is a bug and keeps its traceback."""
+"""Errors that a user can fix. Anything else that is raised is a bug and keeps its traceback."""
 
 import errno
 import os
@@ -35,7 +35,7 @@ class DeviceLostError(LeafedgeError):
 
 @contextmanager
 def os_errors_as_input_errors() -> Iterator[None]:
-    """A full disk, or a file that is missing, read-only or in the way, is the user's to mend."""
+    """A full disk, or a file that is missing, read-only or in the way, is for the user to fix."""
     try:
         yield
     except OSError as error:
@@ -52,7 +52,7 @@ def cannot_write(what: object, error: OSError) -> InputError:
 
 
 def refuse_if_no_room(output: str, what: object) -> None:
-    """For the output of a library or a child process, which has only the system's words for it."""
+    """Recognises a full disk in the output of a library or a child process."""
     for code in NO_ROOM:
         if os.strerror(code) in output:
             raise cannot_write(what, OSError(code, os.strerror(code)))

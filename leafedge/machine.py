@@ -41,7 +41,7 @@ def available_memory() -> int | None:
 
 
 def peak_memory() -> int | None:
-    """This process's most resident bytes. getrusage would count its parent's as well."""
+    """This process's peak resident memory, in bytes. getrusage would count its parent's as well."""
     return _bytes_in("/proc/self/status", "VmHWM")
 
 

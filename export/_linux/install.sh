@@ -26,7 +26,7 @@ venv=.venv/bin/python
 identity='import sys; print(sys.base_prefix, sys.version_info[:2])'
 if [ "$($venv -c "$identity" 2>/dev/null)" != "$("$python" -c "$identity")" ]; then
     "$python" -m venv --clear --without-pip --system-site-packages .venv ||
-        fail "cannot make $PWD/.venv. Copy this folder to the device's own disk, where you can write, and run this there."
+        fail "cannot create $PWD/.venv. Copy this folder to the device's own disk, where you can write, and run this there."
 fi
 
 if ! holds $venv '__import__("pip")'; then
@@ -38,7 +38,7 @@ pip_install() { $venv -m pip install --quiet --disable-pip-version-check --prefe
 
 set -- wheels/leafedge-*.whl
 wheel=$1
-[ -f "$wheel" ] || fail "$PWD lacks leafedge's wheel. Copy the whole bundle again."
+[ -f "$wheel" ] || fail "leafedge's wheel is missing from $PWD/wheels. Copy the whole bundle again."
 extras={{ extras }}
 {% if target.python.opencv_from_pip %}
 # pip's OpenCV would hide the system's, which may be built with GStreamer.
@@ -55,7 +55,7 @@ echo "Installing leafedge into $PWD/.venv" >&2
 pip_install --no-index --no-deps --force-reinstall "$wheel"
 {% if offline %}
 pip_install --no-index --find-links wheels "$@" || {
-    echo "The wheels here are for Python {{ target.python.versions | join(', ') }} on: {{ target.description }}. Trying the network." >&2
+    echo "The wheels here are for Python {{ target.python.versions | join(', ') }} ({{ target.description }}) and could not be installed. Trying the network." >&2
     pip_install --find-links wheels "$@"
 } || fail "pip could not install leafedge's dependencies from wheels/ or from the network."
 {% else %}

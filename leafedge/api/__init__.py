@@ -146,7 +146,7 @@ def import_model(
     group_by: str | None = None,
     seed: int = DataOptions.seed,
 ) -> TrainedRun:
-    """Make a run of a model that was trained elsewhere. This is `leafedge import`.
+    """Turn a model that was trained elsewhere into a run. This is `leafedge import`.
 
     `source` is the model's file, folder or hub id. `data` scores it and calibrates `ok`.
     """
@@ -216,9 +216,9 @@ def distill(
     seed: int = DataOptions.seed,
     out: StrPath | None = None,
 ) -> TrainedRun:
-    """Teach a small, fast model from a run, on the run's own photos and on `data`.
+    """Train a small, fast model to imitate a run, on the run's own photos and on `data`.
 
-    `teacher` names more runs of the same classes, which teach together with `run`.
+    `teacher` names more runs with the same classes, which join `run` as teachers.
     """
     from leafedge.training.classify.distill import distill_run
     from leafedge.training.classify.recipes import student_recipe
@@ -331,7 +331,7 @@ def adapt(
     task: str = DataOptions.task,
     threads: int | None = None,
 ) -> AdaptedBundle:
-    """Teach a classifier's bundle a new farm from a few labelled photos, and write a new bundle.
+    """Adapt a classifier's bundle to a new farm with a few labelled photos, and write a new bundle.
 
     It needs no torch. A result that is clearly worse raises LeafedgeError, and is not written.
     """
@@ -404,7 +404,7 @@ def deploy(
     if rollback and status:
         raise InputError("give either --rollback or --status")
     if not isinstance(devices, str | PathLike | None):
-        raise InputError("devices is a file of addresses. Give a list of them as device.")
+        raise InputError("`devices` takes a file of addresses. Pass a list of them as `device`.")
     named = named_devices(path_strings(device), optional_path(devices))
     outgoing = None if bundle is None else Outgoing.read(Path(bundle))
     if rollback or status:

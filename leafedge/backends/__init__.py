@@ -6,9 +6,10 @@ turns the traced float model into one precision. Both are imported only when the
 
 import importlib.util
 import pkgutil
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from leafedge.machine import physical_cores
 from leafedge.optional import MissingExtraError, how_to_install
 
 OPSET = 17  # of ONNX: the newest that every TensorRT from 8.6 on parses
+CALIBRATION_TAG = "leafedge: next calibration input of "  # the number of inputs follows
 
 
 class Engine(Protocol):
@@ -28,7 +30,7 @@ class Engine(Protocol):
 
 @dataclass(frozen=True)
 class Conversion:
-    """All that a converter is given."""
+    """The arguments of a converter."""
 
     source: Path  # the traced float model
     out: Path
@@ -37,6 +39,21 @@ class Conversion:
     # and the runtime finds each activation's range as it goes (dynamic quantisation).
     calibration: Path | None
     mixed: bool  # for INT8: leave the sensitive layers in float
+
+
+class CalibrationInputs:
+    """Prints a line as a quantiser takes each input, so that the parent process shows progress."""
+
+    def __init__(self, inputs: Sequence[Any]) -> None:
+        self._inputs = inputs
+
+    def __len__(self) -> int:
+        return len(self._inputs)
+
+    def __iter__(self) -> Iterator[Any]:
+        for each in self._inputs:
+            print(f"{CALIBRATION_TAG}{len(self)}", flush=True)
+            yield each
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,7 +113,7 @@ BACKENDS = {
             traced_as=".tflite",
             converter="tflite_converter:convert",
             converter_needs=("litert_torch", "ai_edge_quantizer"),
-            converter_note=" It exists only for x86-64 Linux and Apple silicon. "
+            converter_note=" That package exists only for x86-64 Linux and Apple silicon. "
             "Elsewhere, export with --format onnx.",
             engine="tflite_engine:LiteRtEngine",
         ),
@@ -134,7 +151,8 @@ def open_engine(
     """With the `checksum` of its files, a model that is slow to compile is kept for next time."""
     if format not in BACKENDS:
         raise InputError(
-            f"{path} is in the {format} format, which this leafedge lacks. Upgrade it."
+            f"{path} is in the {format} format, which this version of leafedge does not support. "
+            "Upgrade leafedge."
         )
     engine = pkgutil.resolve_name(f"{__name__}.{BACKENDS[format].engine}")
     return engine(path, precision, threads or physical_cores(), checksum)

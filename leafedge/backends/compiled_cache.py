@@ -13,7 +13,7 @@ from leafedge.machine import cache_dir
 
 log = logging.getLogger(__name__)
 
-_MOST_KEPT = 24  # for each runtime; the longest unused go first
+_MAX_ENTRIES = 24  # per runtime; the least recently used are removed first
 # A CRC-32 follows the model. It finds damage several times faster than a SHA-256 would.
 _CHECKSUM_BYTES = 4
 _CHUNK_BYTES = 2**18
@@ -49,13 +49,13 @@ class CompiledCache:
             write_atomically(path, compiled + checksum)
         except (InputError, OSError) as error:
             log.warning(
-                f"the compiled model cannot be kept ({error}), so each start compiles it again. "
+                f"the compiled model cannot be cached ({error}), so each start compiles it again. "
                 "Set LEAFEDGE_CACHE to a folder that you can write to."
             )
             return
         with contextlib.suppress(OSError):  # another process may be tidying too
             by_use = sorted(path.parent.glob("*.plan"), key=lambda each: each.stat().st_mtime)
-            for unused in by_use[:-_MOST_KEPT]:
+            for unused in by_use[:-_MAX_ENTRIES]:
                 unused.unlink()
 
     def _path(self) -> Path:

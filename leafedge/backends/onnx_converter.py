@@ -8,7 +8,7 @@ from onnxruntime import quantization
 from onnxruntime.transformers.float16 import DEFAULT_OP_BLOCK_LIST, convert_float_to_float16
 from onnxruntime.transformers.onnx_model import OnnxModel
 
-from leafedge.backends import Conversion
+from leafedge.backends import CalibrationInputs, Conversion
 from leafedge.backends.float_layers import (
     WEIGHTED_OPS,
     float_onnx_nodes,
@@ -106,7 +106,7 @@ def tensorrt_faults(model: onnx.ModelProto) -> list[str]:
 
 class _Photos(quantization.CalibrationDataReader):
     def __init__(self, name: str, images: np.ndarray) -> None:
-        self._feeds = ({name: image[None]} for image in images)
+        self._feeds = iter(CalibrationInputs([{name: image[None]} for image in images]))
 
     def get_next(self) -> dict[str, np.ndarray] | None:
         return next(self._feeds, None)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from leafedge.backends import Conversion
+from leafedge.backends import CalibrationInputs, Conversion
 from leafedge.backends.float_layers import Node, float_nodes, is_transformer, sensitive_layers
 from leafedge.optional import require
 
@@ -22,7 +22,7 @@ def convert(job: Conversion) -> None:
         excluded = _float_nodes(model) + (sensitive_layers(job.source, images) if job.mixed else [])
         model = nncf.quantize(
             model,
-            nncf.Dataset(list(images[:, None])),
+            nncf.Dataset(CalibrationInputs(list(images[:, None]))),
             subset_size=len(images),
             preset=nncf.QuantizationPreset.MIXED,
             model_type=nncf.ModelType.TRANSFORMER if is_transformer(source) else None,

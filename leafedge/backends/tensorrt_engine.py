@@ -209,7 +209,7 @@ def _load_or_build(trt: Any, runtime: Any, model: Path, precision: str, gpu: str
     if (cause := failure.read()) is not None:
         raise LeafedgeError(
             f"at an earlier start, {bytes(cause).decode()}. "
-            "`leafedge doctor BUNDLE` tries the build again"
+            "To try the build again, run `leafedge doctor BUNDLE`"
         )
     log.warning(
         f"building the {precision} TensorRT engine for {gpu}. "

@@ -8,7 +8,7 @@ from ai_edge_litert.schema_py_generated import BuiltinOperator as Code
 from ai_edge_quantizer import Quantizer, qtyping, recipe
 from ai_edge_quantizer.utils.tfl_flatbuffer_utils import get_op_scope, read_model
 
-from leafedge.backends import Conversion
+from leafedge.backends import CalibrationInputs, Conversion
 from leafedge.backends.float_layers import Node, float_nodes
 
 _OP = qtyping.TFLOperationName
@@ -30,7 +30,7 @@ def convert(job: Conversion) -> None:
         quantiser.update_quantization_recipe(scope, operation, algorithm_key="no_quantize")
     ranges = None
     if quantiser.need_calibration and job.calibration:
-        feeds = [{"image": image[None]} for image in np.load(job.calibration)]
+        feeds = CalibrationInputs([{"image": image[None]} for image in np.load(job.calibration)])
         ranges = quantiser.calibrate({"serving_default": feeds}, num_threads=2)
     quantiser.quantize(ranges).export_model(job.out, overwrite=True)
 

@@ -116,7 +116,8 @@ def _region(
     unknown = sorted({label for answer in answers for label in answer.true_labels} - set(labels))
     if unknown:
         log.warning(
-            f"{name} has classes that the model lacks, which count as wrong: {', '.join(unknown)}. "
+            f"{name} has classes that the model lacks, so their photos count as wrong: "
+            f"{', '.join(unknown)}. "
             "If the model has them under other names, add --crop, --healthy or --labels as in "
             "training."
         )
@@ -222,7 +223,7 @@ def _preview(path: Path, answer: Answer, wrong: Box | None) -> bytes:
         scale = pixels.width / picture.size[0]
         boxes = [
             (wrong.xyxy, "predicted"),
-            *((box.xyxy, "labelled") for box in answer.true_boxes or ()),
+            *((box.xyxy, "true") for box in answer.true_boxes or ()),
         ]
         drawn = [(scaled(xyxy, scale, scale), text, text) for xyxy, text in boxes]
         pixels = draw_boxes(pixels, drawn)

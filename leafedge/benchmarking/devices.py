@@ -1,4 +1,4 @@
-"""What `--device` names, and the way to each."""
+"""Chooses how to reach the device that `--device` names."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -41,11 +41,13 @@ def bench_on(
                     remote.forget_last_job()
                 yield outcome
     elif setup:
-        raise InputError("--setup is for --device ssh://USER@HOST")
+        raise InputError("--setup only works with --device ssh://USER@HOST")
     elif device == LOCAL:
         yield from bench_with(measure_here, *request)
     elif settings != Settings(settings.quick):
-        raise InputError("of the flags that change a measurement, a phone takes only --quick")
+        raise InputError(
+            "a phone takes only --quick. Leave out --threads, --sustain and the detector options."
+        )
     else:
         phone = Phone.connect(serial=device.partition(":")[2] or None)
         yield from bench_with(partial(measure_on_phone, phone), *request)

@@ -4,6 +4,7 @@ Latency is from photo to answer: one query at a time, after warm-up.
 """
 
 import json
+import logging
 import math
 import statistics
 import subprocess
@@ -31,9 +32,12 @@ from leafedge.runtime.loader import load_variant
 from leafedge.runtime.prediction import Prediction
 from leafedge.runtime.predictor import Predictor
 
-FULL, QUICK = (1024, 60.0), (64, 5.0)  # most queries, most seconds
+log = logging.getLogger(__name__)
+
+FULL, QUICK = (1024, 60.0), (64, 5.0)  # maximum queries, maximum seconds
 WARM_UP, FEWEST = 5, 10
 _FEWEST_WINDOWS, _LONGEST_WINDOW = 10, 30.0
+_NO_COLD_START = "start-up time and memory are unknown: it did not start in a new process"
 
 Timings = dict[str, float]  # milliseconds by stage
 
@@ -42,15 +46,17 @@ def measure_here(job: Job) -> Measurement:
     photos = [photo.path for photo in job.timed_photos if _is_readable(photo.path)]
     golden = not photos
     photos = photos or [job.folder / job.variant.golden[0].image]
+    log.info(f"timing {job.variant.name}")
     measured = _measure_warm(job, photos, golden)
     # Second, so that a TensorRT engine is already built, as on every start but the first.
+    log.info("measuring start-up time and memory")
     first_answer, memory = _measure_cold(job, photos)
     return replace(
         measured,
         telemetry=replace(
             measured.telemetry, first_answer_ms=first_answer, peak_memory_bytes=memory
         ),
-        flags=() if first_answer else ("it did not start in a new process",),
+        flags=() if first_answer else (_NO_COLD_START,),
     )
 
 
@@ -173,7 +179,7 @@ def _sustain(
     length = min(seconds / _FEWEST_WINDOWS, _LONGEST_WINDOW)
     begun = perf_counter()
     count = max(1, math.ceil((start + seconds - begun) / length))
-    for number in track(range(1, count + 1), "sustaining", unit="window"):
+    for number in track(range(1, count + 1), "sustained load", unit="window"):
         timings = [next(queries)]
         while perf_counter() < begun + number * length:
             timings.append(next(queries))

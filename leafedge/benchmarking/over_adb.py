@@ -29,7 +29,10 @@ from leafedge.runtime.tasks.detection import SCORING_FLOOR
 
 log = logging.getLogger(__name__)
 
-_GARBLED = "the app's messages are not what this leafedge expects. Build the app from its release."
+_GARBLED = (
+    "the app's messages are not what this leafedge expects. "
+    "Build and install the app from the same version of leafedge."
+)
 PROTOCOL = 2
 
 
@@ -63,7 +66,7 @@ def measure_on_phone(phone: Phone, job: Job) -> Measurement:
     if job.variant.format not in APP_FORMATS:
         raise InputError(
             f"{job.folder} holds {job.variant.format}, and a phone runs TFLite. "
-            "`leafedge export --target android` makes it."
+            "Export the model with `leafedge export --target android`."
         )
     log.info(f"timing {job.variant.name} on {phone.serial}")
     with tempfile.TemporaryDirectory(dir=cache_dir("adb")) as folder:

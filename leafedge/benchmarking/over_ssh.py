@@ -40,8 +40,8 @@ class SshDevice:
             return self._link.retrying(lambda: self._measure(job))
         except DeviceLostError as error:
             raise DeviceLostError(
-                f"lost {self._name} ({error}). Finished results are saved. The device goes on "
-                "with a measurement that it has begun, and the same command collects it."
+                f"lost the connection to {self._name} ({error}). Finished results are saved, and "
+                "the device completes the current measurement. Repeat the command to collect it."
             ) from error
 
     def forget_last_job(self) -> None:
@@ -50,7 +50,7 @@ class SshDevice:
             self._link.run(f"rm -f {self._job}.json {self._job}.done")
 
     def _measure(self, job: Job) -> Measurement:
-        self._link.send(self._runner_files, "the runner")
+        self._link.send(self._runner_files, "leafedge's code")
         folder = self._send_bundle(job.folder, job.bundle)
         formats, settings = [job.variant.format], asdict(job.settings)
         if then := job.settings.answering.then:
@@ -100,6 +100,7 @@ class SshDevice:
             install += f" && {own} -m pip install {runtime}"
         has_kit = (folder / "install.sh").is_file()
         if self._setup and has_kit:
+            log.info(f"running install.sh on {self._name}")
             reply = self._link.run(f"({install}) >&2", show=True)
             if reply.status:
                 raise InputError(f"install.sh failed on {self._name}: {reply.error}")

@@ -63,7 +63,7 @@ def measure(request_file: str) -> None:
             log.info("waiting for the measurement that is already running")
             _try_lock(lock, wait=True)
         if done.exists():
-            log.info("collecting a measurement that finished while the link was down")
+            log.info("collecting a measurement that finished while the connection was down")
             return
         _LOCK.write_text(f"{os.getpid()} {request_file}")
         request = REQUEST.read(Path(request_file))

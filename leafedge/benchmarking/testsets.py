@@ -44,7 +44,10 @@ def find_test_sets(
         manifest, damaged = _intact_regions(stored[0])
         selection = dict.fromkeys(manifest.regions, stored[1])
     else:
-        log.warning("no test photos were found, so this measures latency only. --data names some.")
+        log.warning(
+            "no test photos were found, so this measures latency only. "
+            "Add --data to measure accuracy too."
+        )
         return TestSets()
     photos = manifest.in_split("test")
     seen = learned_from(folder, bundle, photos) | (learned_from(*then, photos) if then else set())
@@ -57,7 +60,7 @@ def find_test_sets(
     )
     for region, count in Counter(photo.region for photo in photos).items():
         learned = sets.seen[region]
-        left_out = f", less {learned} that the model learned from" if learned else ""
+        left_out = f", of which {learned} were seen in training and are skipped" if learned else ""
         log.info(f"{region}: scoring {selection[region]}, {count} photos{left_out}")
     return sets
 
@@ -83,7 +86,7 @@ def _intact_regions(manifest: Manifest) -> tuple[Manifest, tuple[str, ...]]:
             damaged.append(region)
             log.warning(
                 f"{region} is not scored: {len(gone)} of its test photos have moved or changed, "
-                f"such as {gone[0]}. --data says where they are."
+                f"such as {gone[0]}. Give their new location with --data."
             )
         else:
             kept += photos

@@ -9,6 +9,7 @@ from leafedge.deploying.outgoing import Outgoing
 from leafedge.deploying.remote import Installed, Remote, Status, connected
 from leafedge.errors import LeafedgeError
 
+_SKIPPED = "an earlier device failed. Add --keep-going to continue after a failure."
 _SERVICE_STATES = {"active": "is running", "inactive": "is stopped", "failed": "has failed"}
 
 
@@ -26,7 +27,7 @@ def each_device(
     has_failed = False
     for device in devices:
         if has_failed and not keep_going:
-            yield device, Outcome("skipped", "an earlier device failed. --keep-going goes on.")
+            yield device, Outcome("skipped", _SKIPPED)
             continue
         try:
             with connected(device) as remote:
@@ -85,7 +86,7 @@ def _described(status: Status) -> str:
         state = _SERVICE_STATES.get(status.service, "is restarting")
         sentences.append(f"The camera service {state}.")
     if status.is_switching:
-        sentences.append("A switch is unfinished: repeat its command.")
+        sentences.append("A deploy or rollback is unfinished: repeat that command.")
     if status.previous and status.previous != status.running:
         sentences.append(f"The previous release is {_named(status.previous, status)}.")
     return " ".join(sentences)

@@ -24,7 +24,7 @@ class Outgoing:
         files = files_for_device(folder, bundle)
         if "install.sh" not in files or not any(folder.glob(f"{WHEELS_FOLDER}/*.whl")):
             raise InputError(
-                f"{path} lacks install.sh or {WHEELS_FOLDER}/, so it cannot be installed on a "
+                f"{path} is missing install.sh or {WHEELS_FOLDER}/, so it cannot be installed on a "
                 "Linux device. Copy the whole bundle, or export it for the device's own --target."
             )
         checksums = {name: sha256_of(file) for name, file in files.items()}

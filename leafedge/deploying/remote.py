@@ -92,10 +92,13 @@ class Remote:
         begun = self._step("begin", label=outgoing.label, receipt=receipt)
         if not begun["is_installed"]:
             self._send(begun["name"], outgoing)
+            log.info(f"installing on {self._device.name}")
             self._step("install", name=begun["name"])
+        log.info(f"running the self-test on {self._device.name}, and then switching")
         return self._finish(self._step("switch", name=begun["name"], stay_up_s=STAY_UP_S))
 
     def roll_back(self) -> Status:
+        log.info(f"rolling back {self._device.name}")
         return self._finish(self._step("roll_back", stay_up_s=STAY_UP_S))
 
     def warn(self, text: str) -> None:
@@ -119,16 +122,16 @@ class Remote:
         return status
 
     def _send(self, name: str, outgoing: Outgoing) -> None:
-        """Goes on for as long as each connection brings the device further."""
-        sizes, least_left, tries = outgoing.sizes, math.inf, 0
+        """Reconnects for as long as each connection makes progress."""
+        sizes, min_left, tries = outgoing.sizes, math.inf, 0
         while lacking := self._step("gather", name=name, sizes=sizes)["lacking"]:
             left = sum(sizes[file] - offset for file, offset in lacking.items())
-            tries = 0 if left < least_left else tries + 1
-            least_left = min(left, least_left)
+            tries = 0 if left < min_left else tries + 1
+            min_left = min(left, min_left)
             if tries == _TRIES_WITHOUT_PROGRESS:
                 raise LeafedgeError(
-                    f"{next(iter(lacking))} does not arrive whole. Check the link and the device's "
-                    "disk, and repeat this command, which goes on where this one stopped."
+                    f"{next(iter(lacking))} could not be transferred. Check the connection and the "
+                    "device's disk, and repeat this command to resume."
                 )
             count = f"{len(lacking)} of {len(sizes)} files, {left / 1e6:.1f} MB"
             log.info(f"sending to {self._device.name}: {count}")
@@ -143,8 +146,8 @@ class Remote:
             return self._link.retrying(lambda: self._call(step, arguments))
         except DeviceLostError as error:
             raise DeviceLostError(
-                f"the link was lost ({error}). The device answers from a whole release. "
-                "Repeat this command, which goes on where this one stopped."
+                f"the connection was lost ({error}). The device still runs a complete release, "
+                "either the old one or the new one. Repeat this command to resume."
             ) from error
 
     def _call(self, step: str, arguments: dict[str, Any], data: bytes = b"") -> dict[str, Any]:

@@ -29,7 +29,7 @@ _AS_TEXT: dict[str, Any] = {
     "errors": "replace",
 }
 _FIXES = {
-    "unauthorized": "Unlock it and accept its question about USB debugging.",
+    "unauthorized": "Unlock it and accept the prompt to allow USB debugging.",
     "no permissions": "Add a udev rule for it: on Debian, install "
     "android-sdk-platform-tools-common, and join the plugdev group.",
 }
@@ -54,16 +54,18 @@ class Phone:
         if "package:" not in phone._shell("pm", "path", APP).stdout:
             phone._check_attached()
             raise InputError(
-                f"the phone {phone.serial} lacks the leafedge app. Install it with "
-                "`adb install app-debug.apk`; android/README.md says how to build it."
+                f"the phone {phone.serial} does not have the leafedge app. Install it with "
+                "`adb install app-debug.apk`; docs/android.md says how to build it."
             )
         return phone
 
     def run(self, job: Path) -> Generator[str, None, None]:
         """The app's messages about a job, which is removed from the phone afterwards."""
         try:
-            self._expect(_call([*self._prefix, "push", str(job), _JOB], None), "take the job")
-            self._expect(self._shell("chmod", "644", _JOB), "let the app read the job")
+            self._expect(
+                _call([*self._prefix, "push", str(job), _JOB], None), "accept the model and photos"
+            )
+            self._expect(self._shell("chmod", "644", _JOB), "let the app read the model and photos")
             yield from self._instrument()
         finally:
             # Closing adb does not stop the app. These fail quietly when the phone is gone.

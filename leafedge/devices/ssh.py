@@ -131,7 +131,7 @@ class Link:
         for pause in _RECONNECT_AFTER:
             with suppress(DeviceLostError):
                 return step()
-            log.warning(f"the link to {self.address.login} broke. Trying again in {pause} s.")
+            log.warning(f"the connection to {self.address.login} broke. Trying again in {pause} s.")
             time.sleep(pause)
         return step()
 

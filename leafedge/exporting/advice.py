@@ -58,7 +58,7 @@ def advice_for_labels(written: Advice, labels: Sequence[str], path: Path) -> Adv
         raise InputError(f"{path} has none of the model's labels, which are: {_listed(labels)}")
     if unknown := [key for key, label in keys.items() if label not in labels]:
         named = _listed([_with_suggestion(key, labels) for key in unknown])
-        log.warning(f"{path} has labels that the model lacks: {named}")
+        log.warning(f"{path} has labels that the model does not have: {named}")
     languages: dict[str, dict[str, LocalText]] = {tag: {} for tag in written.languages}
     for tag, texts in written.languages.items():
         for key, text in texts.items():

@@ -4,25 +4,34 @@ Each converter runs in a child process, so that its crash or noise stays there.
 """
 
 import io
+import logging
 import pickle
 import pkgutil
+import re
+import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 
-from leafedge.backends import Backend, Conversion, Engine, open_engine
+from leafedge.backends import CALIBRATION_TAG, Backend, Conversion, Engine, open_engine
 from leafedge.errors import ExportError, InputError, LeafedgeError, refuse_if_no_room
 from leafedge.formats.files import write_atomically
 from leafedge.formats.manifest import Photo
 from leafedge.formats.model import ModelSpec
 from leafedge.imaging.boxes import tile_windows
 from leafedge.machine import cache_dir
-from leafedge.processes import run_python
+from leafedge.processes import start_python
+from leafedge.progress import track
+
+log = logging.getLogger(__name__)
+
+_INPUT_ERROR_TAG = "leafedge: input error: "
 
 
 @dataclass(frozen=True)
@@ -64,7 +73,9 @@ def _as_refusal(action: str) -> Iterator[None]:
     except LeafedgeError:
         raise
     except Exception as error:  # each runtime has its own kinds
-        raise ExportError(f"its runtime cannot {action} it: {str(error).strip()[:200]}") from error
+        raise ExportError(
+            f"the runtime cannot {action} the converted model: {str(error).strip()[:200]}"
+        ) from error
 
 
 @dataclass(frozen=True)
@@ -81,16 +92,18 @@ class Converter:
     def make(self, precision: str, mixed: bool = False) -> Candidate:
         source = self.work / f"model-fp32{self.backend.traced_as}"
         if not source.exists():
+            log.info("tracing the model")
             tracer = "leafedge.exporting.trace:trace_run"
             run_converter(tracer, self.run, source, self.trust_checkpoint)
         calibration = self.work / "calibration.npy" if self.calibration_photos else None
         if precision == "int8" and calibration and not calibration.exists():
-            photos = enumerate(self.calibration_photos)
+            photos = enumerate(track(self.calibration_photos, "loading calibration photos"))
             inputs = io.BytesIO()  # numpy's own writing to a file hides why it failed
             np.save(inputs, np.stack([self._calibration_input(*each) for each in photos]))
             write_atomically(calibration, inputs.getvalue())
         out = self.work / f"model-{precision}{'-mixed' if mixed else ''}{self.backend.suffixes[0]}"
         if out != source:
+            log.info(f"converting to {self.backend.format} {describe_precision(precision, mixed)}")
             job = Conversion(source, out, precision, calibration, mixed)
             run_converter(f"leafedge.backends.{self.backend.converter}", job)
         return Candidate(self.backend, precision, out, mixed)
@@ -107,15 +120,29 @@ class Converter:
         return shape.load(pixels.crop(windows[number // 2 % len(windows)]))
 
 
+def describe_precision(precision: str, mixed: bool = False) -> str:
+    return precision.upper() + (" with sensitive layers in float" if mixed else "")
+
+
 def run_converter(function: str, *arguments: object) -> None:
     """Calls `function`, such as "leafedge.backends.onnx_converter:convert"."""
-    child = run_python("-m", __name__, function, pickle.dumps(arguments).hex())
+    with start_python(
+        *("-m", __name__, function, pickle.dumps(arguments).hex()),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        errors="replace",
+    ) as child:
+        try:
+            output = _read_showing_progress(child.stdout or ())
+            child.wait()
+        finally:
+            child.kill()
     if child.returncode == 0:
         return
-    output = child.stdout + child.stderr
+    if refusal := re.search(f"{_INPUT_ERROR_TAG}(.*)", output):
+        raise InputError(refusal[1])
     lines = output.strip().splitlines() or [""]
-    if child.returncode == InputError.exit_code:
-        raise InputError(lines[-1])
     refuse_if_no_room(output, f"temporary files in {tempfile.gettempdir()} (TMPDIR)")
     log_file = cache_dir("logs") / f"{function.replace(':', '.')}.log"
     write_atomically(log_file, output.encode())
@@ -124,9 +151,28 @@ def run_converter(function: str, *arguments: object) -> None:
     raise ExportError(f"the converter failed ({cause}). Its full output is in {log_file}")
 
 
+def _read_showing_progress(lines: Iterable[str]) -> str:
+    """The converter's output, without the lines that report its calibration inputs."""
+    output = []
+
+    def totals() -> Iterator[int]:
+        for line in lines:
+            if found := re.search(rf"{CALIBRATION_TAG}(\d+)", line):
+                yield int(found[1])
+            else:
+                output.append(line)
+
+    reports = totals()
+    for total in reports:  # a quantiser may go through the inputs more than once
+        for _ in track(chain([total], islice(reports, total - 1)), "calibrating INT8", total):
+            pass
+    return "".join(output)
+
+
 if __name__ == "__main__":
     try:
         pkgutil.resolve_name(sys.argv[1])(*pickle.loads(bytes.fromhex(sys.argv[2])))
     except LeafedgeError as error:
-        print(error, file=sys.stderr)
+        tag = _INPUT_ERROR_TAG if isinstance(error, InputError) else f"{type(error).__name__}: "
+        print(tag + " ".join(str(error).splitlines()), file=sys.stderr)
         sys.exit(error.exit_code)

@@ -10,7 +10,7 @@ import numpy as np
 
 from leafedge.backends import Engine
 from leafedge.errors import ExportError, InputError, LeafedgeError
-from leafedge.exporting.candidates import Candidate, Converter
+from leafedge.exporting.candidates import Candidate, Converter, describe_precision
 from leafedge.exporting.gate import Reference
 from leafedge.exporting.gate.verdicts import FP16_GAP
 from leafedge.formats.gate import Gate
@@ -48,7 +48,7 @@ class _Option(NamedTuple):
     mixed: bool = False
 
     def __str__(self) -> str:
-        return f"{self.precision} with sensitive layers in float" if self.mixed else self.precision
+        return describe_precision(self.precision, self.mixed)
 
 
 class Chooser:
@@ -62,6 +62,7 @@ class Chooser:
         self._queue = [_Option(precision) for precision in plan.precisions]
         self._made: dict[_Option, tuple[Candidate, Engine]] = {}
         self._faults: list[str] = []
+        self._rejected: set[str] = set()
 
     def choose(self, example: np.ndarray) -> list[Checked]:
         """The variants to ship, the preferred one first. `example` is an input to time."""
@@ -91,28 +92,31 @@ class Chooser:
                 self._refuse(option, error)
         kept = kept + unproven if plan.keep_all else kept or unproven[:1]
         if not kept or set(plan.required) - {each.candidate.precision for each in kept}:
-            raise ExportError("no bundle was written. " + "; ".join(self._faults))
+            faults = ". ".join(fault.rstrip(".") for fault in self._faults)
+            fix = " Try --precision fp32." if "fp32" not in self._rejected else ""
+            raise ExportError(f"no bundle was written. {faults}.{fix}")
         return kept
 
     def _make(self, option: _Option, example: np.ndarray) -> None:
-        log.info(f"converting to {option}")
         candidate = self._converter.make(*option)
         engine = candidate.open_on_host()
         engine.run(example)  # a crash while all are timed would be blamed on another
         self._made[option] = candidate, engine
 
     def _put_fastest_first(self, example: np.ndarray) -> None:
+        log.info("timing each precision on this machine")
         times = _median_times([self._made[option][1] for option in self._queue], example)
         ranked = sorted(zip(times, self._queue, strict=True))
-        log.info("inference here: " + ", ".join(f"{option} {ms:.1f} ms" for ms, option in ranked))
+        log.info("inference time: " + ", ".join(f"{option} {ms:.1f} ms" for ms, option in ranked))
         self._queue = [option for _, option in ranked]
 
     def _check(self, option: _Option) -> Checked:
         candidate, engine = self._made[option]
+        log.info(f"comparing {option} with the trained model")
         gate = self._reference.check(engine, option.precision, self._plan.max_drop)
         if self._recorded and option.precision == "int8" and not gate.regions:
             gate = self._recorded
-        log.info(f"{option}: gate {gate.verdict}")
+        log.info(f"gate for {option}: {gate.verdict}")
         return Checked(candidate, engine, gate)
 
     def _pass_over(self, option: _Option, gate: Gate) -> None:
@@ -120,14 +124,15 @@ class Chooser:
             if region.verdict == "inconclusive":
                 log.info(f"{option} in {name}: {region.advice}")
         log.info(
-            f"{option} is not preferred, because a loss is not ruled out. "
-            f"To take it all the same, give --precision {option.precision}."
+            f"{option} is not preferred, because the gate could not rule out a loss of accuracy. "
+            f"To use it anyway, add --precision {option.precision}."
         )
         self._queue.remove(option)
 
     def _refuse(self, option: _Option, error: LeafedgeError) -> None:
-        self._faults.append(f"{option}: {error}")
-        log.info(f"refused {self._faults[-1]}")
+        self._rejected.add(option.precision)
+        self._faults.append(f"{option} was rejected: {error}")
+        log.info(self._faults[-1])
         if option == _Option("int8") and self._converter.calibration_photos:
             self._queue.insert(self._queue.index(option), _Option("int8", mixed=True))
         self._queue.remove(option)

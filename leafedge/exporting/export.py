@@ -53,7 +53,10 @@ def export_run(
     wanted = target.precisions if options.precision == "auto" else (options.precision,)
     backend = backend_for_export(options.format or target.format, wanted)
     if options.offline and not target.python:
-        raise InputError(f"--offline adds Python wheels, which {target.name} does not use")
+        raise InputError(
+            f"--offline adds Python wheels, which the {target.name} target does not use. "
+            "Leave it out."
+        )
     advice = read_advice_file(options.advice, options.reading.encoding) if options.advice else None
     if target.is_site and backend.format != target.format:
         raise InputError(f"the browser app runs {target.format} only. Leave out --format.")
@@ -84,7 +87,11 @@ def export_run(
             import_run(str(folder), options.data, options.reading, importing, work / "run")
             folder, options = work / "run", replace(options, data=(), size=None)
         elif options.size:
-            raise InputError("a run's input size is fixed. Train or import it with that --size.")
+            raise InputError(
+                "--size cannot change the input size of a run. Leave it out, or train or import "
+                "the model again with that --size."
+            )
+        log.info(f"loading {folder.name}")
         run, model = load_trained(folder, trust)
         _refuse_unreachable(run, target, backend)
         if advice and options.advice:
@@ -103,9 +110,11 @@ def export_run(
             wanted = wanted if recorded else _without_int8(wanted)
         if not photos and not (recorded and "int8" in wanted):
             log.warning(
-                "with no photos, this checks numerical agreement only. --data adds the gate."
+                "no photos were found, so the export is checked for numerical agreement only. "
+                "Add --data to check its accuracy too."
             )
         plan = _plan(target, backend, wanted, options, max_drop)
+        log.info("running the trained model, to compare the export with it")
         reference = gate(trained_engine(model), run.model, photos)
         converter = Converter(folder, backend, work, run.model, calibration, trust)
         example = run.model.preprocessing.load(check_pictures()[0])[None]
@@ -114,6 +123,7 @@ def export_run(
         sample = None
         if isinstance(model, Classifier) and not options.no_features:
             sample = sample_of_run(folder, model, run.model, manifest.photos)
+        log.info(f"writing {out}")
         return out, write_bundle(
             out,
             folder,
@@ -132,15 +142,15 @@ def _refuse_unreachable(run: Run, target: Target, backend: Backend) -> None:
     if run.architecture.source == "onnx" and backend.traced_as != ".onnx":
         other = "" if target.is_app else "Add --format onnx, which ONNX Runtime runs there. "
         raise InputError(
-            f"a model that was imported from ONNX cannot become {backend.format} for "
+            f"a model that was imported from ONNX cannot be converted to {backend.format} for "
             f"{target.name}. {other}For {backend.format}, import its timm, Hugging Face or "
-            "Ultralytics original, or make a student of it with `leafedge distill`."
+            "Ultralytics original, or train a new model from it with `leafedge distill`."
         )
 
 
 def _newest_run() -> Path | None:
     if not RUNS_FOLDER.is_dir():
-        log.info("there is no ./runs, so this exports the starter model")
+        log.info("exporting the starter model, because no run was named and there is no ./runs")
         return None
     if not (runs := finished_runs()):
         raise InputError("./runs holds no finished run. Finish `leafedge train`, or name a run.")
@@ -159,11 +169,14 @@ def _suggest_a_small_model(run: Run, folder: Path, target: Target) -> None:
     if not limit or run.origin.gmacs <= limit or run.model.kind.finds_boxes:
         return
     if starters.is_shipped(folder):
-        advice = f"For a small one, run: leafedge export {starters.SMALL} --target {target.name}"
+        advice = f"For a smaller one, run: leafedge export {starters.SMALL} --target {target.name}"
     else:
         command = shlex.join(["leafedge", "distill", str(folder)])
-        advice = f"For a small one that learns from it, run: {command}"
-    log.warning(f"at {run.origin.gmacs:.1f} GMACs this model is heavy for {target.name}. {advice}")
+        advice = f"To train a smaller one from it, run: {command}"
+    log.warning(
+        f"this model may be slow on {target.name}: it takes {run.origin.gmacs:.1f} billion "
+        f"multiply-adds (GMACs) per photo. {advice}"
+    )
 
 
 def _recorded_int8(folder: Path, backend: Backend, max_drop: float) -> Gate | None:
@@ -189,8 +202,8 @@ def _plan(
     timed = target.is_like_this_machine and not backend.stand_in
     if len(precisions) > 1 and not timed:
         log.info(
-            f"timing here says nothing about {target.name}, so its profile sets the order: "
-            + ", ".join(precisions)
+            f"trying {precisions[0].upper()} first, the default for {target.name}. "
+            "To compare speeds, export with --keep-all and measure the bundle on the device."
         )
     required = tuple(name for name in (options.precision, target.fallback) if name in PRECISIONS)
     precisions = tuple(dict.fromkeys((*precisions, *required)))

@@ -1,6 +1,6 @@
-"""What makes a bundle complete for its target: an installer, a camera service and a README.
+"""Writes a bundle's kit: an installer, a camera service, a README and leafedge's own wheel.
 
-It carries leafedge's own wheel, and for `--offline` the wheels of all that a device needs.
+With `--offline`, it also holds the wheels of every dependency that the device needs.
 """
 
 import base64
@@ -123,7 +123,10 @@ def _metadata_files() -> Iterator[tuple[str, bytes]]:
     # A source folder's egg-info can come first on the path, and has no METADATA.
     installed = [d for d in metadata.distributions(name="leafedge") if d.read_text("METADATA")]
     if not installed:
-        raise ExportError("leafedge cannot pack itself, as it is not installed. Run: pip install .")
+        raise ExportError(
+            "leafedge is not installed, so its wheel cannot be added to the bundle. "
+            "In its source folder, run: pip install ."
+        )
     yield "WHEEL", _WHEEL
     for file in ("METADATA", "entry_points.txt", "LICENSE", "licenses/LICENSE"):
         if text := installed[0].read_text(file):

@@ -53,7 +53,7 @@ class Target:
         for version in versions:
             if not re.fullmatch(r"3\.[1-9][0-9]", version):
                 raise InputError(
-                    f"--python takes a version from 3.10 on, such as 3.11, and not {version}. "
+                    f"--python must be 3.10 or later, written like 3.11, not {version}. "
                     "Give the first two numbers that `python3 -V` prints on the device."
                 )
         if not (versions and self.python):

@@ -43,7 +43,13 @@ EMPTY = Cell("-")
 
 
 def percent(share: float | None) -> str:
-    return "-" if share is None else f"{100 * share:.1f}"
+    return "-" if share is None else f"{100 * share:.1f}".replace("-0.0", "0.0")
+
+
+def signed_percent(change: float) -> str:
+    """A change that rounds to zero has no sign."""
+    text = percent(change)
+    return f"+{text}" if float(text) > 0 else text
 
 
 def share_cell(figure: Estimate | None) -> Cell:

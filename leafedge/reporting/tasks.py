@@ -1,8 +1,10 @@
 """What reports show for each task, and under which words."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from leafedge.formats.model import CLASSIFICATION, DETECTION
+from leafedge.taxonomy.labels import crop_of
 
 TITLES = {"classify": "Whole photos", "patches": "Patches cut from boxes", "detect": "Detection"}
 
@@ -17,10 +19,19 @@ class TaskView:
     all_clear: str  # the answer that tells a user that nothing is wrong
     quality: str  # what latency is traded against
     outputs: str  # what the export gate compares
-    changed: str  # the heading of the gate's count of changes
+    confident: str  # what the export gate counts changes in
     study_metrics: tuple[str, ...]  # the grape paper's
     operations: tuple[str, int]  # that paper's unit of work, and how many of them a GMAC is
     study_notes: tuple[str, ...] = ()
+
+    def metrics_for(self, labels: Iterable[str | None]) -> dict[str, str]:
+        """With only one crop among the labels, `crop_macro_f1` is always 100% and is left out."""
+        hidden = None if has_several_crops(labels) else "crop_macro_f1"
+        return {name: title for name, title in self.metrics.items() if name != hidden}
+
+
+def has_several_crops(labels: Iterable[str | None]) -> bool:
+    return len({crop_of(label) for label in labels if label}) > 1
 
 
 VIEWS = {
@@ -40,7 +51,7 @@ VIEWS = {
         all_clear="ok and healthy",
         quality="accuracy",
         outputs="probabilities",
-        changed="changed",
+        confident="confident answers",
         study_metrics=("accuracy",),
         operations=("GMACs", 1),
     ),
@@ -58,7 +69,7 @@ VIEWS = {
         all_clear="ok with no disease shown",
         quality="mAP",
         outputs="boxes and scores",
-        changed="boxes changed",
+        confident="confident boxes",
         study_metrics=("map50", "map50_95"),
         operations=("GFLOPs", 2),
         study_notes=(

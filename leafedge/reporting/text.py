@@ -1,20 +1,20 @@
 """Runs, bundles and results as terminal text."""
 
 from leafedge.formats.bundle import Bundle
-from leafedge.formats.gate import RegionGate
+from leafedge.formats.gate import Gate
 from leafedge.formats.model import Origin
 from leafedge.formats.result import STAGES, Result
 from leafedge.formats.run import Run, ValidationScore
 from leafedge.reporting.results.comparison import Comparison, cautions_of, device_of, how_it_ran
 from leafedge.reporting.results.verdicts import Verdict
 from leafedge.reporting.tables import percent, table, with_interval
-from leafedge.reporting.tasks import VIEWS
+from leafedge.reporting.tasks import VIEWS, TaskView
 
 
 def run_summary(run: Run) -> str:
     if not run.validation:
         return _title(run.origin)
-    shown = VIEWS[run.model.kind].metrics
+    shown = VIEWS[run.model.kind].metrics_for(run.model.labels)
     metrics = {name: title for name, title in shown.items() if hasattr(ValidationScore, name)}
     rows = [
         (region, str(score.photos), *(percent(getattr(score, metric)) for metric in metrics))
@@ -31,16 +31,14 @@ def bundle_summary(bundle: Bundle) -> str:
         gate = variant.gate
         mixed = " (sensitive layers in float)" if variant.mixed else ""
         lines.append(
-            f"{variant.name}{mixed}: {gate.verdict}, on {variant.checked_with['runtime']}; "
-            f"{view.outputs} within {gate.max_probability_gap:.1g} of the trained model's"
+            f"{variant.name}{mixed}: {gate.verdict} (checked on {variant.checked_with['runtime']})"
         )
+        gap = f"{gate.max_probability_gap:.1g}"
+        lines.append(f"  Its {view.outputs} are within {gap} of the trained model's.")
         if gate.recorded:
             lines.append(f"  This check was not run now. It was recorded {gate.recorded}.")
         if gate.regions:
-            trained = f"trained {view.metrics[gate.metric]}"
-            scores = ("validation photos", trained, "exported", "answered ok")
-            header = ("region", *scores, "compared", "loss (90%)", view.changed, "gate")
-            lines.append(table([header, *(_gate_row(*item) for item in gate.regions.items())]))
+            lines.append(_gate_table(gate, view))
             lines += [
                 f"  {name} is inconclusive: {region.advice}."
                 for name, region in gate.regions.items()
@@ -49,8 +47,14 @@ def bundle_summary(bundle: Bundle) -> str:
     if bundle.target == "web":
         lines.append("Put the folder on a web host with HTTPS, or try it with `leafedge serve`.")
     elif not all(variant.verified_on_target for variant in bundle.variants):
-        lines.append(f"Not yet run on {bundle.target}: `leafedge doctor` there verifies it.")
+        lines.append(f"Not yet run on {bundle.target}. {_how_to_verify(bundle.target)}")
     return "\n".join(lines)
+
+
+def _how_to_verify(target: str) -> str:
+    if target == "android":
+        return "The app runs the self-test when it imports the bundle's zip."
+    return "To verify it, run `leafedge doctor BUNDLE` on the device."
 
 
 def result_summary(result: Result) -> str:
@@ -59,13 +63,16 @@ def result_summary(result: Result) -> str:
     lines = [
         f"{result.bundle}: {result.origin.name}",
         f"  {how_it_ran(result)}, on {device_of(result)}",
-        f"  latency in ms: {percentiles} ({stages})",
+        f"  latency in ms: {percentiles} (medians: {stages})",
         f"  {', '.join(_costs(result))}",
     ]
     if windows := result.telemetry.sustained:
         first, last = windows[0], windows[-1]
         minutes = last.seconds / 60
-        lines.append(f"  p90 over {minutes:.1f} min: {first.p90_ms:.1f} to {last.p90_ms:.1f} ms")
+        lines.append(
+            f"  p90 over {minutes:.1f} min of load: {first.p90_ms:.1f} ms at first, "
+            f"{last.p90_ms:.1f} ms at the end"
+        )
     if known := [name for name, region in result.regions.items() if region.site == "known"]:
         lines.append(f"  known site: {', '.join(known)}")
     lines += [f"  note: {caution}" for caution in cautions_of(result)]
@@ -89,7 +96,7 @@ def _costs(result: Result) -> list[str]:
         ("first answer {:.2f} s", used.first_answer_ms, 1000),
         ("{:.0f} C", used.conditions.temperature_c, 1),
         ("{:.1f} W", used.conditions.watts, 1),
-        ("{:.1f} mJ an answer", used.joules_per_answer, 0.001),
+        ("{:.1f} mJ per answer", used.joules_per_answer, 0.001),
     ]
     return [text.format(value / unit) for text, value, unit in costs if value is not None]
 
@@ -102,16 +109,17 @@ def _regions_table(result: Result) -> str:
         figure = result.regions[name].metrics.get(result.kind.metric)
         return figure.value if figure else 1
 
-    rows = [("region", "photos", "groups", *view.metrics.values())]
+    metrics = view.metrics_for(label for a in result.answers for label in (a.truth, a.label))
+    rows = [("region", "photos", "groups", *metrics.values())]
     for name in sorted(result.regions, key=merit):
         region = result.regions[name]
-        figures = (with_interval(region.metrics.get(metric)) for metric in view.metrics)
+        figures = (with_interval(region.metrics.get(metric)) for metric in metrics)
         title = f"{name} (synthetic)" if region.synthetic else name
         rows.append((title, str(region.photos), str(region.groups or "-"), *figures))
         for label in dict.fromkeys(key.partition(":")[2] for key in region.metrics if ":" in key):
             cells = [with_interval(region.metrics[f"{ap}:{label}"]) for ap in view.class_metrics]
-            rows.append((f"  {label}", "", "", *cells, *[""] * (len(view.metrics) - len(cells))))
-    return table(rows)
+            rows.append((f"  {label}", "", "", *cells, *[""] * (len(metrics) - len(cells))))
+    return f"{table(rows)}\n  Scores are percentages, with 95% intervals in brackets."
 
 
 def _title(origin: Origin) -> str:
@@ -123,9 +131,33 @@ def _title(origin: Origin) -> str:
     return " ".join([origin.name, *(f"[{text}]" for text, holds in cautions.items() if holds)])
 
 
-def _gate_row(name: str, gate: RegionGate) -> tuple[str, ...]:
-    ok = f"{percent(gate.trained_ok_share)} to {percent(gate.exported_ok_share)}"
-    scores = str(gate.photos), percent(gate.trained), percent(gate.exported), ok
-    loss = " to ".join(map(percent, gate.loss_interval or [None]))
-    changed = f"{gate.changed} of {gate.confident}" if gate.confident else percent(None)
-    return name, *scores, str(gate.compared or gate.photos), loss, changed, gate.verdict
+def _gate_table(gate: Gate, view: TaskView) -> str:
+    """One column per region, which leaves room to say what each figure counts."""
+    titles = (
+        "region",
+        "verdict",
+        "photos compared",
+        f"  {view.confident} that changed",
+        "validation photos among them",
+        f"  {view.metrics[gate.metric]} (%), trained -> exported",
+        "answered ok (%), trained -> exported",
+        "loss in points, 90% interval",
+    )
+    columns = [
+        (
+            name,
+            region.verdict,
+            str(region.compared or region.photos),
+            f"{region.changed} of {region.confident}" if region.confident else "-",
+            str(region.photos),
+            _pair(region.trained, "->", region.exported),
+            _pair(region.trained_ok_share, "->", region.exported_ok_share),
+            _pair(loss[0], "to", loss[1]) if (loss := region.loss_interval) else "-",
+        )
+        for name, region in gate.regions.items()
+    ]
+    return table([row for row in zip(titles, *columns, strict=True) if set(row[1:]) != {"-"}])
+
+
+def _pair(first: float | None, joint: str, second: float | None) -> str:
+    return "-" if first is None else f"{percent(first)} {joint} {percent(second)}"

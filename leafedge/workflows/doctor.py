@@ -1,4 +1,4 @@
-"""What this machine has and lacks for running bundles, and the fix for each lack."""
+"""Checks that this machine can run bundles, and names the fix for each problem."""
 
 import contextlib
 import importlib.util
@@ -108,7 +108,7 @@ def _cameras(is_pi: bool) -> Iterator[Finding]:
     for source, description in cameras:
         if source.startswith("/dev/") and not os.access(source, os.R_OK | os.W_OK):
             fix = "Run `sudo usermod -aG video $USER`, and log in again."
-            yield Finding("warning", "camera", f"{description}: you may not open it", fix)
+            yield Finding("warning", "camera", f"{description}: permission denied", fix)
         else:
             yield Finding("ok", "camera", f"{description}: --source {source}")
     if not cameras:
@@ -144,7 +144,7 @@ def _absent(library: Library, on_board: bool) -> Finding:
     if on_board:
         with contextlib.suppress(ImportError):
             _probe(str(SYSTEM_PYTHON), library)
-            detail = "the system's Python has it, and this one cannot see it"
+            detail = "the system's Python has it, but this environment cannot see it"
             return Finding("absent", library.name, detail, _USE_SYSTEM_PYTHON)
     return Finding("absent", library.name, "not installed", _how_to_get(library, on_board))
 
@@ -178,6 +178,7 @@ def _self_tests(folder: Path, bundle: Bundle, machine_name: str) -> Iterator[Fin
         forget_failed_builds()  # the cause may have passed, as a lack of memory does
     runtimes, errors = {}, {}
     for variant in bundle.variants:
+        log.info(f"running the self-test of {variant.name}")
         try:
             runtimes[variant.name] = load_variant(folder, bundle, variant, None).runtime
         except LeafedgeError as error:
@@ -191,7 +192,7 @@ def _self_tests(folder: Path, bundle: Bundle, machine_name: str) -> Iterator[Fin
             continue
         if fault := errors.get(variant.name):
             if can_fall_back and not isinstance(fault, InputError):
-                yield Finding("warning", variant.name, f"{fault}. FP32 answers in its place.")
+                yield Finding("warning", variant.name, f"{fault}. FP32 is used instead.")
             else:
                 yield Finding("FAILED", variant.name, *_cause_and_fix(fault))
             continue

@@ -72,10 +72,10 @@ def test_without_photos_it_times_the_drawn_picture_and_flags_what_slows_a_phone(
         ({"devices": {}}, "adb", "adb sees no phone. Plug one in"),
         ({"devices": TWO}, "adb", "--device adb:R58M, --device adb:emulator-5554"),
         ({"devices": TWO}, "adb:other", "no phone other. It sees: R58M, emulator-5554"),
-        ({"devices": {"R58M": "unauthorized"}}, "adb", "accept its question"),
+        ({"devices": {"R58M": "unauthorized"}}, "adb", "accept the prompt"),
         ({"devices": {"R58M": "offline"}}, "adb", "`offline`"),
         ({"devices": {"R58M": "no permissions (missing udev rules?); see [x]"}}, "adb", "plugdev"),
-        ({"packages": []}, "adb", "lacks the leafedge app"),
+        ({"packages": []}, "adb", "does not have the leafedge app"),
     ],
 )
 def test_a_phone_that_is_not_ready_gets_one_message(phones, bench, state, device, words):

@@ -176,7 +176,7 @@ def test_the_host_flags_what_heat_did_and_one_failure_stops_no_other_bundle(tmp_
     ("options", "message"),
     [
         (["--tile"], "is for detectors"),
-        (["--setup"], "--setup is for"),
+        (["--setup"], "--setup only works"),
         (["--sustain", "nan"], "number of minutes"),
         (["--device", "adb", "--sustain", "1"], "a phone takes only"),
         (["--device", "jetson"], "must be local, adb"),

@@ -194,7 +194,7 @@ def test_a_bad_request_is_refused_before_any_device_is_asked(board, tmp_path):
     for arguments, message in [
         ([], "give the bundle"),
         (["--rollback", "--status"], "either"),
-        ([CLASSIFIER], "lacks install.sh"),
+        ([CLASSIFIER], "is missing install.sh"),
         ([damaged], "checksum is wrong"),
         (["--status", "--device", "ssh://pi:secret@pi"], "--device must be ssh://"),
         (["--status", "--devices", tmp_path / "absent"], "No such file"),

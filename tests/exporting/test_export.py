@@ -174,7 +174,8 @@ def test_auto_tries_mixed_precision_and_then_falls_back(ruined_int8, tiny_run, t
     told = cli(
         "export", tiny_run, "--target", "rpi", "--format", "onnx", "--out", tmp_path / "b"
     ).stderr
-    assert "refused int8:" in told and "refused int8 with sensitive layers in float:" in told
+    assert "INT8 was rejected:" in told and "layers in float was rejected:" in told
+    assert "trying INT8 first" in told and "the check stopped after" in told
     assert [variant.precision for variant in read_bundle(tmp_path / "b").variants] == ["fp32"]
 
 
@@ -191,7 +192,7 @@ def test_a_model_that_crashes_its_runtime_gives_way(ruined_int8, tiny_run, tmp_p
 
     monkeypatch.setattr(candidates, "open_engine", open_crashing)
     told = cli("export", tiny_run, "--target", "cpu", "--out", tmp_path / "b").stderr
-    assert "refused int8: its runtime cannot run it: Node number 1002" in told
+    assert "INT8 was rejected: the runtime cannot run the converted model: Node number 1002" in told
     assert [variant.precision for variant in read_bundle(tmp_path / "b").variants] == ["fp32"]
 
 

@@ -6,6 +6,7 @@ import onnx
 import pytest
 
 from leafedge.backends import BACKENDS
+from leafedge.exporting import candidates
 from leafedge.exporting.candidates import Converter
 from leafedge.formats.manifest import Manifest
 from leafedge.formats.run import read_run
@@ -16,7 +17,16 @@ from leafedge.runtime.tasks import predictor_for
     ("format", "precision"),
     [("onnx", "int8"), ("tensorrt", "int8"), ("openvino", "int8"), ("openvino", "fp16")],
 )
-def test_it_is_smaller_and_keeps_the_labels(bundles, tiny_run, tmp_path, format, precision):
+def test_it_is_smaller_and_keeps_the_labels(
+    bundles, tiny_run, tmp_path, monkeypatch, format, precision
+):
+    tracked = []
+
+    def track(items, what, *_):
+        tracked.append((what, len(items := list(items))))
+        return items
+
+    monkeypatch.setattr(candidates, "track", track)
     (source,) = bundles("cpu").glob("model-fp32.*")
     shutil.copy(source, tmp_path)  # spares tracing the model again
     model, manifest = read_run(tiny_run).model, Manifest.load(tiny_run)
@@ -24,6 +34,8 @@ def test_it_is_smaller_and_keeps_the_labels(bundles, tiny_run, tmp_path, format,
         tiny_run, BACKENDS[format], tmp_path, model, manifest.in_split("train")[::6]
     )
     candidate = converter.make(precision, mixed=precision == "int8")
+    if precision == "int8":
+        assert ("calibrating INT8", len(converter.calibration_photos)) in tracked
     if format == "tensorrt":  # which quantises the float weights itself, where these nodes say
         assert "QuantizeLinear" in {node.op_type for node in onnx.load(candidate.path).graph.node}
     else:

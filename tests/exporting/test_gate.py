@@ -77,7 +77,10 @@ def test_a_few_validation_photos_are_inconclusive_and_the_number_given_decides(
     gate = gate_of(pairs(logits, noisy(logits, spread), validation))
     region = gate.regions["farm"]
     assert (gate.verdict, region.loss_interval) == ("inconclusive", None)
-    assert f"about {region.photos_needed} unrelated validation photos" in summary_of(gate)
+    summary = " ".join(summary_of(gate).split())
+    assert f"about {region.photos_needed} unrelated validation photos" in summary
+    assert f"photos compared {validation + training} " in summary
+    assert f"validation photos among them {validation} " in summary
     logits = logits_of(region.photos_needed)
     assert gate_of(pairs(logits, noisy(logits, spread))).verdict == "passed"
 
@@ -114,7 +117,7 @@ def test_copies_are_one_photos_evidence():
 def test_a_large_fall_in_ok_answers_fails_although_no_label_changes(label):
     margins = np.repeat([8, 4, 3], [34, 20, 146])[:, None]
     logits = margins * np.eye(3)[np.arange(200) % 3]
-    with pytest.raises(ExportError, match=r"`ok` answers goes from 27\.0% to 17\.0%"):
+    with pytest.raises(ExportError, match=r"`ok` answers went from 27\.0% to 17\.0%"):
         gate_of(pairs(logits, 0.8 * logits, threshold=0.95, **label), 0.95)
 
 
@@ -124,7 +127,7 @@ def test_a_small_fall_in_ok_answers_passes_and_is_shown():
     gate = gate_of(pairs(logits, 0.8 * logits, threshold=0.95), 0.95)
     region = gate.regions["farm"]
     assert (region.trained_ok_share, region.exported_ok_share) == (0.9, 0.85)
-    assert gate.verdict == "passed" and "90.0 to 85.0" in summary_of(gate)
+    assert gate.verdict == "passed" and "90.0 -> 85.0" in summary_of(gate)
 
 
 def test_three_sick_leaves_newly_called_healthy_fail_and_one_prevents_a_pass():
@@ -135,6 +138,13 @@ def test_three_sick_leaves_newly_called_healthy_fail_and_one_prevents_a_pass():
     exported[[2, 4]] = 9, 0, 0
     with pytest.raises(ExportError, match="sick leaves answered `ok: healthy`"):
         gate_of(pairs(logits, exported))
+
+
+def test_a_check_that_stopped_early_says_so_and_gives_no_score_for_its_few_photos():
+    logits = logits_of(4, 8)
+    findings = judge_labels(pairs(logits, logits[:, ::-1]), 0.8, 0.01)
+    with pytest.raises(ExportError, match=r"changed.* \(the check stopped after 4 of 18 photos\)$"):
+        conclude(findings, "macro_f1", 0.01, 0, "int8", skipped=14)
 
 
 def test_a_class_without_photos_prevents_a_pass():

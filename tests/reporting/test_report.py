@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 from sklearn.metrics import confusion_matrix, f1_score, precision_recall_fscore_support
 
+from leafedge.exporting.targets import read_target
 from leafedge.formats.gate import RegionGate
 from leafedge.formats.result import Answer, Conditions, Estimate, RegionResult, Telemetry, Window
 from leafedge.formats.spreadsheet import write_csv
@@ -21,6 +22,7 @@ from leafedge.reporting.results.comparison import compare, pareto_front
 from leafedge.reporting.results.overview import latency_table, quantisation_table
 from leafedge.reporting.results.plots import label_sides
 from leafedge.reporting.results.verdicts import judge
+from leafedge.reporting.tables import Cell
 from leafedge.reporting.text import result_summary
 
 
@@ -81,7 +83,7 @@ def test_an_older_result_gains_the_sick_rate_and_intervals_that_count_groups(tmp
     assert (row["sick_ok_healthy"], row["groups"]) == ("1.0", "1")
     assert float(row["sick_ok_healthy_low"]) == pytest.approx(1 - one_photo, abs=1e-4)
     for name in ("report.md", "report.html"):
-        assert "answers 100.0% ok and healthy" in report(tmp_path, [old], name)[0].read_text()
+        assert "100.0% are wrongly answered ok" in report(tmp_path, [old], name)[0].read_text()
     recall = Breakdown(compare([old])[0].entries[0], "field").classes.rows[0][3]
     assert recall.note == f"0.0-{100 * one_photo:.1f}"
 
@@ -94,9 +96,7 @@ def test_the_report_shows_the_gates_ok_share_and_a_new_site(tmp_path):
     regions = {name: replace(each, site=sites[name]) for name, each in result.regions.items()}
     result = replace(result, regions=regions)
     text = report(tmp_path, [result], "report.md")[0].read_text()
-    assert (
-        "| field | inconclusive (about 1,200 photos in all would decide it) | 27.0 | 17.0 |" in text
-    )
+    assert "inconclusive (about 1,200 validation photos would decide it) | 27.0 | 17.0 |" in text
     for shown in (text, result_summary(result)):
         assert "field is a new site" in shown and "leafedge adapt" in shown
         assert "lab is a new site" not in shown
@@ -152,6 +152,36 @@ def test_a_tensorrt_bundle_on_onnx_runtime_is_never_a_tensorrt_figure(tmp_path):
     for name in ("report.md", "report.csv"):
         text = report(tmp_path, results, name)[0].read_text()
         assert text.lower().count("tensorrt") == text.count("in place of TensorRT") > 0
+
+
+@pytest.mark.parametrize(
+    ("target", "device"),
+    [
+        ("rpi", {"name": "Raspberry Pi 5 Model B"}),
+        ("jetson", {"name": "NVIDIA Orin Nano Developer Kit"}),
+        ("android", {"name": "phone", "system": "Android 15"}),
+        ("web", {"name": "phone", "browser": "Mozilla/5.0"}),
+    ],
+)
+def test_a_bundle_is_not_recommended_from_a_timing_on_another_kind_of_device(target, device):
+    foreign = two_regions("foreign", 5, 20, 20, target=target)
+    found = verdict([foreign, two_regions("native", 9, 18, 10)])
+    assert found.best.result.bundle == "native" and f"for {target}" in found.alternatives[0]
+    assert verdict([foreign]).headline.endswith(f"not timed on {target}")
+    assert "timed on another kind of device" in result_summary(foreign)
+    at_home = verdict([replace(foreign, device=device)], device=device["name"])
+    assert "timed on" not in " ".join([at_home.headline, *at_home.cautions])
+    assert not read_target(target).board or read_target(target).includes(device["name"])
+
+
+def test_figures_by_crop_are_shown_only_for_several_crops(tmp_path):
+    several = answers("field", 20)
+    one = [answer for answer in several if answer.truth.startswith("bean/")]
+    for predicted in (several, one):
+        result = result_of("a", 1, predicted)
+        page = report(tmp_path, [result], "report.md")[0].read_text()
+        shown = ["crop_macro_f1" in page, "| Crop |" in page, "crop_" in result_summary(result)]
+        assert shown == [predicted is several] * 3
 
 
 def test_the_answer_carries_what_weakens_it():
@@ -232,6 +262,10 @@ def test_quantisation_is_set_against_the_same_model_in_float_or_else_the_gate():
     assert (row[-1].text, row[-1].note) == ("-2.0", "-4.0 to -1.0 (90%)")
     estimated = replace(small, gate_regions={"field": replace(gate, loss=0.03)})
     assert quantisation_table(compare([estimated])[0]).rows[0][-1].text == "-3.0"
+    tiny = replace(
+        small, gate_regions={"field": replace(gate, loss=-1e-5, loss_interval=(0, 1e-5))}
+    )
+    assert quantisation_table(compare([tiny])[0]).rows[0][-1] == Cell("0.0", "0.0 to 0.0 (90%)")
 
 
 def test_classes_crops_confusion_and_coverage_are_scikit_learns():
@@ -307,6 +341,10 @@ def test_no_cell_of_a_csv_is_a_formula_and_numbers_stay_numbers(tmp_path_factory
 def test_a_report_replaces_a_report_and_no_other_file(tmp_path, suffix):
     for _ in range(2):
         report(tmp_path, [result_of("a", 1)], f"report{suffix}")
+    former = tmp_path / f"former{suffix}"
+    text = (tmp_path / f"report{suffix}").read_text()
+    former.write_text(text.replace("Benchmark report", "Which bundle to ship"))
+    leafedge("report", tmp_path / "results", "--out", former)
     mine = tmp_path / f"mine{suffix}"
     mine.write_text("mine")
     leafedge("report", tmp_path / "results", "--out", mine, exit_code=2)

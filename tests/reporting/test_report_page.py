@@ -56,7 +56,7 @@ def test_the_menus_filter_the_plot_by_device_and_region(page, file):
     assert other["marker"]["symbol"] == ["square"] and min(marks["error_y"]["array"]) > 0
     page.locator(chooser).get_by_label("Device").select_option("board")
     page.locator(chooser).get_by_label("Region").select_option("lab")
-    page.locator(chooser).get_by_label("Figure").select_option("accuracy")
+    page.locator(chooser).get_by_label("Metric").select_option("accuracy")
     marks, _ = drawn_traces(page, chooser)
     assert (marks["x"], marks["y"]) == ([400], [90])
     assert "mAP@50" in page.locator("#detect .tradeoff .ytitle").text_content()

@@ -65,8 +65,8 @@ class Service:
         has_program = ".venv/bin/leafedge" in words or "./.venv/bin/leafedge" in words
         if not (has_bundle and has_program) or re.search(r"[ =]\.\./", command):
             raise LeafedgeError(
-                f"the camera service's command would not follow a new release ({self.command}). "
-                f"In {self.unit_file}, let ExecStart begin with `/usr/bin/env .venv/bin/leafedge "
+                f"the camera service would keep running the old release ({self.command}). "
+                f"In {self.unit_file}, make ExecStart begin with `/usr/bin/env .venv/bin/leafedge "
                 "camera .` and write any ../ path in full. Then run: sudo systemctl daemon-reload"
             )
         if not self.follows(link) and not (self._is_mine or self.user in ("root", "0")):

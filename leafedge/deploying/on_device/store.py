@@ -113,7 +113,7 @@ class Store:
         try:
             stored = json.loads(path.read_bytes())
             if stored["format_version"] > _HEADER["format_version"] or stored["requires"]:
-                raise LeafedgeError(f"a later leafedge wrote {path}. Upgrade leafedge.")
+                raise LeafedgeError(f"a newer version of leafedge wrote {path}. Upgrade leafedge.")
             history = History(**{each.name: stored[each.name] for each in fields(History)})
             history.up_to_confirmed()
         except (ValueError, TypeError, KeyError) as error:

@@ -32,7 +32,7 @@ class Device:
         self._service, self._current = Service.find(), self._store.current
         self._is_new_to_service = False
         if self._service and not self._service.follows(self._store.link):
-            self._meet(self._service)
+            self._inspect_other_service(self._service)
         history = self._history
         if self._current and self._current != history.confirmed and not history.is_switching:
             history.add(self._current)  # it was put there by hand
@@ -108,7 +108,7 @@ class Device:
         if (release := self._store.release(name)).state == INCOMING:
             release.remove(None)
 
-    def _meet(self, service: Service) -> None:
+    def _inspect_other_service(self, service: Service) -> None:
         """The service was set up by hand, or belongs to another of deploy's folders."""
         folder = service.folder
         if folder.name == CURRENT and (folder.parent / HISTORY_FILE).exists():
@@ -173,8 +173,8 @@ class Device:
         outcome = f"The device went back to {self._store.release(before).folder}"
         if earlier_fault == fault == _DID_NOT_COME_UP:
             outcome += (
-                ", where it does not come up either. Check the camera, or stop the service and "
-                "repeat this command"
+                ", where the service does not stay up either. Check the camera, or stop the "
+                "service and repeat this command"
             )
         raise LeafedgeError(f"{fault} {outcome}.")
 
@@ -237,7 +237,7 @@ def _locked(root: Path) -> Iterator[int]:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            say("waiting for a step that is still running")
+            say("waiting for an earlier deploy step that is still running")
             fcntl.flock(lock, fcntl.LOCK_EX)
         yield lock
     finally:

@@ -91,11 +91,11 @@ def fetch(package: Package) -> Path:
         npm = shutil.which("npm")
         archive = _pack_with(npm, package) if npm else _download(package)
         if not package.is_whole(archive):
-            raise ValueError("its checksum is not the pinned one")
+            raise ValueError("its checksum does not match the pinned one")
     except (OSError, ValueError, http.client.HTTPException, subprocess.SubprocessError) as error:
         raise ExportError(
             f"cannot download {package} ({first_line(error)}). Check the network, or set "
-            "NPM_CONFIG_REGISTRY to a mirror. Without either, run "
+            "NPM_CONFIG_REGISTRY to a mirror. Or run "
             f"`npm pack {package}` on another computer and copy its file to {path}."
         ) from error
     write_atomically(path, archive)

@@ -56,14 +56,15 @@ class LabelReference:
 
     def check(self, engine: Engine, precision: str, max_drop: float) -> Gate:
         exported = _Recorder(engine)
-        answers = list(self._until_failed(self._predict(exported, f"checking {precision}")))
+        answers = list(self._until_failed(self._predict(exported, f"checking {precision.upper()}")))
         pairs = list(map(Pair, self._photos, self._answers, answers))
         findings = judge_labels(pairs, self._model.trust.min_confidence, max_drop)
         gap = max(map(_gap, self._answers, answers))
         # First, because it names the cause of what the findings would show as fewer `ok` answers.
         if "familiarity" in self._model.outputs and len(answers) == len(self._answers):
             _check_familiarity(self._trained.familiarity, exported.familiarity, precision)
-        return conclude(findings, self._model.kind.metric, max_drop, gap, precision)
+        skipped = len(self._answers) - len(answers)
+        return conclude(findings, self._model.kind.metric, max_drop, gap, precision, skipped)
 
     def _predict(self, engine: Engine, what: str) -> Iterator[Prediction]:
         predictor = predictor_for(engine, self._model)
@@ -185,8 +186,8 @@ def _check_familiarity(
     limit = FP32_GAP if precision == "fp32" else max(_ROUNDED_ERROR, 0.75 * np.std(trained))
     if error > limit:
         raise ExportError(
-            f"its familiarity differs from the trained model's by {error:.3f}, "
-            f"and {limit:.3f} is allowed"
+            f"its familiarity score differs from the trained model's by {error:.3f}, "
+            f"and the limit is {limit:.3f}"
         )
 
 
@@ -196,5 +197,5 @@ def _gap(trained: Prediction, exported: Prediction) -> float:
 
 def _readable(prediction: Prediction | None) -> Prediction:
     if prediction is None:
-        raise InputError("a photo of the run cannot be read. Restore it, or remove the file.")
+        raise InputError("one of the run's photos cannot be read. Restore or delete that file.")
     return prediction

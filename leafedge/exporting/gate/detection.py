@@ -23,7 +23,8 @@ from leafedge.runtime.tasks.detection import Detector
 from leafedge.taxonomy.labels import HEALTHY, disease_of
 
 _MAX_DROP = 0.02
-_MARGIN = 0.25  # a confident box is this far from the minimum score to 1; nearer, rounding decides
+# A confident box scores at least min_score + _MARGIN * (1 - min_score). Rounding can hide others.
+_MARGIN = 0.25
 _SAME_BOX = 0.5
 _BEST_ROWS = 10
 
@@ -39,7 +40,7 @@ class BoxReference:
     def max_drop(given: float | None) -> float:
         if given is not None and given >= 1:
             raise InputError(
-                f"for a detector, --max-drop is mAP@50 from 0 to 1, such as {_MAX_DROP}"
+                f"for a detector, --max-drop is a loss of mAP@50 from 0 to 1, such as {_MAX_DROP}"
             )
         return _MAX_DROP if given is None else given
 
@@ -51,7 +52,7 @@ class BoxReference:
         )
         findings = {}
         if self._photos:
-            exported = by_region(self._answer(engine, f"checking {precision}"))
+            exported = by_region(self._answer(engine, f"checking {precision.upper()}"))
             photos, min_score = by_region(self._photos), self._model.trust.min_confidence
             for name, trained in by_region(self._answers).items():
                 evidence = _evidence(photos[name], trained, exported[name], min_score, gap)
@@ -61,7 +62,7 @@ class BoxReference:
     def _answer(self, engine: Engine, what: str) -> list[Answer]:
         answers = answer_photos(Detector(engine, self._model), self._photos, what)
         if any(answer.status == "error" for answer in answers):
-            raise InputError("a photo of the run cannot be read. Restore it, or remove the file.")
+            raise InputError("one of the run's photos cannot be read. Restore or delete that file.")
         return answers
 
     def _raw_rows(self, engine: Engine, image: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Estimates a classifier's loss of macro-F1 from how its export moves the logits.
 
-A photo's margin is the logit of its true class less that of its best rival, so its answer is right
+A photo's margin is the logit of its true class minus that of its best rival, so its answer is right
 while the margin is positive. Few margins change sign, but every photo shows how far they move. Each
 photo's movement is therefore tried on every unseen photo of its class.
 """

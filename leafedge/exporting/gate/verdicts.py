@@ -1,4 +1,4 @@
-"""From what both models answered to a verdict, by one rule for every task."""
+"""Turns the answers of the trained and the exported model into a verdict, for every task."""
 
 import math
 from dataclasses import dataclass
@@ -13,16 +13,16 @@ FP32_GAP = 0.001
 FP16_GAP = 0.03  # where there are too few photos to compare more than probabilities
 _INT8_GAP = 0.2  # with no photos, to see that a starter's model is not broken
 _SMALLEST_LIMIT = 0.001  # below this, an estimate of the loss is rounding
-_MOST_CHANGED, _FEWEST_CHANGES = 0.05, 3
+_MAX_CHANGED_SHARE, _MIN_CHANGED_GROUPS = 0.05, 3
 _OK_FALL, _RELATIVE_OK_FALL = 0.1, 0.2
 
 # Numbers of groups.
 _UNSEEN_TO_PASS = 20
 _TO_FAIL_BY_INTERVAL = 30
 _TO_ESTIMATE = 100
-_MOST_GROWTH = 25  # times the groups at hand, beyond which a forecast says nothing
+_MAX_GROWTH = 25  # a forecast of more than this many times the present groups is unreliable
 
-# Standard errors of a sign test, which five, three and two changes to none reach.
+# z-scores of a sign test. Five, three and two changes, all for the worse, reach them.
 _CLEAR, _LIKELY, _POSSIBLE = 2.2, 1.7, 1.4
 
 
@@ -71,7 +71,7 @@ class Finding(NamedTuple):
 
 
 def too_many_changes(changed: int, confident: int, changed_groups: int) -> bool:
-    return changed_groups >= _FEWEST_CHANGES and changed > _MOST_CHANGED * confident
+    return changed_groups >= _MIN_CHANGED_GROUPS and changed > _MAX_CHANGED_SHARE * confident
 
 
 def judge(evidence: Evidence, max_drop: float, things: str = "answers") -> Finding:
@@ -81,7 +81,7 @@ def judge(evidence: Evidence, max_drop: float, things: str = "answers") -> Findi
     harms = _harms(evidence, limit)
     faults = [harm.text for harm in harms if harm.is_clear] + _loss_faults(evidence, limit)
     if too_many_changes(changed, confident, _count(evidence.groups[evidence.changed > 0])):
-        faults.insert(0, f"{changed} of {confident} confident {things} change")
+        faults.insert(0, f"{changed} of {confident} confident {things} changed")
 
     verdict: Verdict = "inconclusive"
     if faults:
@@ -130,8 +130,8 @@ def _loss_faults(evidence: Evidence, limit: float) -> list[str]:
     if (loss.value if _can_estimate(evidence) else loss.low) <= limit:
         return []
     return [
-        f"the loss is about {100 * loss.value:.1f} points ({100 * loss.low:.1f} to "
-        f"{100 * loss.high:.1f}) where --max-drop allows {100 * limit:.1f}"
+        f"the estimated loss is {100 * loss.value:.1f} points (90% interval {100 * loss.low:.1f} "
+        f"to {100 * loss.high:.1f}), where --max-drop allows {100 * limit:.1f} points"
     ]
 
 
@@ -160,7 +160,7 @@ def _harms(evidence: Evidence, limit: float) -> list[_Harm]:
     ):
         for old, new in change.shares:
             if change.sign * (new - old) > allowed(old) and change.sureness >= to_doubt:
-                text = f"the share of {what} goes from {old:.1%} to {new:.1%}"
+                text = f"the share of {what} went from {old:.1%} to {new:.1%}"
                 harms.append(_Harm(text, change.sureness >= to_fail))
                 break
     return harms
@@ -198,7 +198,7 @@ def _photos_needed(evidence: Evidence, limit: float) -> int | None:
         # An interval narrows with the square root of the count, until it clears the limit.
         room = max(abs(limit - loss.value), limit / 4)
         growth = ((loss.high - loss.value) / room) ** 2
-        needed = max(needed, math.ceil(loss.groups * min(growth, _MOST_GROWTH)))
+        needed = max(needed, math.ceil(loss.groups * min(growth, _MAX_GROWTH)))
     step = 10 if needed <= 200 else 100
     return step * math.ceil(needed / step)
 
@@ -208,19 +208,31 @@ def _count(groups: np.ndarray) -> int:
 
 
 def conclude(
-    findings: dict[str, Finding], metric: str, max_drop: float, gap: float, precision: str
+    findings: dict[str, Finding],
+    metric: str,
+    max_drop: float,
+    gap: float,
+    precision: str,
+    skipped: int = 0,
 ) -> Gate:
-    """The worst region decides. Raises ExportError unless the export may ship."""
+    """The worst region decides. Raises ExportError unless the export may ship.
+
+    `skipped` counts the photos that were not run because the export had already failed.
+    """
     for name, (region, faults) in findings.items():
         if faults:
-            raise ExportError(f"in {name}, {', and '.join(faults[:2])}{_scores(region, metric)}")
+            detail = _scores(region, metric)
+            if skipped:  # scores on the first few photos would mislead
+                compared = sum(each.gate.compared or 0 for each in findings.values())
+                detail = f" (the check stopped after {compared} of {compared + skipped} photos)"
+            raise ExportError(f"in {name}, {', and '.join(faults[:2])}{detail}")
     limit = {"fp32": FP32_GAP, "fp16": FP16_GAP, "int8": _INT8_GAP}[precision]
     if findings and precision != "fp32":
         limit = math.inf
     if gap > limit:
         raise ExportError(
             f"its probabilities differ from the trained model's by up to {gap:.4f}, "
-            f"and {limit} is allowed"
+            f"and the limit is {limit}"
         )
     regions = {name: findings[name].gate for name in sorted(findings)}
     if not regions:
@@ -233,6 +245,6 @@ def _scores(region: RegionGate, metric: str) -> str:
     if region.trained is None or region.exported is None:
         return ""
     return (
-        f" ({metric} goes from {region.trained:.1%} to {region.exported:.1%} "
+        f" ({metric} went from {region.trained:.1%} to {region.exported:.1%} "
         f"on {region.photos} validation photos)"
     )

@@ -11,10 +11,10 @@ from leafedge.metrics.intervals import wilson
 from leafedge.metrics.outcomes import Outcome, outcomes_of
 from leafedge.reporting.results.comparison import Entry
 from leafedge.reporting.tables import EMPTY, Cell, Table, percent, share_cell
-from leafedge.reporting.tasks import VIEWS
+from leafedge.reporting.tasks import VIEWS, has_several_crops
 from leafedge.taxonomy.labels import crop_of
 
-_MOST_CONFUSIONS = 8
+_MAX_CONFUSIONS = 8
 _CURVE_POINTS = 200
 
 
@@ -29,8 +29,13 @@ class Breakdown:
 
     @property
     def figures(self) -> Table:
-        cells = [share_cell(self.scores.get(metric)) for metric in self.view.metrics]
-        return Table(list(self.view.metrics.values()), [cells], text_columns=0)
+        metrics = self.view.metrics_for(self._true | self._predicted)
+        cells = [share_cell(self.scores.get(metric)) for metric in metrics]
+        return Table(list(metrics.values()), [cells], text_columns=0)
+
+    @property
+    def has_several_crops(self) -> bool:
+        return has_several_crops(self._true | self._predicted)
 
     @property
     def classes(self) -> Table:
@@ -42,7 +47,7 @@ class Breakdown:
             stored = [share_cell(self.scores[f"{name}:{label}"]) for name in titles]
             rows.append(
                 [
-                    Cell(label, "the model lacks it" if label in unknown else ""),
+                    Cell(label, "not in the model" if label in unknown else ""),
                     Cell(str(self._true[label])),
                     *(stored or [Cell(percent(merit), share=merit)]),
                     _share_right([each for each in self._outcomes if each.truth == label]),
@@ -69,7 +74,7 @@ class Breakdown:
                 ]
             )
         merit_name = self.view.metrics[self.entry.result.kind.metric]
-        header = ["Crop", self.view.unit, merit_name, "Class right", "Crop right"]
+        header = ["Crop", self.view.unit, merit_name, "Correct class", "Correct crop"]
         return Table(header, sorted(rows, key=lambda row: row[2].share or 0))
 
     @cached_property
@@ -81,8 +86,8 @@ class Breakdown:
     @property
     def commonest_confusions(self) -> Table:
         wrong = [(pair, n) for pair, n in self.confusion.most_common() if pair[0] != pair[1]]
-        rows = [[*map(Cell, pair), Cell(str(n))] for pair, n in wrong[:_MOST_CONFUSIONS]]
-        return Table(["True", "Predicted", self.view.unit], rows, text_columns=2)
+        rows = [[*map(Cell, pair), Cell(str(n))] for pair, n in wrong[:_MAX_CONFUSIONS]]
+        return Table(["True label", "Predicted", self.view.unit], rows, text_columns=2)
 
     @property
     def curve(self) -> list[tuple[float, float, float]]:

@@ -1,5 +1,6 @@
 """Results made comparable: scored on the test photos that they share."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,9 +16,16 @@ from leafedge.reporting.results.joining import join_results
 from leafedge.reporting.tasks import TITLES, VIEWS, TaskView
 
 _GATES = {
-    "inconclusive": "its export gate was inconclusive: a loss from exporting is not ruled out",
+    "inconclusive": "its export gate was inconclusive: exporting may have cost accuracy",
     "failed": "it failed its export gate",
     "numerical agreement only": "its export was checked by numerical agreement only, on no photos",
+}
+# For targets that are unlike the exporting machine: a fact about the device, and its pattern.
+_TARGET_DEVICES = {
+    "rpi": ("name", "Raspberry Pi"),
+    "jetson": ("name", "Jetson|Orin|Thor"),
+    "android": ("system", "Android"),
+    "web": ("browser", "."),
 }
 
 
@@ -42,6 +50,10 @@ class Entry:
     @property
     def is_stand_in(self) -> bool:
         return bool(replaced_runtime(self.result.model_format, self.result.engine["runtime"]))
+
+    @property
+    def is_for_this_device(self) -> bool:
+        return not (self.is_stand_in or is_off_target(self.result))
 
     def latency(self, percentile: int, stages: Sequence[str] = STAGES) -> float:
         return self.result.latency.percentile(percentile, stages)
@@ -124,6 +136,12 @@ def device_of(result: Result) -> str:
     return ", ".join(filter(None, (result.device["name"], result.telemetry.power_mode)))
 
 
+def is_off_target(result: Result) -> bool:
+    """Whether the bundle was exported for another kind of device than the one that timed it."""
+    fact, pattern = _TARGET_DEVICES.get(result.target, ("name", ""))
+    return not re.search(pattern, result.device.get(fact, ""))
+
+
 def how_it_ran(result: Result) -> str:
     """By the runtime that really ran it, whatever the bundle was made for."""
     parts = [f"{result.engine['runtime']} {result.precision}"]
@@ -141,12 +159,18 @@ def how_it_ran(result: Result) -> str:
 
 def cautions_of(result: Result) -> list[str]:
     new_sites = [
-        f"{name} is a new site: the model was not validated there, and `leafedge adapt` is the "
-        "next step"
+        f"{name} is a new site, where the model was not validated. "
+        "Use `leafedge adapt` with some labelled photos from there"
         for name, region in result.regions.items()
         if region.site == "new"
     ]
-    return [*result.flags, *new_sites, *filter(None, [_GATES.get(result.gate)])]
+    cautions = [*result.flags, *new_sites, *filter(None, [_GATES.get(result.gate)])]
+    if is_off_target(result):
+        cautions.append(
+            f"it was exported for {result.target} but timed on another kind of device. "
+            f"Measure it on {result.target} before you rely on its speed"
+        )
+    return cautions
 
 
 def read_results(paths: Sequence[Path]) -> list[Result]:
@@ -155,11 +179,11 @@ def read_results(paths: Sequence[Path]) -> list[Result]:
         files = sorted(path.rglob("*.json")) if path.is_dir() else [path]
         found = [file for file in files if file == path or RESULT.is_format_of(file)]
         if not found:
-            raise InputError(f"{path} holds no results. `leafedge bench` writes them.")
+            raise InputError(f"{path} holds no results. Run `leafedge bench` first.")
         for file in found:
             result = RESULT.read(file)
             if result.task not in TASKS:
-                raise InputError(f"{file} is of the unknown task {result.task}. Upgrade leafedge.")
+                raise InputError(f"{file} has the unknown task {result.task}. Upgrade leafedge.")
             if is_unscored(result):
                 result = _scored(result)
             if result not in results:

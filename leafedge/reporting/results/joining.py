@@ -44,7 +44,7 @@ def _is_outdated(result: Result, others: Sequence[Result]) -> bool:
         ):
             log.warning(
                 f"the result of {result.bundle} from {result.created[:16]} is left out: "
-                "a later one has the same photos under other labels"
+                "a later one has the same photos with different labels"
             )
             return True
     return False

@@ -5,7 +5,15 @@ from collections.abc import Iterator, Sequence
 from leafedge.formats.gate import RegionGate
 from leafedge.formats.result import STAGES, Conditions, Window
 from leafedge.reporting.results.comparison import Comparison, Entry, cautions_of
-from leafedge.reporting.tables import EMPTY, Cell, Table, number_cell, percent, share_cell
+from leafedge.reporting.tables import (
+    EMPTY,
+    Cell,
+    Table,
+    number_cell,
+    percent,
+    share_cell,
+    signed_percent,
+)
 
 
 def name_cell(comparison: Comparison, entry: Entry, *notes: str) -> Cell:
@@ -28,7 +36,7 @@ def regions_table(comparison: Comparison) -> Table:
     titles = [
         f"{comparison.region_title(r)}, {comparison.evidence_in(r)}" for r in comparison.photos
     ]
-    return Table(["Bundle", *titles, "p90, ms"], rows)
+    return Table(["Bundle", *titles, "p90 latency (ms)"], rows)
 
 
 def sick_table(comparison: Comparison) -> Table:
@@ -56,14 +64,14 @@ def gate_table(comparison: Comparison) -> Table:
         for region, gate in entry.result.gate_regions.items()
         if gate.exported_ok_share is not None or gate.photos_needed
     ]
-    header = ["Bundle", "Region", "Export gate", "Answered ok, trained", "Answered ok, exported"]
+    header = ["Bundle", "Region", "Export gate", "Trained model", "Exported model"]
     return Table(header, rows, text_columns=3)
 
 
 def _photos_to_decide(gate: RegionGate) -> str:
     if gate.verdict != "inconclusive" or not gate.photos_needed:
         return ""
-    return f"about {gate.photos_needed:,} photos in all would decide it"
+    return f"about {gate.photos_needed:,} validation photos would decide it"
 
 
 def region_notes(comparison: Comparison) -> list[str]:
@@ -75,7 +83,7 @@ def region_notes(comparison: Comparison) -> list[str]:
             if lacking := ", ".join(region.unknown_classes):
                 notes.append(f"{name} has classes that the model lacks, counted wrong: {lacking}")
             if seen := region.seen_in_training:
-                notes.append(f"{name}: {seen} photos that the model learned from are not scored")
+                notes.append(f"{name}: {seen} photos that were seen in training are not scored")
             if region.site == "known":
                 notes.append(f"{name} looks like a site that the model was validated on")
             for note in notes:
@@ -114,8 +122,9 @@ def cost_table(comparison: Comparison) -> Table:
                 _alarms(used.conditions),
             ]
         )
-    header = ["Bundle", "File, MB", "Peak memory, MB", "First answer, s", "Power, W"]
-    return Table([*header, "Answer, mJ", "Hottest, °C", "Alarms"], rows).without_empty_columns()
+    header = ["Bundle", "File (MB)", "Peak memory (MB)", "Time to first answer (s)", "Power (W)"]
+    header += ["Energy per answer (mJ)", "Peak temperature (°C)", "Alarms"]
+    return Table(header, rows).without_empty_columns()
 
 
 def heat_table(comparison: Comparison) -> Table:
@@ -134,7 +143,8 @@ def heat_table(comparison: Comparison) -> Table:
         for entry in comparison.entries
         if (windows := entry.result.telemetry.sustained)
     ]
-    header = ["Bundle", "Minutes", "First p90, ms", "First alarms", "Last p90, ms", "Last alarms"]
+    header = ["Bundle", "Minutes", "p90 at start (ms)", "Alarms at start"]
+    header += ["p90 at end (ms)", "Alarms at end"]
     return Table(header, rows).without_empty_columns()
 
 
@@ -195,7 +205,7 @@ def quantisation_table(comparison: Comparison) -> Table:
         rows.append(([name_cell(comparison, entry), against, Cell(result.gate), *gains], changes))
     regions = list(dict.fromkeys([*comparison.photos, *(r for _, each in rows for r in each)]))
     return Table(
-        ["Bundle", "Against", "Export gate", "Speed", "File size", *regions],
+        ["Bundle", "Compared with", "Export gate", "Speed-up", "Relative size", *regions],
         [[*start, *(changes.get(r, EMPTY) for r in regions)] for start, changes in rows],
         text_columns=3,
     ).without_empty_columns()
@@ -225,9 +235,9 @@ def _gate_change(gate: RegionGate) -> Cell:
     if gate.trained is None or gate.exported is None or gate.loss_interval is None:
         return EMPTY
     low, high = gate.loss_interval
-    change = gate.exported - gate.trained if gate.loss is None else 0 - gate.loss
+    change = gate.exported - gate.trained if gate.loss is None else -gate.loss
     return _change_cell(change, -high, -low, " (90%)")
 
 
 def _change_cell(change: float, low: float, high: float, level: str = "") -> Cell:
-    return Cell(f"{100 * change:+.1f}", f"{100 * low:+.1f} to {100 * high:+.1f}{level}")
+    return Cell(signed_percent(change), f"{signed_percent(low)} to {signed_percent(high)}{level}")

@@ -1,6 +1,7 @@
 """The report: one page that needs no network, or the same as Markdown or CSV."""
 
 import contextlib
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -19,7 +20,10 @@ from leafedge.reporting.results.comparison import Comparison, compare
 from leafedge.reporting.results.results_csv import FIRST_COLUMNS, write_results_csv
 from leafedge.reporting.results.verdicts import Verdict, judge
 
+log = logging.getLogger(__name__)
+
 _SUFFIXES = (".html", ".htm", ".md", ".csv")
+_MARKDOWN_TITLES = (b"# Benchmark report", b"# Which bundle to ship")  # the second is the former
 _FOOTER = re.compile(rb"Made by leafedge (\S+\s*$|.*</footer>)")
 
 
@@ -31,6 +35,7 @@ def write_report(
     if suffix not in _SUFFIXES:
         raise InputError(f"{out} must end in .html, .md or .csv")
     check_output(out, "a report that leafedge wrote", _is_report, "--out")
+    log.info("comparing the results")
     comparisons = compare(results)
     verdicts = [(c, judge(c, device, budget_ms)) for c in comparisons for device in c.devices]
     context = {
@@ -59,7 +64,7 @@ def _is_report(path: Path) -> bool:
     start = start_of(path, 400).lstrip()
     if start.startswith(",".join(FIRST_COLUMNS).encode()):
         return True
-    has_title = start.startswith(b"# Which bundle to ship") or b"<title>leafedge report<" in start
+    has_title = start.startswith(_MARKDOWN_TITLES) or b"<title>leafedge report<" in start
     return has_title and bool(_FOOTER.search(path.read_bytes()[-400:]))
 
 

@@ -75,7 +75,7 @@ def tradeoff_plot(
     return _figure(
         traces,
         400 + 20 * len(traces),
-        xaxis=_axis("Photo to answer, p90 (ms)") | span,
+        xaxis=_axis("p90 latency, photo to answer (ms)") | span,
         yaxis=_axis(f"{comparison.metrics[metric]} (%), {where}"),
         shapes=[line] if budget else [],
     )
@@ -170,7 +170,7 @@ def confusion_plot(breakdown: Breakdown) -> Figure:
         "text": [[str(count or "") for count in row] for row in grid],
         "texttemplate": "%{text}",
         "textfont": {"size": 11},
-        "hovertemplate": "%{y}<br>called %{x}: %{text}<extra></extra>",
+        "hovertemplate": "%{y}<br>predicted %{x}: %{text}<extra></extra>",
         "colorscale": [[0, "#f6f8f7"], [1, "#004a75"]],
         "showscale": False,
     } | {"zmin": 0, "zmax": 1, "xgap": 1, "ygap": 1}
@@ -182,7 +182,7 @@ def confusion_plot(breakdown: Breakdown) -> Figure:
         width=room + side * len(columns),
         showlegend=False,
         xaxis=_axis("Predicted") | names | {"tickangle": -90},
-        yaxis=_axis("True") | names | {"autorange": "reversed"},
+        yaxis=_axis("True label") | names | {"autorange": "reversed"},
     )
 
 
@@ -190,11 +190,11 @@ def coverage_plot(breakdown: Breakdown) -> Figure:
     curve = breakdown.curve
     traces: list[Figure] = [
         {
-            "name": "from the surest answer down",
+            "name": "as the confidence threshold falls",
             "x": [round(100 * coverage, 2) for _, coverage, _ in curve],
             "y": [round(100 * right, 2) for _, _, right in curve],
             "text": [f"{minimum:.2f}" for minimum, _, _ in curve],
-            "hovertemplate": "confidence from %{text}<br>%{y:.1f}% right<extra></extra>",
+            "hovertemplate": "threshold %{text}<br>%{y:.1f}% correct<extra></extra>",
             "mode": "lines" if len(curve) > 1 else "markers",
             "line": {"color": _STYLES[0][0]},
         }
@@ -236,7 +236,7 @@ def heat_plot(entries: list[Entry]) -> Figure | None:
         (480 if split else 320) + 40 * len(sustained),
         xaxis=_axis("Minutes of load") | {"anchor": "y2" if split else "y", "rangemode": "tozero"},
         yaxis=_axis("p90 (ms)") | {"domain": [0.5 if split else 0.0, 1], "rangemode": "tozero"},
-        **({"yaxis2": _axis("Hottest (°C)") | {"domain": [0, 0.42]}} if split else {}),
+        **({"yaxis2": _axis("Temperature (°C)") | {"domain": [0, 0.42]}} if split else {}),
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from leafedge.reporting.results.comparison import Comparison, Entry, cautions_of
+from leafedge.reporting.results.comparison import Comparison, Entry, cautions_of, is_off_target
 from leafedge.reporting.tables import percent
 
 _ROUNDING = 1e-9  # an interval that ends at zero holds it
@@ -34,8 +34,12 @@ def judge(comparison: Comparison, device: str, budget_ms: float | None) -> Verdi
             "To compare accuracy, give `leafedge bench` the same --data for each.",
             tuple(cautions_of(fastest.result)),
         )
-    # A stand-in for TensorRT is nothing that one would ship, so it competes only when alone.
-    judged = [entry for entry in judged if not entry.is_stand_in] or judged
+    # A bundle that is meant for another device competes only when there is no other.
+    judged = (
+        [entry for entry in judged if entry.is_for_this_device]
+        or [entry for entry in judged if not entry.is_stand_in]
+        or judged
+    )
 
     def merit(entry: Entry) -> tuple[float, float]:
         return entry.worst_of(regions, comparison.metric)[1].value, -_p90(entry)
@@ -60,19 +64,25 @@ def judge(comparison: Comparison, device: str, budget_ms: float | None) -> Verdi
     if unbounded not in within:
         alternatives.append(f"The best over the budget: {figures(unbounded)}")
     alternatives += [
-        f"Not judged, as it was not tested in every region: {entry.name}."
+        f"Not judged, because it was not tested in every region: {entry.name}."
         for entry in here
         if entry not in comparison.judged(device)
     ]
+    alternatives += [
+        f"Not ranked, because it was exported for {entry.result.target}: {figures(entry)}"
+        for entry in comparison.judged(device)
+        if entry not in judged and is_off_target(entry.result)
+    ]
+    untimed = f", not timed on {best.result.target}" if is_off_target(best.result) else ""
     return Verdict(
         device,
         best,
-        best.name,
+        best.name + untimed,
         f"The model, {best.result.origin.name}, reaches {percent(worst.value)}% "
         f"{comparison.metrics[comparison.metric]} in its worst region, "
         f"{comparison.region_title(region)} (95% interval {percent(worst.low)} to "
-        f"{percent(worst.high)}, {comparison.evidence_in(region)}). Nine answers in ten take at "
-        f"most {_p90(best):.1f} ms, on photos of {best.result.latency.megapixels:g} MP."
+        f"{percent(worst.high)}, {comparison.evidence_in(region)}). Nine out of ten answers take "
+        f"at most {_p90(best):.1f} ms, on {best.result.latency.megapixels:g}-megapixel photos."
         f"{_missed_disease(comparison, best, regions)}",
         (*cautions_of(best.result), *_limits(comparison, best, regions, budget_ms)),
         tuple(alternatives),
@@ -94,9 +104,9 @@ def _break_tie(
             figure = rival.worst_of(regions, comparison.metric)[1]
             return best, (
                 f"It is a tie with {rival.name}, {percent(figure.value)}% at {_p90(rival):.1f} ms, "
-                f"so latency decides: on the same photos they are {percent(abs(change.value))} "
-                f"points apart, within their paired 95% interval "
-                f"({percent(-change.high)} to {percent(-change.low)})."
+                f"so latency decides. On the same photos they are {percent(abs(change.value))} "
+                "points apart, and the 95% interval of that difference "
+                f"({percent(-change.high)} to {percent(-change.low)}) includes zero."
             )
     return top, ""
 
@@ -108,8 +118,8 @@ def _missed_disease(comparison: Comparison, best: Entry, regions: list[str]) -> 
     region = max(figures, key=lambda name: (figures[name].value, figures[name].high))
     worst = figures[region]
     return (
-        f" Of the sick photos in {comparison.region_title(region)}, it answers "
-        f"{percent(worst.value)}% {comparison.view.all_clear} "
+        f" Of the sick photos in {comparison.region_title(region)}, "
+        f"{percent(worst.value)}% are wrongly answered {comparison.view.all_clear} "
         f"(95% interval {percent(worst.low)} to {percent(worst.high)})."
     )
 
@@ -121,12 +131,12 @@ def _limits(
     if unjudged := [r for r in comparison.photos | comparison.unshared if r not in regions]:
         yield f"this leaves out {', '.join(unjudged)}, which may be harder"
     if set(regions) <= set(result.origin.regions):
-        yield "it learned from every region that it was tested in, so expect less on a new farm"
+        yield "it was trained on every region that it was tested in, so expect less on a new farm"
     for region in regions:
         if unknown := result.regions[region].unknown_classes:
             yield f"it lacks {len(unknown)} of the classes in {region}, which count as wrong"
     if result.latency.is_quick:
-        yield "it was timed only briefly"
+        yield "it was timed only briefly, with --quick"
     if budget_ms and (windows := result.telemetry.sustained) and windows[-1].p90_ms > budget_ms:
         minutes, p90 = windows[-1].seconds / 60, windows[-1].p90_ms
         yield f"after {minutes:.1f} min of load it is over the budget, at {p90:.1f} ms"
