@@ -72,7 +72,7 @@ def test_a_variant_is_verified_only_once_it_has_run_on_its_target(board, monkeyp
     fake_gpu.become_a_jetson(monkeypatch, tmp_path, 36)
     found = rows(bundle)
     assert "ok JetPack JetPack 6 (Jetson Linux R36)" in found
-    assert found[-3].startswith("warning tensorrt-fp16") and "FP32 answers" in found[-3]
+    assert found[-3].startswith("warning tensorrt-fp16") and "FP32 is used instead" in found[-3]
     assert verified(bundle) == [False, False, True]
     assert "from_a_later_version" in (bundle / "bundle.json").read_text()
 
