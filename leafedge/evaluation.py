@@ -145,7 +145,7 @@ def score(
 ) -> dict[str, Estimate]:
     """`unsure` and `retake` count by their most likely label, and errors as wrong.
 
-    `min_score` is that from which a detector shows a box.
+    `min_score` is the minimum score at which a detector shows a box.
     """
     answers = sorted(answers, key=lambda answer: answer.id)
     return SCORERS[task].figures(answers) | sick_ok_healthy(task, answers, min_score)

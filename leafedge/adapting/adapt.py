@@ -1,4 +1,4 @@
-"""A bundle and labelled photos to an adapted bundle."""
+"""Writes an adapted bundle, from a bundle and labelled photos."""
 
 import hashlib
 import logging
@@ -86,6 +86,7 @@ def adapt_bundle(
 
     predictions, new = run_on_photos(folder, bundle, photos, threads)
     sample = joined(remembered, new)
+    log.info("fitting and cross-validating the adapted head")
     model, head, crops = fit_adapted_model(
         bundle.network, bundle.model.labels, sample, set(new.photos)
     )
@@ -124,14 +125,14 @@ def adapt_bundle(
 def _read_photos(data: Sequence[str], options: DataOptions, model: ModelSpec) -> list[Photo]:
     photos = load_labelled_photos(data, replace(options, model_labels=model.labels)).photos
     if UNNAMED_CROP in {crop_of(photo.label or "") for photo in photos} - set(model.tree):
-        raise InputError("these photos' labels name no crop. Name it, as in --crop coffee.")
+        raise InputError("the labels of these photos name no crop. Name it, as in --crop coffee.")
     return chosen_photos(photos)
 
 
 def _answers(
     photos: Sequence[Photo], predictions: Sequence[Prediction], crops: Sequence[AdaptedCrop]
 ) -> tuple[list[Answer], list[Answer]]:
-    """The input bundle's, and the new head's for photos that were held out from it."""
+    """The answers before adapting, and the cross-validated answers after it."""
     held_out = {key: each for crop in crops for key, each in crop.held_out_answers().items()}
     before, after = [], []
     for photo, old in zip(photos, predictions, strict=True):
@@ -152,13 +153,15 @@ def _warn_of_limits(crop: AdaptedCrop) -> None:
         )
     elif crop.trust.min_confidence_known_crop > 1:
         log.warning(
-            f"{crop.name} will never be answered `ok`, because these photos do not show that any "
-            f"answers are {crop.trust.target_accuracy:.0%} right. Add photos and adapt again."
+            f"{crop.name} will never be answered `ok`, because no confidence threshold reaches "
+            f"{crop.trust.target_accuracy:.0%} accuracy on these photos. Add photos and adapt "
+            "again."
         )
     elif crop.trust.min_confidence_healthy[crop.name] > 1:
         log.warning(
             f"{crop.name} will never be answered `ok: healthy`, because these photos do not show "
-            "that sick leaves are told from healthy ones. Add photos of the rarest diseases."
+            "that the model can tell sick leaves from healthy ones. Add photos of the rarest "
+            "diseases."
         )
 
 

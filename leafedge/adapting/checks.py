@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 _MIN_TO_JUDGE = 15  # independent photos; fewer cannot show that a head has learned nothing
 _MAX_FORGETTING = 0.1  # of accuracy on the crop's earlier photos
-_MAX_WITH_NEW_CLASSES = 0.2  # which take some photos from the diseases that they resemble
+_MAX_WITH_NEW_CLASSES = 0.2  # a new class draws some photos away from diseases that it resembles
 _WEAK_F1 = 0.7
 
 
@@ -70,7 +70,7 @@ def classes_to_add(
         for label, count in crop.evidence.items():
             if count < MIN_PER_CLASS:
                 more = math.ceil(MIN_PER_CLASS - count)
-                needs[label] = f"it needs at least {more} more, of other leaves"
+                needs[label] = f"it needs at least {more} more, each of a different leaf"
     return dict(sorted(needs.items()))
 
 
@@ -84,12 +84,12 @@ def refuse_if_worse(
     unseen = [answer for answer in before if answer.id not in learned]
     if unseen and (change := METRICS["macro_f1"].change([(unseen, after)])).high < 0:
         raise _refusal(
-            f"it scores {-100 * change.value:.0f} points of macro-F1 less on these photos"
+            f"its macro-F1 on these photos is {-100 * change.value:.0f} points lower than before"
         )
     for crop in crops:
         if crop.is_new.any():
             _check_learning(crop.name, [a for a in after if crop_of(a.truth) == crop.name])
-            _check_memory(crop)
+            _check_forgetting(crop)
 
 
 def _check_learning(crop: str, answers: Sequence[Answer]) -> None:
@@ -100,10 +100,10 @@ def _check_learning(crop: str, answers: Sequence[Answer]) -> None:
         [np.mean([a.label == each for a in answers if a.truth == each]) for each in labels]
     )
     if wilson(float(recall), count, z=1.0)[0] <= 1 / len(labels):
-        raise _refusal(f"it names these {crop} photos no better than chance does")
+        raise _refusal(f"it classifies these {crop} photos no better than chance")
 
 
-def _check_memory(crop: AdaptedCrop) -> None:
+def _check_forgetting(crop: AdaptedCrop) -> None:
     if crop.is_new.all():
         return
     photos, without, with_new = crop.remembered_answers()

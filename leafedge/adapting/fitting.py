@@ -51,7 +51,7 @@ class AdaptedCrop:
         calibration = Calibration(ClassDecoder(model), photos, shown)
         self.evidence = {label: calibration.evidence(photos.labels == label) for label in shown}
         self.trust = calibration.fit(network.trust.target_accuracy or _DEFAULT_TARGET)
-        # With no healthy leaf of the farm's, or no sick one, the head has learned only its look.
+        # Without both healthy and sick leaves from the farm, the head only learns the farm's look.
         self.has_both_kinds = len(shown) > 1 and HEALTHY in map(disease_of, shown)
         if not self.has_both_kinds:
             self.trust = replace(self.trust, min_confidence_known_crop=NEVER)

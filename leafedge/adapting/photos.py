@@ -41,7 +41,10 @@ def chosen_photos(photos: Sequence[Photo]) -> list[Photo]:
             log.warning(f"{photo.path} is left out, because it is labelled both {names}")
     for label, members in classes.items():
         if len(members) > MAX_PER_CLASS:
-            log.warning(f"{label} has {len(members)} photos, and {MAX_PER_CLASS} of them are used")
+            log.warning(
+                f"{label} has {len(members)} photos. Only {MAX_PER_CLASS} of them are used, "
+                "because more gain little. `leafedge train` uses them all."
+            )
     if not classes:
         raise InputError("every photo has two labels. Keep each photo in one class only.")
     return [photo for members in classes.values() for photo in members[:MAX_PER_CLASS]]
@@ -63,6 +66,7 @@ def run_on_photos(
         except LeafedgeError as error:
             failures.append((variant.name, error))
             continue
+        log.info(f"running {variant.name} on {len(photos)} photos")
         predictions = [
             predictor.predict(photo.path, crop=_known_crop(bundle, photo))
             for photo in track(photos, f"running {variant.name}")
@@ -71,14 +75,18 @@ def run_on_photos(
         if not answers:
             answers = predictions
             parts = [
-                _parts(predictor, bundle, photo) for photo in track(photos, "running on parts")
+                _parts(predictor, bundle, photo)
+                for photo in track(photos, "running on random crops")
             ]
             views |= {view + 1: [each[view] for each in parts] for view in range(_PARTS)}
         del predictor  # so that two networks are never in memory together
     if not answers:
         raise failures[0][1]
     for name, cause in failures:
-        log.warning(f"{name} is kept, but the new head was not checked on it: {cause}")
+        log.warning(
+            f"{name} stays in the bundle, but it could not be checked with the adapted model on "
+            f"this machine: {cause}"
+        )
     return answers, FeatureSample(
         features=np.concatenate(list(views.values())),
         labels=np.tile([str(photo.label) for photo in photos], len(views)),

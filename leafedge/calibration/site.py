@@ -114,7 +114,7 @@ def _batches(photos: FeatureSample) -> Iterator[np.ndarray]:
 
 
 def _strongest(products: np.ndarray, minimum: int, share: float) -> float:
-    """The level at which the best-supported photos each agree with that many others."""
+    """The mean similarity at which the `count` most alike photos each match `count` others."""
     count = max(minimum, round(share * len(products)))
     support = np.sort(products, 1)[:, -count]
     return float(np.sort(support)[-count:].mean())

@@ -62,7 +62,7 @@ class Calibration:
         scores = decoder.log_probabilities(photos.outputs, 1.0)
         margins = scores[self._is_true] - np.where(self._is_true, -np.inf, scores).max(1)
         self._weights = evidence_weights(photos.groups, margins)
-        # A stratum with few photos is heard only as a part of all of them.
+        # A stratum with few photos sets no limit itself, and counts only towards the total.
         strata = [photos.strata == name for name in np.unique(photos.strata)]
         self._strata = [each for each in strata if self._weights[each].sum() >= MIN_PER_REGION]
 

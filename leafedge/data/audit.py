@@ -1,5 +1,6 @@
-"""What would make a figure from these datasets untrue: copies, leaks, and labels that disagree."""
+"""Finds what would distort a score on these datasets: copies, leaks and conflicting labels."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from leafedge.data.options import DataOptions
 from leafedge.data.sources import read_datasets
 from leafedge.data.splitting import groups
 from leafedge.data.summary import Summary, summarise
+
+log = logging.getLogger(__name__)
 
 _ALL_PAIRS_UP_TO = 8  # a larger set of copies is listed as pairs with one of its photos
 _MISMATCH = 4  # times, between two datasets' median box area or boxes per photo
@@ -37,7 +40,7 @@ class Pair:
 
 @dataclass(frozen=True)
 class Overlap:
-    """Between datasets, the pictures that both hold. Within one, its surplus copies."""
+    """The photos that two datasets share, or within one dataset, the copies after the first."""
 
     first: str
     second: str
@@ -68,9 +71,10 @@ class Audit:
 
 
 def audit_datasets(specs: Sequence[str], options: DataOptions) -> Audit:
-    """Of the datasets as they are, before leafedge splits them or leaves anything out."""
+    """Audits the datasets as they are, before leafedge splits them or leaves anything out."""
     datasets = read_datasets(specs, options)
     samples = [sample for dataset in datasets for sample in dataset.samples]
+    log.info(f"looking for copies among {len(samples)} photos")
     alike = groups.merged(len(samples), groups.look_alikes(samples))
     looks = {at: number for number, members in enumerate(alike) for at in members}
     copies = groups.merged(len(samples), [*alike, *groups.augmented(samples)])
@@ -166,29 +170,37 @@ def _findings(
             if each.leaked[split]:
                 yield (
                     f"{each.name}: {each.leaked[split]} of {each.splits[split]} {word} photos have "
-                    "a copy that could be learned from. leafedge leaves those copies out."
+                    "a copy among the photos that a model would learn from. Training leaves those "
+                    "copies out."
                 )
         if each.burst_neighbours:
             yield (
                 f"{each.name}: {each.burst_neighbours} test or validation photos were taken right "
-                "before or after a photo in a lower split, so figures may be too high."
+                "before or after a photo in another split. They may show the same leaf, so scores "
+                "may be too high."
             )
         if each.skipped or each.box_faults:
             yield (
-                f"{each.name}: files skipped: {len(each.skipped)}; "
-                f"faults in boxes: {len(each.box_faults)}."
+                f"{each.name}: {len(each.skipped)} skipped files and {len(each.box_faults)} box "
+                "faults. The audit page lists them."
             )
         if each.imbalance >= 10:
             smallest = min(each.classes, key=each.classes.__getitem__)
-            yield f"{each.name}: the largest class is {each.imbalance:g} times {smallest}."
+            yield (
+                f"{each.name}: the classes are imbalanced. The largest is {each.imbalance:g} times "
+                f"the size of {smallest}."
+            )
     for both in overlap:
         if both.first != both.second:
             yield (
-                f"{both.first} and {both.second} share {both.with_near} photos, so one is no "
-                "independent test of the other."
+                f"{both.first} and {both.second} share {both.with_near} photos, so neither is an "
+                "independent test set for the other."
             )
     if conflicts := sum(pair.conflict for pair in pairs):
-        yield f"{conflicts} pairs show one photo under two labels. Mend or remove one of each."
+        yield (
+            f"{conflicts} pairs show one photo under two labels. Correct or remove one photo of "
+            "each pair."
+        )
     yield from _box_mismatches(datasets)
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import http.client
+import logging
 import math
 import shutil
 import urllib.error
@@ -15,6 +16,8 @@ from leafedge.formats.folders import staged_folder
 from leafedge.machine import cache_dir
 from leafedge.progress import track
 from leafedge.taxonomy.catalogue import catalogue
+
+log = logging.getLogger(__name__)
 
 _CHUNK = 2**20
 _TIMEOUT_SECONDS = 60
@@ -48,12 +51,12 @@ def fetch(name: str, destination: Path) -> str:
     """Returns the credit that the dataset's licence asks for, which is also in CREDIT.txt."""
     name = name.lower()
     if name not in catalogue():
-        raise InputError(f"no dataset is called {name}. The known ones: {', '.join(catalogue())}")
+        raise InputError(f"no dataset is called {name}. Choose from: {', '.join(catalogue())}")
     entry = catalogue()[name]
     if name not in DOWNLOADS:
         raise InputError(
-            f"leafedge cannot download {entry.title}. Get it from {entry.source} "
-            f"(licence: {entry.licence}), and give the download, as it is, as DATA."
+            f"leafedge cannot download {entry.title}. Get it from {entry.source} (licence: "
+            f"{entry.licence}), and pass the downloaded zip or folder as DATA."
         )
     credit = f"{entry.title}: {entry.credit}. Licence: {entry.licence}. From {entry.source}"
     with staged_folder(destination, "dataset") as folder:
@@ -77,13 +80,14 @@ def _download(url: str) -> Path:
     folder.mkdir(exist_ok=True)
     archive, partial = folder / url.rpartition("/")[2], folder / "partial"
     if not archive.exists():
+        log.info(f"downloading {url}")
         try:
             _receive(url, partial, folder / "version")
         except (OSError, http.client.HTTPException) as error:
             if isinstance(error, urllib.error.HTTPError) and error.code == 416:
                 partial.unlink(missing_ok=True)  # the server has nothing past what we hold
             raise LeafedgeError(
-                f"cannot download {url}: {error}. Run the command again to go on from here."
+                f"cannot download {url}: {error}. Run the command again to resume."
             ) from error
         partial.replace(archive)
     return archive
@@ -104,7 +108,7 @@ def _receive(url: str, partial: Path, version: Path) -> None:
             version.write_text(response.headers["ETag"] or response.headers["Last-Modified"] or "")
             chunks = iter(lambda: response.read(_CHUNK), b"")
             total = math.ceil(expected / _CHUNK) if expected else None
-            for chunk in track(chunks, f"Downloading {url.rpartition('/')[2]}", total, "MB"):
+            for chunk in track(chunks, f"downloading {url.rpartition('/')[2]}", total, "MB"):
                 file.write(chunk)
             if expected is not None and file.tell() - start < expected:
                 raise ConnectionError("the connection closed early")

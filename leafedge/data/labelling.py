@@ -75,8 +75,8 @@ class Renames:
             is_free = is_first and classes[stored] == 1 and stored not in taken
             if is_free and stored in self._in_use and label not in self._in_use:
                 log.warning(
-                    f"{raw} is read as the stored class {stored}. To keep it apart, map it to "
-                    f"{label} in a --labels file."
+                    f"the label {raw} is read as {stored}, a class that the model or manifest "
+                    f"already has. To keep it separate, map it to {label} in a --labels file."
                 )
                 labels[raw] = stored
 
@@ -89,7 +89,10 @@ class Renames:
                 raise InputError(fault)
             log.warning(fault)  # further photos for a model or manifest may all be sick
         if self._unused:
-            log.warning(f"{self._path}: no label is called {', '.join(self._unused.values())}")
+            log.warning(
+                f"{self._path}: no label is called {', '.join(self._unused.values())}. Check the "
+                "spelling against `leafedge data inspect`."
+            )
 
     def _from_file(self, names: list[str], label: str) -> str | None:
         """A target without a crop keeps the label's crop."""
@@ -191,24 +194,22 @@ def _refuse_lost_parts(labels: dict[str, str]) -> None:
             )
 
 
-def warn_of_own_classes(region: str, labels: Collection[str]) -> None:
+def warn_of_doubtful_labels(region: str, labels: Collection[str]) -> None:
+    """Classes of the user's own are normal, so only a missing crop or a likely typo is named."""
     if any(crop_of(label) == UNNAMED_CROP for label in labels):
         log.warning(
-            "%s: some labels name no crop, so theirs is `%s`. Name it with --crop.",
+            "%s: some labels name no crop, so they get the placeholder crop `%s`. Name the crop "
+            "with --crop.",
             region,
             UNNAMED_CROP,
         )
-    described = []
     for label in sorted(labels):
-        if disease_of(label) != HEALTHY:
-            near = suggestions(label)
-            described.append(f"{label} (nearest: {', '.join(near)})" if near else label)
-    if described:
-        log.warning(
-            "%s: kept as classes of your own: %s. A --labels file can rename or merge them.",
-            region,
-            "; ".join(described),
-        )
+        if disease_of(label) != HEALTHY and (similar := suggestions(label)):
+            log.warning(
+                f"{region}: {label} is read as a new class, but resembles the built-in "
+                f"{' or '.join(similar)}. To merge them or to silence this warning, add the line "
+                f"`{label}: {similar[0]}` or `{label}: {label}` to a --labels file."
+            )
 
 
 def _forms(raw: str) -> tuple[str, str]:

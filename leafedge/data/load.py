@@ -1,4 +1,4 @@
-"""Datasets to a manifest, for training or for testing."""
+"""Builds a manifest from datasets, for training or for testing."""
 
 import logging
 from collections import Counter
@@ -75,8 +75,9 @@ def split_datasets(
 ) -> Manifest:
     """The manifest of whole photos. For `patches`, they still have to be cut."""
     if options.fold and options.scheme != "80/20":
-        raise InputError("--fold needs --scheme 80/20, the one that has folds")
+        raise InputError("--fold needs --scheme 80/20, because the default scheme has no folds")
     task = _select_task(datasets, options)
+    log.info("looking for copies and splitting the photos")
     photos, left_out = (
         (partition_as_papers(datasets, options), [])
         if options.protocol == "paper"
@@ -155,13 +156,14 @@ def _warn_of_limits(manifest: Manifest) -> None:
                 labels.setdefault(label, set()).add(photo.split)
         if untested := sorted(label for label, splits in labels.items() if "test" not in splits):
             log.warning(
-                "%s: too few independent photos, or none in the test split, to test %s",
+                "%s: these classes have no test photos, so they cannot be scored: %s. Add photos "
+                "of different leaves; copies and bursts count as one.",
                 region,
                 ", ".join(untested),
             )
     if len(manifest.regions) == 1:
         log.warning(
-            "All photos are from one region, %s. A figure from them does not predict a new farm: "
-            "test on photos from another place too.",
+            "all photos are from one region, %s. Scores on them do not predict accuracy on a new "
+            "farm, so test on photos from another place too.",
             manifest.regions[0],
         )

@@ -33,7 +33,7 @@ class DataOptions:
     protocol: str = "clean"  # "paper" splits as the papers do, without the leak rules
     model_labels: tuple[str, ...] = ()  # of the trained model that the photos are for
     manifest_labels: tuple[str, ...] = ()  # of the manifest that the photos are added to
-    format: str | None = None  # None: told from the content
+    format: str | None = None  # None: detected from the content
     image_column: str | None = None
     label_column: str | None = None
     crop_column: str | None = None
@@ -62,7 +62,9 @@ class DataOptions:
                 choices = ", ".join(map(str, allowed))
                 raise InputError(f"{name} must be one of {choices}, not {value!r}")
         if self.group_by and self.protocol == "paper":
-            raise InputError("the papers hold out no visits, so group_by needs protocol: clean")
+            raise InputError(
+                "group_by needs `protocol: clean`, because `protocol: paper` splits photo by photo"
+            )
         for option, heading in self.columns.items():
             if not isinstance(heading, str):
                 raise InputError(f"{option} needs a column's heading, as text, not {heading!r}")

@@ -23,7 +23,7 @@ def cut_patches(photos: Sequence[Photo]) -> list[Photo]:
     folder = cache_dir("patches")
     with ThreadPoolExecutor(min(usable_cores(), 8)) as pool:
         cut = pool.map(lambda photo: [photo] if photo.source else _cut(photo, folder), photos)
-        return [patch for each in track(cut, "Cutting patches", len(photos)) for patch in each]
+        return [patch for each in track(cut, "cutting patches", len(photos)) for patch in each]
 
 
 def _cut(photo: Photo, folder: Path) -> list[Photo]:

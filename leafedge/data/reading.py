@@ -1,4 +1,4 @@
-"""One folder to a dataset: read its records, map their labels, decode and place the boxes."""
+"""Reads one folder as a dataset: its records, their labels, the photos and their boxes."""
 
 import logging
 import posixpath
@@ -11,7 +11,13 @@ from leafedge.data.dataset import Dataset, Note, Sample
 from leafedge.data.duplicates.scan import scan_photos
 from leafedge.data.files.class_names import name_numbered_labels
 from leafedge.data.files.tree import Tree
-from leafedge.data.labelling import Labelling, RawLabels, Renames, map_labels, warn_of_own_classes
+from leafedge.data.labelling import (
+    Labelling,
+    RawLabels,
+    Renames,
+    map_labels,
+    warn_of_doubtful_labels,
+)
 from leafedge.data.options import DataOptions
 from leafedge.data.readers import read_records
 from leafedge.data.readers.folders import meaningful_parts
@@ -80,7 +86,7 @@ def read_dataset(
     dataset.skipped = list(dict.fromkeys(dataset.skipped))
     _report(dataset)
     new = set(dataset.mapping.values()) - set(options.model_labels)
-    warn_of_own_classes(region, labelling.own & new)
+    warn_of_doubtful_labels(region, labelling.own & new)
     return dataset
 
 
@@ -140,7 +146,9 @@ def _in_subset(tree: Tree, records: list[Record], entry: Entry | None) -> list[R
     inside = {each.name for each in records if re.search(entry.subset, each.name, re.IGNORECASE)}
     for record in records:
         if inside and record.name not in inside:
-            tree.skip(record.name, f"outside the part of {entry.title} that is read")
+            tree.skip(
+                record.name, f"only a subset of {entry.title} is read, and this photo is outside it"
+            )
     return [record for record in records if record.name in inside] or records
 
 
@@ -162,7 +170,7 @@ def _report(dataset: Dataset) -> None:
     for what, notes in (("skipped files", dataset.skipped), ("box faults", dataset.box_faults)):
         if notes:
             log.warning(
-                "%s: %s: %d, such as %s: %s. `leafedge data inspect --json` lists them all.",
+                "%s: %s: %d. The first is %s (%s). `leafedge data inspect --json` lists them all.",
                 dataset.name,
                 what,
                 len(notes),

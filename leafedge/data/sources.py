@@ -1,5 +1,6 @@
-"""DATA arguments to datasets: a folder, a zip, an annotation file, a manifest or a test pack."""
+"""Reads DATA arguments: a folder, a zip, an annotation file, a manifest or a test pack."""
 
+import logging
 import zipfile
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,6 +16,8 @@ from leafedge.errors import InputError
 from leafedge.formats.archives import unpacked
 from leafedge.formats.manifest import MANIFEST, MANIFEST_FILE, Manifest, Photo
 
+log = logging.getLogger(__name__)
+
 
 def read_datasets(specs: Sequence[str], options: DataOptions) -> list[Dataset]:
     """One dataset for each region."""
@@ -27,8 +30,8 @@ def read_datasets(specs: Sequence[str], options: DataOptions) -> list[Dataset]:
             first = datasets.setdefault(dataset.name, dataset)
             if first is not dataset:
                 raise InputError(
-                    f"{first.origin} and {dataset.origin} are both the region {dataset.name}. "
-                    f"Name them apart, as in other={dataset.origin}"
+                    f"{first.origin} and {dataset.origin} are both named as the region "
+                    f"{dataset.name}. Give one of them another name, as in other={dataset.origin}"
                 )
     renames.check_all_used({raw for dataset in datasets.values() for raw in dataset.mapping})
     _check_columns_used(list(datasets.values()), options)
@@ -84,6 +87,7 @@ def _check_columns_used(datasets: list[Dataset], options: DataOptions) -> None:
 
 
 def _read(name: str | None, origin: Path, options: DataOptions, renames: Renames) -> list[Dataset]:
+    log.info(f"reading {origin}")
     path = origin.resolve()
     # A link's own name is the one that the user chose.
     given = path if origin.name in ("", "..") else origin
@@ -116,7 +120,7 @@ def _from_manifest(
     manifest: Manifest, name: str | None, origin: Path, renames: Renames
 ) -> list[Dataset]:
     if not manifest.photos:
-        raise InputError(f"{origin} lists no photos. Make it anew with `leafedge data split`.")
+        raise InputError(f"{origin} lists no photos. Create it again with `leafedge data split`.")
     if name and len(manifest.regions) > 1:
         raise InputError(f"{origin} holds several regions, which keep their names. Omit {name}=")
     scans, broken = scan_photos(photo.path for photo in manifest.photos)

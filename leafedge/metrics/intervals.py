@@ -1,4 +1,4 @@
-"""How far a figure from a few hundred photos can be trusted."""
+"""Confidence intervals, by a bootstrap over groups of photos."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -56,7 +56,7 @@ def estimate(statistic: Statistic, groups: Sequence[str], count: float | None = 
 def paired_difference(
     statistic: Callable[[np.ndarray, np.ndarray], np.ndarray], groups: Sequence[str]
 ) -> Estimate:
-    """The second model's figure less the first's, on the same photos, with its 95% interval.
+    """The second model's figure minus the first's, on the same photos, with its 95% interval.
 
     `statistic` takes the weights of the first model's answers and of the second's. The bootstrap
     alone is sure of a difference that rests on one photo. So the interval also covers what comes

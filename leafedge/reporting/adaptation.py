@@ -13,7 +13,10 @@ def adaptation_summary(outcome: Outcome) -> str:
     counts = Counter(str(photo.label) for photo in outcome.photos)
     before = "Before adapting, without the site check"
     if outcome.already_learned:
-        before += f" (it had learned {outcome.already_learned} of these photos, which flatters it)"
+        before += (
+            f" (it had learned {outcome.already_learned} of these photos, so its scores are too "
+            "high)"
+        )
     lines = [
         f"{before}:",
         _figures_table(outcome.before, counts),
@@ -41,5 +44,5 @@ def _figures_table(figures: Figures, counts: Counter[str]) -> str:
     ]
     text = table([_HEADER, *rows])
     if missed := overall.get("sick_ok_healthy"):
-        text += f"\n  sick leaves answered ok: healthy: {with_interval(missed)}"
+        text += f"\n  sick leaves wrongly answered `ok: healthy`: {with_interval(missed)}"
     return text

@@ -1,5 +1,6 @@
 """The audit as one HTML page, with the copies side by side."""
 
+import logging
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -12,8 +13,10 @@ from leafedge.imaging.decode import decode
 from leafedge.imaging.draw import PREVIEW_QUALITY, encode, jpeg_url
 from leafedge.reporting.pages import render
 
+log = logging.getLogger(__name__)
+
 _TITLE = "leafedge data audit"
-_MOST_ROWS = 100  # in each list, so that the page opens on any laptop
+_MAX_ROWS = 100  # in each list, so that the page opens on any laptop
 _PREVIEW_SIDE = 180
 
 
@@ -27,12 +30,13 @@ def write_audit(specs: Sequence[str], options: DataOptions, page: Path) -> Audit
         "One photo under two labels": [each for each in pairs if each.conflict],
         "Other copies": [each for each in pairs if not each.leak and not each.conflict],
     }
+    log.info(f"writing {page}")
     html = render(
         "audit.html",
         title=_TITLE,
         audit=audit,
         sections=sections,
-        most=_MOST_ROWS,
+        max_rows=_MAX_ROWS,
         preview=cache(_preview),
     )
     write_atomically(page, html.encode(errors="replace"))  # a file name need not be UTF-8

@@ -28,7 +28,7 @@ def run_on_cluster(jobs: Sequence[Job], address: str, out: Path) -> Iterator[Out
             f"no scheduler answers at {address} ({error}). Start one with `dask scheduler`."
         ) from error
     with client:
-        log.info("waiting for a worker")
+        log.info("waiting for a Dask worker to connect")
         client.wait_for_workers(1)
         has_gpus = _check_workers(client, out)
         futures: dict[Path | None, Any] = {}

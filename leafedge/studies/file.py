@@ -152,7 +152,7 @@ def _in_full(values: dict[str, Any]) -> dict[str, Any]:
             PureWindowsPath(each).name.removesuffix(".zip"): each for each in paths
         }
         if len(values["datasets"]) < len(paths):
-            raise InputError("two datasets have one name. Write each as `name: path`.")
+            raise InputError("two datasets have the same name. Write each as `name: path`.")
     return values
 
 
@@ -161,9 +161,12 @@ def _check(study: Study) -> None:
         raise InputError("it lists no datasets")
     for name, path in study.datasets.items():
         if name in ("", "..", ALL, EACH, ALL_BUT_ONE) or "/" in name or "=" in name or not path:
-            raise InputError(f"`{name}: {path}` is not a dataset's `name: path`")
+            raise InputError(
+                f"`{name}: {path}` is not a valid dataset entry. Write `name: path`. The name "
+                "cannot contain / or =, or be all, each or all-but-one."
+            )
     if study.data_options().scheme != "80/20" and study.folds > 1:
-        raise InputError("folds needs `scheme: 80/20`, the one that has folds")
+        raise InputError("folds needs `scheme: 80/20`, because the other scheme has no folds")
     study.training_sets()
     _check_choices("targets", study.targets, target_names())
     _check_choices("precisions", study.precisions, ("auto", *PRECISIONS))
@@ -185,7 +188,9 @@ def _check_choices(
     for value in given:
         if value not in allowed:
             nearest = difflib.get_close_matches(value, list(allowed), 1)
-            hint = f"Did you mean {nearest[0]}?" if nearest else f"It has: {', '.join(allowed)}"
+            hint = (
+                f"Did you mean {nearest[0]}?" if nearest else f"Choose from: {', '.join(allowed)}"
+            )
             raise InputError(f"{where} has no {what} `{value}`. {hint}")
 
 

@@ -22,7 +22,7 @@ from leafedge.studies.plan import Experiment, Job, Outcome, jobs_of, plan_experi
 
 log = logging.getLogger(__name__)
 
-_WHERE = "--datasets names the folder that holds them."
+_WHERE = "If the datasets are in another folder, give it with --datasets DIR."
 
 
 def describe_jobs(study: Study, out: Path) -> str:
@@ -33,7 +33,11 @@ def describe_jobs(study: Study, out: Path) -> str:
     lines = [f"{'done ' if job.is_done else 'to do'}  {job.name}" for job in jobs]
     kinds = ", ".join(f"{count} {kind}" for kind, count in Counter(j.kind for j in jobs).items())
     done = sum(job.is_done for job in jobs)
-    lines.append(f"{len(jobs)} jobs ({kinds}), {done} done" if jobs else "No jobs: only tables")
+    lines.append(
+        f"{len(jobs)} jobs ({kinds}), {done} done"
+        if jobs
+        else "No jobs: this study only writes tables about its datasets"
+    )
     return "\n".join([*lines, *missing, _WHERE] if missing else lines)
 
 
@@ -60,6 +64,7 @@ def run_study(study: Study, out: Path, scheduler: str | None = None) -> tuple[st
         log.info(f"[{number}/{len(pending)}] {'failed' if fault else 'done'}: {job.name}")
         if fault:
             failures.append(f"{job.name}: {fault}")
+    log.info("writing the report")
     findings = _findings(study, datasets, experiments, failures)
     return *write_study_report(findings, study.tables, out / "report"), failures
 

@@ -10,7 +10,7 @@ import yaml
 from leafedge.taxonomy.crops import crop_spellings
 from leafedge.taxonomy.labels import HEALTHY, crop_of, disease_of, unaccented
 
-_MOST_LISTED = 12
+_MAX_LISTED = 12
 
 
 @cache
@@ -36,7 +36,7 @@ def healthy_class_warning(labels: Collection[str]) -> str | None:
             "for those leaves. Add photos of healthy ones, or name their class with --healthy NAME."
         )
     names = sorted(set(map(disease_of, labels)))
-    listed = ", ".join(names[:_MOST_LISTED]) + (", ..." if len(names) > _MOST_LISTED else "")
+    listed = ", ".join(names[:_MAX_LISTED]) + (", ..." if len(names) > _MAX_LISTED else "")
     return (
         "no class is `healthy`, so a classifier would find a disease on every leaf and can never "
         f"answer `ok`. If one of the classes ({listed}) holds the healthy leaves, name it with "

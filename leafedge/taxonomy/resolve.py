@@ -1,4 +1,4 @@
-"""A dataset's own labels to `crop/disease`. What is not known stays the user's own class."""
+"""Maps a dataset's labels to `crop/disease`. An unknown label becomes a new class."""
 
 import difflib
 from collections.abc import Collection, Sequence
@@ -46,8 +46,8 @@ def resolve_labels(
 
 
 def suggestions(label: str) -> list[str]:
-    """The built-in classes that are spelled most like `label`."""
-    known = [each for each in known_labels() if crop_of(label) in (UNNAMED_CROP, crop_of(each))]
+    """The built-in classes of the same crop that are spelled most like `label`."""
+    known = [each for each in known_labels() if crop_of(each) == crop_of(label)]
     disease = disease_of(label)
     diseases = sorted({disease_of(each) for each in known})
     near = difflib.get_close_matches(disease, diseases, cutoff=0.7)

@@ -29,7 +29,7 @@ def best_device(name: str = "auto") -> torch.device:
         return gpu
     if name != "auto":
         raise InputError(f"--device {name} cannot be used. {fault} Or give --device cpu.")
-    log.warning(f"the CPU is used, which is slower. {fault}")
+    log.warning(f"using the CPU instead of the GPU, which is slower. {fault}")
     return torch.device("cpu")
 
 
@@ -45,8 +45,9 @@ def _fault_of(gpu: torch.device) -> str | None:
         if "no kernel image" not in str(error):
             return f"The GPU fails ({first_line(error)}). Check `nvidia-smi`."
         return (
-            f"torch {torch.__version__} has no code for the {torch.cuda.get_device_name(gpu)}. "
-            "Install a build that has: the one for CUDA 12.6 covers the P100, V100 and GTX 10xx."
+            f"torch {torch.__version__} was not built for the {torch.cuda.get_device_name(gpu)}. "
+            "Install a build that supports it: the one for CUDA 12.6 covers the P100, V100 and "
+            "GTX 10xx."
         )
     return None
 

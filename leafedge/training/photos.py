@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 def run_photos(run: Path, data: Sequence[str], options: DataOptions) -> Manifest:
-    """The run's splits stand. A folder of loose photos joins training, without labels."""
+    """The run keeps its splits. A folder of loose photos joins training, without labels."""
     model = read_run(run).model
     task, options = model.task, replace(options, task=model.task, model_labels=model.labels)
     own = Manifest.load(run) if (run / MANIFEST_FILE).is_file() else Manifest((), task)
@@ -33,7 +33,8 @@ def run_photos(run: Path, data: Sequence[str], options: DataOptions) -> Manifest
     found = [photo for photo in relocated if photo.path.is_file()]
     if missing := len(relocated) - len(found):
         log.warning(
-            f"{missing} of the run's photos are not where they were. Give their datasets again."
+            f"{missing} of the run's photos have been moved or deleted, and are not used. To use "
+            "them, give the current path of their datasets."
         )
     known = {photo.id for photo in own.photos} | {photo.id for photo in own.left_out}
     added = _without_leaks(run, found, [photo for photo in offered if photo.id not in known])

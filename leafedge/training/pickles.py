@@ -23,7 +23,10 @@ def open_pickle(path: Path, trust: bool) -> Any:
         # Text can read as a pickle too, and must not be sent to --trust-checkpoint.
         if "Unsupported global" in str(error) and start_of(path, 2).startswith((b"PK", b"\x80")):
             raise untrusted(path) from error
-        raise InputError(f"{path} is not a checkpoint that can be read") from error
+        raise InputError(
+            f"{path} is not a checkpoint that torch can read. Check the path, or copy the file "
+            "again."
+        ) from error
 
 
 def untrusted(path: Path) -> InputError:

@@ -22,7 +22,9 @@ def overridden(kind: type[T], settings: dict[str, Any], overrides: dict[str, Any
     for key in overrides:
         if key not in names:
             nearest = " or ".join(difflib.get_close_matches(key, names, 2))
-            hint = f"Did you mean {nearest}?" if nearest else f"It has: {', '.join(names)}"
+            hint = (
+                f"Did you mean {nearest}?" if nearest else f"The settings are: {', '.join(names)}"
+            )
             raise InputError(f"a recipe has no setting {key} to change. {hint}")
     try:
         return msgspec.convert(settings | overrides, kind, strict=False)

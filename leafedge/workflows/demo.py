@@ -30,7 +30,7 @@ def run_demo(
 ) -> tuple[Path, int]:
     """Takes `train`'s flags. Returns the report, and how many steps failed."""
     if not data:
-        log.info("no DATA was given, so this uses synthetic leaves that it draws itself")
+        log.info("no DATA was given, so the demo draws synthetic leaves to train on")
         folders = {style: out / "leaves" / f"drawn-{style}" for style in STYLES}
         data = [
             str(write_drawn_dataset(f, style, _DRAWN_PER_CLASS)) for style, f in folders.items()

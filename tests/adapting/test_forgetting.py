@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from leafedge.adapting.checks import _check_memory
+from leafedge.adapting.checks import _check_forgetting
 from leafedge.errors import LeafedgeError
 
 
@@ -24,11 +24,11 @@ def crop_that_loses(count, to, of_a_farm=False):
 )
 def test_a_large_loss_is_refused(case):
     with pytest.raises(LeafedgeError, match=f"loses {case[0]} points"):
-        _check_memory(crop_that_loses(*case))
+        _check_forgetting(crop_that_loses(*case))
 
 
 def test_a_moderate_loss_to_a_new_class_is_a_warning(caplog):
-    _check_memory(crop_that_loses(8, "corn/healthy"))
+    _check_forgetting(crop_that_loses(8, "corn/healthy"))
     assert not caplog.text
-    _check_memory(crop_that_loses(15, "corn/new"))
+    _check_forgetting(crop_that_loses(15, "corn/new"))
     assert "loses 15 points" in caplog.text and "this farm only" in caplog.text

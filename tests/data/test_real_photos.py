@@ -16,6 +16,7 @@ from leafedge.data.load import load_manifest
 from leafedge.data.options import DataOptions
 from leafedge.data.summary import summarise
 from leafedge.formats.manifest import Photo
+from leafedge.taxonomy.crops import known_labels
 
 
 @pytest.mark.parametrize(
@@ -32,12 +33,12 @@ from leafedge.formats.manifest import Photo
         ("awkward/grape-repack", 80, 0, 4, {"train": 60, "test": 20}),
     ],
 )
-def test_counts(shared, caplog, folder, images, box_count, class_count, official):
+def test_counts(shared, folder, images, box_count, class_count, official):
     summary = summarise(read(shared / folder), DataOptions())
     assert (summary.images, summary.boxes, len(summary.classes)) == (images, box_count, class_count)
     assert summary.splits == official
     assert len(summary.skipped) == (folder in ("awkward/voc", "awkward/kaggle-plantvillage"))
-    assert "of your own" not in caplog.text
+    assert set(summary.classes) <= set(known_labels())
 
 
 def test_voc_and_coco_agree_and_boxes_follow_exif(shared):

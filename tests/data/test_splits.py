@@ -187,7 +187,7 @@ def test_small_classes_and_single_regions_are_named(tmp_path, caplog):
     manifest = load(classes(tmp_path, {"bean_rust": 3, "healthy": 1}))
     assert sizes(manifest) == {"train": 2, "val": 1, "test": 1}
     assert "to test bean/healthy" in caplog.text
-    assert "does not predict a new farm" in caplog.text
+    assert "do not predict accuracy on a new farm" in caplog.text
 
 
 def test_patches_are_split_by_their_photo(tmp_path):

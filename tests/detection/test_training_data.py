@@ -50,7 +50,7 @@ def test_grape_follows_its_paper(shared, model, claims):
         ("--size 100", "96 or 128"),
         ("--weights dinov2", "is for rfdetr-nano"),
         ("--head hilead", "no setting head"),
-        ("--set nms=false", "only YOLO26"),
+        ("--set nms=false", "only with YOLO26"),
     ],
 )
 def test_an_impossible_recipe_is_refused_before_any_work(arguments, message):

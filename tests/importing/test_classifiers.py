@@ -272,7 +272,7 @@ def test_a_pickle_runs_only_when_it_is_trusted():
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("a.onnx", "not a whole ONNX"), ("a.pt", "not a checkpoint"), ("a.keras", "model.export")],
+    [("a.onnx", "not a complete ONNX"), ("a.pt", "not a checkpoint"), ("a.keras", "model.export")],
 )
 def test_a_file_that_is_no_such_model_gets_one_message(name, message):
     Path(name).write_bytes(b"cut short")

@@ -47,7 +47,7 @@ def test_a_gpu_is_used_only_if_torch_has_code_for_it(gpus, caplog):
     chosen = [str(best_device(name)) for name in ("auto", "cuda", "cuda:1", "1", "cpu")]
     assert chosen == ["cuda:0", "cuda:0", "cuda:1", "cuda:1", "cpu"] and not caplog.text
     gpus[0] = "Tesla V100"
-    assert best_device().type == "cpu" and "no code for the Tesla V100" in caplog.text
+    assert best_device().type == "cpu" and "not built for the Tesla V100" in caplog.text
 
 
 def test_a_device_that_was_asked_for_never_gives_way(gpus, monkeypatch):
@@ -69,7 +69,7 @@ def test_training_beside_an_old_gpu_finishes_on_the_cpu(gpus, drawn, tmp_path):
     command = ["train", drawn[0], *TINY, "--set=views=[]", "--out", tmp_path / "run"]
     assert "--device cpu" in leafedge(*command, "--device=cuda", exit_code=2).stderr
     told = leafedge(*command).stderr
-    assert told.count("no code for the Tesla P100") == 1 and "on cpu" in told
+    assert told.count("not built for the Tesla P100") == 1 and "on cpu" in told
 
 
 def test_rf_detr_is_refused_where_triton_could_not_compile(gpus, monkeypatch, tmp_path):

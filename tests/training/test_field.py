@@ -14,7 +14,7 @@ from leafedge.formats.run import read_run
 from leafedge.runtime.tasks import predictor_for
 from leafedge.training.cache import ArrayCache, weights_digest
 from leafedge.training.classify.classifier import fit_on_features
-from leafedge.training.classify.distill import _lessons
+from leafedge.training.classify.distill import _teacher_outputs
 from leafedge.training.classify.explain import grad_cam
 from leafedge.training.classify.features import feature_cache
 from leafedge.training.classify.model import build_classifier
@@ -49,7 +49,7 @@ def test_adding_a_region_computes_features_for_its_photos_only(drawn, field_run,
         len(Manifest.load(run).in_split("train")) for run in (field_run, tmp_path / "run")
     )
     assert now > before
-    assert f"plain view: {before} photos cached, {now - before} to compute" in output
+    assert f"features from {now - before} photos ({before} more are cached)" in output
 
 
 def test_a_torn_cache_entry_reads_as_missing(monkeypatch, tmp_path):
@@ -114,7 +114,9 @@ def test_two_teachers_average_their_answers_and_join_their_features(field_run, t
     views = {"plain": Manifest.load(field_run).in_split("val")[:4]}
 
     def lessons(*teachers):
-        return _lessons(list(map(load_run, teachers)), views, labels, 1, torch.device("cpu"))
+        return _teacher_outputs(
+            list(map(load_run, teachers)), views, labels, 1, torch.device("cpu")
+        )
 
     first, second, both = lessons(field_run), lessons(tiny_run), lessons(field_run, tiny_run)
     geometric_mean = (first[0].exp().double() * second[0].exp().double()).sqrt()

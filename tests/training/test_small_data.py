@@ -38,7 +38,7 @@ def answers(folder, photos):
 def test_a_rare_disease_is_named_and_seldom_called_healthy(ibean, tmp_path, seed):
     data = draw(ibean, tmp_path / "photos", seed, healthy=84, bean_rust=6)
     done = leafedge("train", data, *QUICK, "--out", tmp_path / "run")
-    assert "too few independent photos to trust their figures: bean/rust" in done.stderr
+    assert "held-out photos for reliable scores: bean/rust" in done.stderr
     sick = answers(tmp_path / "run", ibean.glob("test/bean_rust/*"))
     assert len(sick) == 43
     assert sum(each.status == "ok" and each.disease == "healthy" for each in sick) <= 4

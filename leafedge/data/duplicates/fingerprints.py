@@ -13,7 +13,7 @@ from leafedge.progress import track
 _MAGIC, _VERSION = b"leafedge.fingerprints", 1
 _FREQUENCIES = 16
 _BITS = _FREQUENCIES**2
-_MOST_DIFFERING_BITS = 24
+_MAX_DIFFERING_BITS = 24
 # `signs` is zero for a blank photo; both are zero when the file was not there to decode.
 _ENTRY = np.dtype([("file", "<u8"), ("pixels", "<u8"), ("signs", "u1", _BITS // 8)])
 
@@ -54,13 +54,13 @@ def _near(known_bits: np.ndarray, scans: list[Scan]) -> set[str]:
     known = known_bits.astype(np.float32)
     known -= 0.5
     found = set()
-    for start in track(range(0, len(scans), 16), "Checking for training photos", unit="block"):
+    for start in track(range(0, len(scans), 16), "checking for training photos", unit="block"):
         batch = scans[start : start + 16]
         bits = _signs(np.concatenate([eight_ways(each) for each in thumbnails_of(batch)]))
         # Each bit that agrees adds a quarter to the product, and each that differs takes one.
         products = (bits.astype(np.float32) - 0.5) @ known.T
         differing = _BITS / 2 - 2 * products.reshape(len(batch), -1).max(axis=1)
-        found |= {batch[at].id for at in np.flatnonzero(differing <= _MOST_DIFFERING_BITS)}
+        found |= {batch[at].id for at in np.flatnonzero(differing <= _MAX_DIFFERING_BITS)}
     return found
 
 

@@ -21,7 +21,7 @@ from leafedge.progress import track
 
 THUMBNAIL_SIDE = 32
 _BATCH = 256
-_ENOUGH_SIDE = 4096  # only JPEGs of about 70 MP and more shrink, so that they fit in memory
+_MIN_DECODED_SIDE = 4096  # only JPEGs of about 70 MP and more shrink, so that they fit in memory
 _LARGEST_PHOTO = 512 * 2**20
 _LARGEST_OTHER = 64 * 2**20  # under another name, such as a video's
 
@@ -51,7 +51,7 @@ def scan_photos(paths: Iterable[Path]) -> tuple[dict[Path, Scan], dict[Path, str
                 scans[path] = scan
             else:
                 keys[path] = key
-        for path, result in track(_scan_all(list(keys)), "Reading photos", len(keys)):
+        for path, result in track(_scan_all(list(keys)), "reading photos", len(keys)):
             if isinstance(result, Scan):
                 scans[path] = result
                 cache.put(keys[path], result)
@@ -79,7 +79,7 @@ def _scan(path: Path) -> Scan | str:
         if path.stat().st_size > largest:
             return f"not a photo: it is larger than {largest >> 20} MB"
         data = path.read_bytes()
-        picture = decode(data, _ENOUGH_SIDE)
+        picture = decode(data, _MIN_DECODED_SIDE)
     except OSError as error:
         return f"cannot read the file: {error.strerror}"
     except ImageError as error:

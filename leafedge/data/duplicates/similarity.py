@@ -15,8 +15,8 @@ from leafedge.progress import track
 
 _INDEX_FREQUENCIES, _INDEX_THRESHOLD = 12, 0.93
 _CONFIRM_FREQUENCIES, _CONFIRM_THRESHOLD = 20, 0.90
-_STEEPEST, _SLOPE_THRESHOLD = 4, 0.7
-_MOST_CANDIDATES = 32  # for each photo, so that thousands of look-alikes stay cheap
+_MAX_SLOPE, _SLOPE_THRESHOLD = 4, 0.7
+_MAX_CANDIDATES = 32  # for each photo, so that thousands of look-alikes stay cheap
 _MIN_CONTRAST = 2.0  # grey levels; below it a thumbnail is noise
 _ROWS = 256
 
@@ -64,13 +64,13 @@ def eight_ways(thumbnail: np.ndarray) -> np.ndarray:
 def _candidates(thumbnails: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     """For each photo, the nearest of the photos before it in the index."""
     index = np.empty((len(thumbnails), _INDEX_FREQUENCIES**2), np.float32)
-    for start in track(range(0, len(index), _ROWS), "Looking for copies", unit="block"):
+    for start in track(range(0, len(index), _ROWS), "looking for copies", unit="block"):
         end = start + _ROWS
         index[start:end] = _orientation_free(thumbnails[start:end])
         for row, scores in enumerate(index[start:end] @ index[:end].T, start):
             near = np.flatnonzero(scores[:row] > _INDEX_THRESHOLD)
-            if len(near) > _MOST_CANDIDATES:
-                near = near[np.argpartition(-scores[near], _MOST_CANDIDATES)[:_MOST_CANDIDATES]]
+            if len(near) > _MAX_CANDIDATES:
+                near = near[np.argpartition(-scores[near], _MAX_CANDIDATES)[:_MAX_CANDIDATES]]
             if len(near):
                 yield row, near
 
@@ -96,7 +96,7 @@ def _slopes(thumbnails: np.ndarray) -> np.ndarray:
     """Steps between neighbouring pixels, capped so that every part of the photo has a say."""
     grey = thumbnails.astype(np.float32)
     steps = np.hstack([np.diff(grey, axis=axis).reshape(len(grey), -1) for axis in (1, 2)])
-    return _unit(steps.clip(-_STEEPEST, _STEEPEST))
+    return _unit(steps.clip(-_MAX_SLOPE, _MAX_SLOPE))
 
 
 def _unit(transforms: np.ndarray) -> np.ndarray:

@@ -22,7 +22,7 @@ _MAP_FILE = re.compile(r"label|class|categor|disease|name|map|^data(set)?$")
 _COUNTS = re.compile(r"count|stat|distrib|weight|freq|total|size")
 _MAP_KEYS = ("id2label", "label2id", "classtoidx", "names", "classes", "classnames", "labels")
 _MODEL_KEYS = (*_MAP_KEYS, "labelnames", "idxtoclass")
-_LONGEST_MAP = 2**20  # bytes
+_MAX_MAP_BYTES = 2**20  # bytes
 
 
 def numbered(names: list[Any] | dict[Any, Any], origin: object) -> Names:
@@ -49,14 +49,15 @@ def listed_names(tree: Tree, file: str, used: Collection[int]) -> Names:
     if len(fitting) == 1:
         return fitting[0]
     raise InputError(
-        f"{tree.root / file}, line {lines.index('') + 1}: a comment or an empty line leaves the "
-        "numbers of the classes below it in doubt. Remove it, or put the missing name there."
+        f"{tree.root / file}, line {lines.index('') + 1}: it is unclear whether this comment or "
+        "empty line counts as a class, which would shift the class numbers below it. Remove it, "
+        "or put the missing name there."
     )
 
 
 def read_class_list(path: Path, encoding: str | None) -> tuple[str, ...]:
     """A model's classes in order, from lines, a table, JSON or YAML. Numbers set the order."""
-    if path.stat().st_size >= _LONGEST_MAP:
+    if path.stat().st_size >= _MAX_MAP_BYTES:
         raise InputError(f"{path} is larger than 1 MB, the limit for a list of classes")
     text, suffix = read_text(path, encoding).strip(), path.suffix.lower()
     if suffix in (".json", ".yaml", ".yml") or text.startswith(("[", "{")):
@@ -144,7 +145,7 @@ def _name_maps(tree: Tree, used: Collection[int]) -> Iterator[tuple[str, Names]]
         is_map = (_MAP_FILE.search(title) or path.suffix == ".names") and not _COUNTS.search(title)
         if not is_map or file in tree.used or not path.is_file():
             continue
-        names = _names_in(tree, file, used) if path.stat().st_size < _LONGEST_MAP else {}
+        names = _names_in(tree, file, used) if path.stat().st_size < _MAX_MAP_BYTES else {}
         is_of_photos = any(tree.index.is_named_by(name) for name in names.values())
         if not is_of_photos and any(whole_number(name) is None for name in names.values()):
             yield file, names
@@ -213,7 +214,7 @@ def _stated(lines: Iterable[str]) -> Names:
 
 
 def _either_way(pairs: Collection[tuple[Any, Any]]) -> Names:
-    """From numbers and names in either order. Nothing, unless most pairs are such, and differ."""
+    """From (number, name) or (name, number) pairs. Empty unless most fit, with unique numbers."""
     found = [
         (index, name)
         for pair in pairs

@@ -1,4 +1,4 @@
-"""Segmentation masks, which lie among the photos and are none."""
+"""Recognises segmentation masks, so that they are not read as photos."""
 
 import posixpath
 import re
@@ -13,7 +13,7 @@ from leafedge.taxonomy.labels import words
 _MASK = re.compile(r"(^|/)(([^/]*[ _-])?masks?/|segmentation(class|object)\w*/|_groundtruth_\()")
 _MASK_WORD = "(?:mask|seg|segmentation|gt|label|annotation)"
 _AFFIX = re.compile(rf"^{_MASK_WORD}[ _-]|[ _.-]{_MASK_WORD}(?:[ _-]?\d{{1,2}})?$")
-_MOST_SHADES = 16
+_MAX_SHADES = 16
 
 
 def find_masks(root: Path, images: list[str]) -> list[str]:
@@ -43,7 +43,7 @@ def _is_drawn(path: Path) -> bool:
                 and path.stat().st_size > 1024 + image.width * image.height / 4
             ):
                 return False  # flat shades would compress better, so it need not be decoded
-            shades = image.convert("RGB").getcolors(_MOST_SHADES) or []
+            shades = image.convert("RGB").getcolors(_MAX_SHADES) or []
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
         return False  # it is listed when it is read as a photo
     return any(colour in ((0, 0, 0), (255, 255, 255)) for _, colour in shades)

@@ -25,12 +25,12 @@ def read_parquet(tree: Tree, name: str) -> tuple[list[dict[str, Any]], Any]:
         with path.open("rb") as stream:
             file = parquet.ParquetFile(stream, buffer_size=2**20, pre_buffer=False)
             described = json.loads((file.schema_arrow.metadata or {}).get(b"huggingface", "{}"))
-            rows = track(_rows(file), f"Reading {path.name}", file.metadata.num_rows)
+            rows = track(_rows(file), f"reading {path.name}", file.metadata.num_rows)
             return [_with_photos_named(tree, name, *each) for each in enumerate(rows)], described
     except (arrow.ArrowException, ValueError) as error:
         raise InputError(
-            f"{path} is not a whole Parquet file ({first_line(error)}). Download it again, or in "
-            "a clone run `git lfs pull`."
+            f"{path} is not a complete Parquet file ({first_line(error)}). Download it again, or "
+            "run `git lfs pull` if it comes from a git repository."
         ) from error
 
 

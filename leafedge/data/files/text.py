@@ -20,8 +20,8 @@ _MISSING = re.compile(
 class TooLargeError(InputError):
     def __init__(self, path: Path) -> None:
         super().__init__(
-            f"{path} is larger than 256 MB, the limit for an annotation file. "
-            "Divide it, or move it out of the dataset."
+            f"{path} is larger than 256 MB, the limit for an annotation file. Split it into "
+            "smaller files, or move it out of the dataset."
         )
 
 

@@ -59,7 +59,11 @@ class Tree:
         images = []
         for name in self.names:
             if _NOT_READ.search(name):
-                self.skip(name, "not a photo: unpack an archive, and save a spreadsheet as .xlsx")
+                self.skip(
+                    name,
+                    "not a photo. Unpack it if it is an archive, or save it as .xlsx if it is a "
+                    "spreadsheet",
+                )
             elif not _DOCUMENTS.search(name):
                 images.append(name)
         masks = dict.fromkeys(find_masks(root, images))

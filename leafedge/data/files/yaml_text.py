@@ -8,7 +8,7 @@ import yaml
 
 from leafedge.errors import InputError
 
-_MOST_VALUES = 100_000
+_MAX_VALUES = 100_000
 
 
 def load_yaml(text: str, origin: object, typed: bool = False) -> Any:
@@ -22,9 +22,9 @@ def compose_yaml(text: str, origin: object) -> yaml.Node | None:
     """The checked nodes, which keep their line numbers."""
     with _faults_of(origin):
         root = yaml.compose(text, yaml.BaseLoader)
-        if root is not None and _size(root, {}, origin) > _MOST_VALUES:
+        if root is not None and _size(root, {}, origin) > _MAX_VALUES:
             raise InputError(
-                f"{origin} holds more than {_MOST_VALUES:,} values once its aliases (*name) are "
+                f"{origin} holds more than {_MAX_VALUES:,} values once its aliases (*name) are "
                 "expanded, which is the limit. Remove the nested aliases."
             )
     return root
@@ -44,7 +44,7 @@ def _size(node: yaml.Node, sizes: dict[int, int], origin: object) -> int:
     if isinstance(node, yaml.ScalarNode):
         return 1
     if id(node) not in sizes:
-        sizes[id(node)] = _MOST_VALUES  # what a node that holds itself finds
+        sizes[id(node)] = _MAX_VALUES  # so that a node that contains itself exceeds the limit
         children = node.value
         if isinstance(node, yaml.MappingNode):
             _refuse_repeated_keys(node, origin)

@@ -1,4 +1,4 @@
-"""Tells a dataset's format from its content, and reads it."""
+"""Detects a dataset's format from its content, and reads it."""
 
 import logging
 from collections.abc import Callable
@@ -137,7 +137,10 @@ def _forget_folds(tree: Tree, records: list[Record]) -> None:
     for record in records:
         record.split = splits.get(record.name, record.split)
     if splits:
-        log.warning(f"{tree.root}: its cross-validation folds are not used as splits")
+        log.warning(
+            f"{tree.root}: its cross-validation folds are not used as splits, because they hold "
+            "out every photo in turn. leafedge splits those photos itself."
+        )
 
 
 def _is_labelled(record: Record) -> bool:

@@ -1,4 +1,4 @@
-"""A record's boxes to pixels of the upright photo."""
+"""Converts a record's boxes to pixels of the upright photo."""
 
 import logging
 import math
@@ -31,7 +31,8 @@ def settle_corners(tree: Tree, scanned: list[tuple[Record, Scan]]) -> None:
     if outside < 2:
         return
     log.warning(
-        f"{tree.root}: its boxes fit the photos only as xmin, ymin, xmax, ymax, and are read so"
+        f"{tree.root}: its boxes are read as xmin, ymin, xmax, ymax, because as x, y, width, "
+        "height they would not fit the photos"
     )
     for (record, _), boxes in zip(unsure, corners, strict=True):
         record.boxes = boxes
@@ -79,8 +80,9 @@ def _upright(tree: Tree, record: Record, scan: Scan) -> list[Xyxy]:
         if scan.orientation != 1 and not on_stored:
             tree.bad_box(
                 record.name,
-                "boxes in doubt: the photo has an EXIF rotation, and nothing tells whether they "
-                "were drawn before or after it. They are taken as drawn on the upright photo",
+                "boxes in doubt: the photo has an EXIF rotation, and the annotation does not say "
+                "whether they were drawn before or after it. They are assumed to be on the "
+                "upright photo",
             )
     size = (height, width) if on_stored else (width, height)
     if stated and stated != size:

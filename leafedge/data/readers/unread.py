@@ -30,7 +30,7 @@ _NUMBERS = re.compile(r"[\d\s.,eE+-]+")
 _OTHERWISE = (
     "or, if the folders' names are the classes, give --format folders (in export, --data-format)"
 )
-_READ_AT_MOST = 8 * 2**20
+_MAX_READ_BYTES = 8 * 2**20
 
 
 def check_unread_files(
@@ -64,7 +64,11 @@ def check_unread_files(
         if photos and 2 * len(photos & open_photos) <= len(photos):
             continue
         if (annotated and format) or ((annotated or format) and name in understood()):
-            tree.skip(name, "it is not read, since another format is. --format chooses one")
+            tree.skip(
+                name,
+                "not read, because annotations in another format are used. Choose the format with "
+                "--format",
+            )
         else:
             raise tree.unreadable.get(name) or _not_understood(tree, name, photos)
 
@@ -115,7 +119,7 @@ def _unread(tree: Tree, is_annotated: bool) -> Iterator[tuple[str, set[str]]]:
             # A competition's test table has no labels, whatever else it holds.
             if not (is_annotated and split_of_annotation(name) == "test" and name in tree.columns):
                 yield name, photos
-        elif _is_closed(tree, name, text):
+        elif _is_opaque(tree, name, text):
             could_be = suffix in _SHEETS or _OF_LABELS.search(stem) or split_of_annotation(name)
             if could_be and not in_classes and not is_annotated:
                 yield name, set()
@@ -143,7 +147,7 @@ def _are_annotations(tree: Tree, files: dict[str, str], in_classes: bool) -> boo
     return not in_classes and 2 * len(files) > len(tree.images)
 
 
-def _is_closed(tree: Tree, name: str, text: str) -> bool:
+def _is_opaque(tree: Tree, name: str, text: str) -> bool:
     """Whether nothing tells what it holds: it is empty, damaged or of a format that is not read."""
     return name in tree.unreadable or (not text.strip() and not tree.columns.get(name))
 
@@ -190,7 +194,7 @@ def _start(tree: Tree, name: str) -> str:
     """Only searched for file names, so its encoding hardly matters."""
     try:
         with (tree.root / name).open("rb") as file:
-            return file.read(_READ_AT_MOST).replace(b"\0", b"").decode(errors="ignore")
+            return file.read(_MAX_READ_BYTES).replace(b"\0", b"").decode(errors="ignore")
     except OSError:
         return ""
 
@@ -204,11 +208,11 @@ def _not_understood(tree: Tree, name: str, photos: set[str]) -> InputError:
             )
         listed = ", ".join(map(repr, filter(None, header[:40])))
         return InputError(
-            f"{tree.root / name} names photos, but no column that leafedge knows labels them. Its "
-            f"columns are: {listed}. Name the right ones with --label-column and "
+            f"{tree.root / name} names photos, but leafedge does not recognise its label column. "
+            f"Its columns are: {listed}. Name the right ones with --label-column and "
             f"--image-column, {_OTHERWISE}."
         )
-    what = f"is about photos such as {min(photos)}" if photos else "may hold the labels"
+    what = f"mentions photos such as {min(photos)}" if photos else "may hold the labels"
     return InputError(
         f"{tree.root / name} {what}, but leafedge finds no labels in it that it can read. Export "
         f"them as CSV, COCO, VOC or YOLO with its class names, move the file away, {_OTHERWISE}."

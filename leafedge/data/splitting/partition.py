@@ -79,7 +79,7 @@ class _Pool:
             self._join_earlier(samples, groups.merged(len(samples), sets), ours)
             self._join_earlier(samples, groups.merged(len(samples), sets, bursts), ours)
         names = _names_within_splits(samples, sets, bursts)
-        self._deal(samples, names, parts or {"train": 1.0}, options.seed)
+        self._assign_splits(samples, names, parts or {"train": 1.0}, options.seed)
         if options.scheme == "80/20":
             self._fold(samples, names, options)
         self._add(samples, names)
@@ -101,7 +101,7 @@ class _Pool:
         return [each.photo(name) for each, name in zip(samples, names, strict=True)]
 
     def _ties(self, samples: list[Sample], visits_by: str | None = None) -> groups.Sets:
-        """What holds photos together for certain, as a burst does not."""
+        """Sets of photos that certainly belong together. Bursts are only a guess."""
         sets = [*groups.sharing(map(self._copy_key, samples)), *groups.given(samples)]
         return sets + groups.visits(samples, visits_by) if visits_by else sets
 
@@ -154,7 +154,7 @@ class _Pool:
                 samples[at].split = samples[at].split or split
 
     @staticmethod
-    def _deal(
+    def _assign_splits(
         samples: list[Sample], names: list[str], parts: dict[Split, float], seed: int
     ) -> None:
         splits = list(parts)
@@ -188,7 +188,11 @@ def _hold_out_visits(dataset: Dataset, by: str | None) -> bool:
         log.warning("%s: fewer than 3 %ss found, so --group-by is not applied", dataset.name, by)
         return False
     if undated := len(dataset.samples) - sum(map(len, visits)):
-        log.warning("%s: %d photos have no date, so no day holds them", dataset.name, undated)
+        log.warning(
+            "%s: %d photos have no date, so --group-by day does not apply to them",
+            dataset.name,
+            undated,
+        )
     if any(sample.split for sample in dataset.samples):
         log.warning("%s: --group-by %s replaces the official splits", dataset.name, by)
     for sample in dataset.samples:
@@ -197,7 +201,7 @@ def _hold_out_visits(dataset: Dataset, by: str | None) -> bool:
 
 
 def open_official_splits(samples: list[Sample], options: DataOptions) -> dict[Split, float]:
-    """Clear the split of the photos that are ours to place, and say how to share them out."""
+    """Clears the split of each photo that leafedge must assign. Returns each split's share."""
     official = {sample.split for sample in samples}
     if "test" not in official:
         for sample in samples:
@@ -218,12 +222,18 @@ def _warn_of_official_splits(region: str, samples: list[Sample]) -> None:
     if count := len(groups.burst_neighbours(samples)):
         log.warning(
             "%s: %d validation or test photos were taken right before or after a photo in another "
-            "split. The splits are kept, so figures may be too high; --group-by day avoids that.",
+            "split. The dataset's own splits are kept, so scores may be too high. To split by day "
+            "instead, give --group-by day.",
             region,
             count,
         )
     if count := sum(len({samples[at].split for at in each}) > 1 for each in groups.given(samples)):
-        log.warning("%s: %d leaves or groups span the splits, which are kept", region, count)
+        log.warning(
+            "%s: %d leaves or groups have photos in more than one split. The dataset's own splits "
+            "are kept, so scores may be too high.",
+            region,
+            count,
+        )
 
 
 def _names_within_splits(

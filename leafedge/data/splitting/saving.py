@@ -85,7 +85,8 @@ def _extended(earlier: Manifest, datasets: list[Dataset], options: DataOptions) 
     left_out += [each for each in earlier.left_out if each.split and each.id not in present]
     if missing:
         log.warning(
-            "%d photos of the earlier manifest are gone, such as %s. Their splits are remembered.",
+            "%d photos of the earlier manifest are gone, such as %s. If they come back, they "
+            "return to the same splits.",
             len(missing),
             missing[0].path,
         )
@@ -161,7 +162,7 @@ def write_pack(manifest: Manifest, destination: Path) -> Manifest:
     with staged_folder(destination, PACK) as folder:
         (folder / "photos").mkdir()
         photos = []
-        for photo in track(tested, "Packing"):
+        for photo in track(tested, "packing"):
             suffix = photo.path.suffix.lower()
             copy = (
                 folder / "photos" / (photo.id[:32] + (suffix if suffix in IMAGE_SUFFIXES else ""))

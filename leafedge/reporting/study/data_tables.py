@@ -28,7 +28,10 @@ def datasets(findings: Findings) -> Iterator[Table]:
         country = catalogue()[name].country if name in catalogue() else "unconfirmed"
         cells = [facts[each].beside(findings.published("datasets", name, each)) for each in columns]
         rows.append([Cell(name), NOTHING if country == "unconfirmed" else Cell(country), *cells])
-    note = "Counted before splitting, over the study's classes. The splits are the publisher's."
+    note = (
+        "Counted before splitting, over the study's classes. `splits` says whether the dataset "
+        "comes with its own splits."
+    )
     yield Table(["dataset", "origin", *columns], rows, 2, "Datasets", [note])
 
 
@@ -59,7 +62,8 @@ def overlap(findings: Findings) -> Iterator[Table]:
             other = "itself" if first == second else second
             rows.append([Cell(first), Cell(other), count(exact).beside(paper), count(with_near)])
     notes = [
-        "Exact copies have the same decoded pixels. Within a dataset, the surplus copies count.",
+        "Exact copies have the same decoded pixels. Within one dataset, each copy after the first "
+        "is counted.",
         "A pair that is not listed shares no photo.",
     ]
     header = ["dataset", "shares with", "exact copies", "with near copies"]

@@ -44,13 +44,15 @@ def leave_one_out(findings: Findings) -> Iterator[Table]:
     rows.sort(key=lambda row: findings.regions.index(row[0].text))
     columns = ["photos", "of known classes", f"{name}, left out", f"{name}, trained on"]
     notes = [
-        "What to expect somewhere new: the model learned from every other region. Both figures are "
-        "on the photos whose class those regions have, and the second is the pooled model's."
+        "What to expect in a new region. `left out` is the score of a model trained on every "
+        "other region, and `trained on` that of a model trained on all of them. Both count only "
+        "the photos whose class occurs in the other regions."
     ]
     if judges_ok:
         columns += ["answered ok", "right when ok", "sick called healthy"]
         notes.append(
-            "The last three columns count every photo, so an unknown class can be a wrong ok."
+            "The last three columns count every photo, so an `ok` for a class that the model "
+            "never learned counts as wrong."
         )
     yield Table(["region", "model", *columns], rows, 2, "Leave one region out", notes)
 

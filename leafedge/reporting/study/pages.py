@@ -82,7 +82,10 @@ def _tables(findings: Findings, names: Sequence[str]) -> Iterator[Table]:
         fits = not findings.kind.finds_boxes or name not in _OF_CLASSIFIERS
         tables = [table for table in TABLES[name](findings) if table.rows] if fits else []
         if names and not tables:
-            log.warning(f"nothing fills the table {name}. docs/studies.md says what it needs.")
+            log.warning(
+                f"the table {name} is left out, because this study has no results for it. "
+                "docs/studies.md lists what each table needs."
+            )
         for table in tables:
             yield replace(table, notes=list(_notes(findings, table, name)))
 
@@ -95,8 +98,9 @@ def _notes(findings: Findings, table: Table, name: str) -> Iterator[str]:
         yield f"Scored: {'; '.join(sorted(scored))}."
     if any("deviation" in cell.numbers for cell in cells):
         yield (
-            f"Percentages: mean ± sample standard deviation over {findings.folds} folds. The folds "
-            "share their test photos, so it leaves out the error that comes from having few."
+            f"Percentages: mean ± sample standard deviation over {findings.folds} folds. All folds "
+            "use the same test photos, so the deviation does not include the uncertainty of a "
+            "small test set."
         )
     if any("low" in cell.numbers for cell in cells):
         yield "Percentages, with 95% intervals in brackets."
@@ -111,9 +115,12 @@ def _notes(findings: Findings, table: Table, name: str) -> Iterator[str]:
 
 def _cautions(findings: Findings) -> Iterator[str]:
     if drawn := [each.name for each in findings.datasets if each.synthetic]:
-        yield f"These are synthetic leaves, which say nothing of real ones: {', '.join(drawn)}."
+        yield (
+            "These are synthetic leaves, so their scores say nothing about real photos: "
+            f"{', '.join(drawn)}."
+        )
     if untrained := {t.contender.title for t in findings.trials if t.origin.random_weights}:
-        yield f"These started from random weights: {', '.join(sorted(untrained))}."
+        yield f"These models started from random weights: {', '.join(sorted(untrained))}."
     for failure in findings.failures:
         first, *rest = failure.splitlines()
         yield f"Failed: {first} {rest[-1]}" if rest else f"Failed: {first}"

@@ -1,4 +1,4 @@
-"""Photos and a recipe to a run."""
+"""Trains a classifier from photos and a recipe, and writes its run."""
 
 import logging
 from collections.abc import Sequence
@@ -89,8 +89,8 @@ def validation_photos(manifest: Manifest, labels: Sequence[str]) -> list[Photo]:
 def warn_of_blind_spots(spec: ModelSpec) -> None:
     if crops := list(ClassDecoder(spec).blind_spots):
         log.warning(
-            f"answers for {', '.join(crops)} will always be `unsure`: a crop needs photos of a "
-            "class named healthy and of at least one disease"
+            f"answers for {', '.join(crops)} will always be `unsure`, because a crop needs a class "
+            "named healthy and at least one disease. Add photos of the missing class."
         )
 
 
@@ -112,6 +112,7 @@ def finish_run(
     teachers: Sequence[Path] = (),
 ) -> None:
     """Calibrates on the validation photos and the cross-validated ones, and writes the run."""
+    log.info("calibrating the thresholds for `ok`")
     val = validation_photos(manifest, spec.labels)
     with torch.no_grad():
         rows = model.head(photo_features(model.eval().encoder, spec.preprocessing, val))

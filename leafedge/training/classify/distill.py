@@ -65,7 +65,7 @@ def distill_run(
         views = photos_by_view(train, recipe.views if is_tuned else ())
         softness = TeacherObjective.TEMPERATURE if is_tuned else 1
         loaded = (load_run(teacher, trust_checkpoint) for teacher in teachers)
-        scores, features = _lessons(loaded, views, labels, softness, processes.device)
+        scores, features = _teacher_outputs(loaded, views, labels, softness, processes.device)
         if is_tuned:
             shown = [photo for each in views.values() for photo in each]
             labelled = label_objective(student, spec, shown, recipe)
@@ -86,13 +86,14 @@ def distill_run(
 
 
 def _student_labels(teachers: Sequence[Path], train: Sequence[Photo]) -> list[str]:
-    """The first teacher's. A starter or an imported one teaches those that the user has."""
+    """The first teacher's labels. For a starter or an import, only those that have photos."""
     shown = {photo.label for photo in train if photo.label}
     for teacher in teachers:
         if unknown := sorted(shown - set(read_run(teacher).model.labels)):
             raise InputError(
-                f"the teacher {teacher.name} does not know {', '.join(unknown)}. "
-                "Train it on them first, or give those photos loose in one folder, unlabelled."
+                f"the teacher {teacher.name} does not know {', '.join(unknown)}. Train it on those "
+                "classes first, or put their photos in one folder without subfolders, to use them "
+                "as unlabelled photos."
             )
     run = read_run(teachers[0])
     labels = run.model.labels
@@ -109,7 +110,7 @@ def _student_labels(teachers: Sequence[Path], train: Sequence[Photo]) -> list[st
 
 
 @torch.no_grad()
-def _lessons(
+def _teacher_outputs(
     teachers: Iterable[tuple[Run, Classifier]],
     views: dict[str, list[Photo]],
     labels: Sequence[str],
@@ -119,6 +120,7 @@ def _lessons(
     """The teachers' mean log-probabilities of `labels`, and their features side by side."""
     scores, directions = [], []
     for run, teacher in teachers:
+        log.info(f"running the teacher {run.origin.name}")
         features = view_features(teacher.to(device).encoder, run.model.preprocessing, views)
         temperature = run.model.trust.temperature * softness
         every_class = teacher.head.log_probabilities(teacher.head(features), temperature)

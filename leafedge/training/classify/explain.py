@@ -32,7 +32,7 @@ def write_explanation(folder: Path, image: Path, out: Path) -> Prediction:
     )
     if read_run(run_folder(folder)).origin.imported:
         raise InputError(
-            f"{folder} was imported, and only a run that was trained here is explained"
+            f"{folder} was imported, and `explain` works only on runs that leafedge trained"
         )
     run, model = load_run(run_folder(folder))
     try:

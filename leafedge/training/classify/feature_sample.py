@@ -32,6 +32,7 @@ def sample_features(model: Classifier, spec: ModelSpec, photos: Sequence[Photo])
         photos=np.full(len(photos), ""),
         views=np.zeros(len(photos), int),
     )
+    log.info("calibrating the site check")
     regions = np.array([photo.region for photo in photos])
     is_validation = np.array([photo.split == "val" for photo in photos])
     return replace(sample, site_limit=fit_site_limit(sample, regions, is_validation))

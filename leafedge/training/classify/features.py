@@ -1,6 +1,6 @@
 """A frozen encoder's features, computed once for each photo and view.
 
-A view is another look at a training photo, which augments a head that is fitted on cached features.
+A view is a fixed augmentation of a training photo, such as a crop, so its features can be cached.
 """
 
 import inspect
@@ -27,6 +27,7 @@ from leafedge.training.classify.model import Encoder
 log = logging.getLogger(__name__)
 
 PLAIN = "plain"
+_VIEW_NAMES = {PLAIN: "photos", "zoomed": "random crops", "boxed_leaf": "leaves cut from boxes"}
 
 
 def photo_features(
@@ -39,12 +40,16 @@ def photo_features(
     keys = [(photo.id, preprocessing, look) for photo in photos]
     rows = [cache.get(*key) for key in keys]
     missing = [index for index, row in enumerate(rows) if row is None]
-    log.info(f"{view} view: {len(rows) - len(missing)} photos cached, {len(missing)} to compute")
+    if missing:
+        cached = (
+            f" ({len(rows) - len(missing)} more are cached)" if len(missing) < len(rows) else ""
+        )
+        log.info(f"extracting features from {len(missing)} {_VIEW_NAMES[view]}{cached}")
 
     size = 64 if device.type == "cuda" else 4
     batches = [missing[start : start + size] for start in range(0, len(missing), size)]
     with ThreadPoolExecutor(usable_cores()) as pool:
-        for batch in track(batches, f"features, {view} view", unit="batch"):
+        for batch in track(batches, "extracting features", unit="batch"):
             pixels = pool.map(lambda index: input_for(photos[index], preprocessing, view), batch)
             with torch.no_grad():
                 computed = encoder(torch.from_numpy(np.stack(list(pixels))).to(device))

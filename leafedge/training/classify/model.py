@@ -1,5 +1,6 @@
 """The classifier as it is exported (uint8 pixels in, named outputs out), built from a recipe."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +16,8 @@ from leafedge.imaging.preprocess import Preprocessing
 from leafedge.training.classify.backbones import create_backbone, pretrained_config
 from leafedge.training.classify.heads import Head, Outputs
 from leafedge.training.classify.recipes import Recipe
+
+log = logging.getLogger(__name__)
 
 _POOLS = {
     "mean": lambda patches: patches.mean(1),
@@ -124,6 +127,7 @@ def build_classifier(
     if recipe.imagenet_statistics:
         mean, std = IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 
+    log.info(f"loading the backbone {recipe.model}")
     torch.manual_seed(seed)
     backbone = create_backbone(recipe.model, size, recipe.weights, recipe.model_args)
     taps = usable_taps(backbone, recipe.taps)

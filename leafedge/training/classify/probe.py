@@ -1,5 +1,6 @@
 """Fits a head on the cached features of a frozen backbone, and cross-validates it."""
 
+import logging
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,6 +14,8 @@ from leafedge.runtime.predictor import Outputs
 from leafedge.training.classify.features import photos_by_view, view_features
 from leafedge.training.classify.model import Classifier
 from leafedge.training.classify.recipes import Recipe
+
+log = logging.getLogger(__name__)
 
 _FOLDS = 5
 _MAX_CROSS_VALIDATED = 10_000  # photos; with more, the validation photos are evidence enough
@@ -33,6 +36,7 @@ def fit_on_features(
     targets = labels[:, None] == spec.labels if soft_targets is None else soft_targets
     features, owners = _views_of(model, spec, photos, recipe)
     is_plain = np.arange(len(owners)) < len(photos)
+    log.info("fitting the head")
     fitter = HeadFitter(spec.labels, recipe.head == "hilead", recipe.penalty, recipe.shrinkage)
     model.head.load(fitter.fit(features, targets[owners], is_plain))
     if len(photos) > _MAX_CROSS_VALIDATED:

@@ -73,7 +73,10 @@ class Recipe:
     def with_overrides(self, overrides: dict[str, Any]) -> "Recipe":
         settings = asdict(self)
         if self.method == "probe" and "epochs" in overrides:
-            log.warning(f"{self.name} fits its head in one step, so it has no epochs to set")
+            log.warning(
+                f"--epochs is ignored, because the {self.name} recipe fits its head in one step "
+                "and has no epochs"
+            )
         overrides = _with_timm_model(overrides)
         if overrides.get("model", self.model) != self.model:
             settings |= {"frozen": (), "model_args": {}, "train_scale": 1.0}  # the preset's model's

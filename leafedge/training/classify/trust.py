@@ -43,8 +43,9 @@ def calibrate(
         _warn_of_regions({each: calibration.evidence(regions == each) for each in set(regions)})
     if trust.min_confidence > 1:
         log.warning(
-            f"these photos do not show that any answers are {target:.0%} right, so every answer "
-            "will be `unsure`. Add photos, or lower the bar with --set target_accuracy=0.7"
+            f"no confidence threshold reaches {target:.0%} accuracy on the held-out photos, so "
+            "every answer will be `unsure`. Add photos, or lower the target, as in --set "
+            "target_accuracy=0.7"
         )
     shape, validation = spec.preprocessing, [photo for photo in photos if photo.split == "val"]
     inputs = (
@@ -77,21 +78,24 @@ def quality_limits(qualities: Sequence[Quality]) -> Quality:
 def _warn_of_classes(trust: Trust, evidence: dict[str, float]) -> None:
     if thin := _listed(evidence, MIN_PER_CLASS):
         log.warning(
-            f"these classes were checked on too few independent photos to trust their figures: "
-            f"{thin}. Each needs {MIN_PER_CLASS}; add photos of other leaves."
+            f"these classes have too few independent held-out photos for reliable scores: {thin}. "
+            f"Each needs {MIN_PER_CLASS}, and copies or bursts count for less. Add photos of "
+            "different leaves."
         )
     if crops := [crop for crop, limit in trust.min_confidence_healthy.items() if limit > 1]:
         log.warning(
             f"{', '.join(crops)} will never be answered `ok: healthy`, because these photos do not "
-            "show that sick leaves are told from healthy ones. Add photos of the rarest diseases."
+            "show that the model can tell sick leaves from healthy ones. Add photos of the rarest "
+            "diseases."
         )
 
 
 def _warn_of_regions(evidence: dict[str, float]) -> None:
     if thin := _listed(evidence, MIN_PER_REGION):
         log.warning(
-            f"these regions were checked on too few independent photos to set a threshold, so `ok` "
-            f"may be less reliable there: {thin}. Each needs {MIN_PER_REGION}; add photos."
+            "these regions have too few independent held-out photos to set a threshold, so `ok` "
+            f"may be less reliable there: {thin}. Each needs {MIN_PER_REGION}. Add photos of "
+            "different leaves."
         )
 
 

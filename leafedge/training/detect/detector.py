@@ -1,4 +1,4 @@
-"""Boxed photos and a recipe to a run on disk, and a run back to its network."""
+"""Trains a detector and writes its run, and loads a run's network."""
 
 import importlib
 import logging
@@ -86,8 +86,8 @@ def _labels(manifest: Manifest) -> tuple[str, ...]:
     labels = {box.label for photo in manifest.in_split("train") for box in photo.boxes}
     if not any(box.label in labels for photo in manifest.in_split("val") for box in photo.boxes):
         raise InputError(
-            "there are too few boxed photos to train on some and set others aside for validation. "
-            "`leafedge data inspect --task detect` shows the splits; add photos."
+            "there are too few photos with boxes to fill both a training and a validation split. "
+            "Add photos. `leafedge data inspect --task detect` shows what was read."
         )
     return tuple(sorted(labels))
 
@@ -115,8 +115,9 @@ def calibrated_run(
     tile: int | None,
     device: torch.device | None = None,
 ) -> tuple[Run, dict[str, nn.Module]]:
-    """The run, less how it was trained, and what calibrating has learned, by its file's name."""
+    """The run without its training details, and the calibrated modules by file name."""
     module, (width, height) = library(learned.family), learned.size
+    log.info(f"calibrating {learned.name}")
     network = module.for_export(learned.network, learned.decoder, learned.size)
     gmacs = count_gmacs(network, width, height)
     spec = ModelSpec(

@@ -94,7 +94,7 @@ def train(job: Job) -> Learned:
         model_config = _model_config(job)
         config = rfdetr.config.TrainConfig(**settings | recipe.train_args)
     except ValueError as error:
-        raise InputError(f"RF-DETR refuses a setting: {' '.join(str(error).split())}") from error
+        raise InputError(f"RF-DETR rejected a setting: {' '.join(str(error).split())}") from error
     with _contained():  # importing its training stack resets the loggers
         torch.manual_seed(job.seed)
         module = _starting_module(training, model_config, config, recipe.weights)
@@ -229,7 +229,10 @@ def _model_config(job: Job) -> Any:
         (job.work / "start.pth").write_bytes(plain.getvalue())
         settings["pretrain_weights"] = str(job.work / "start.pth")
         if (state.get("model_config") or {}).get("patch_size") == _DINOV2_SHAPE["patch_size"]:
-            raise InputError(f"{recipe.weights} has a DINOv2 backbone, and not {RF_DETR}'s own")
+            raise InputError(
+                f"{recipe.weights} was trained with --weights {DINOV2}, whose backbone differs "
+                f"from that of {RF_DETR}, so training cannot start from it"
+            )
     return rfdetr.config.RFDETRNanoConfig(**settings | recipe.model_args)
 
 
@@ -241,7 +244,8 @@ def _starting_module(training: Any, model_config: Any, config: Any, weights: str
         if weights in (PRETRAINED, DINOV2):
             raise InputError(
                 f"could not get pretrained weights for {RF_DETR} ({cause}). Check the network, or "
-                f"give --weights FILE. --weights {DINOV2} needs only its backbone's, from the hub."
+                f"give --weights FILE. --weights {DINOV2} downloads only the backbone's weights, "
+                "from the Hugging Face hub."
             ) from error
         raise InputError(f"cannot start {RF_DETR} from --weights {weights}: {cause}") from error
 
@@ -265,6 +269,9 @@ def _learned(
 
 
 def _epoch_reporter(job: Job) -> Any:
+    def start(trainer: Any, module: Any) -> None:
+        job.start_epoch(trainer.current_epoch + 1, trainer.num_training_batches)
+
     def report(trainer: Any, module: Any) -> None:
         scores = {name: float(value) for name, value in trainer.callback_metrics.items()}
         best = (
@@ -274,4 +281,8 @@ def _epoch_reporter(job: Job) -> Any:
         job.finish_epoch(trainer.current_epoch + 1, scores.get("train/loss", 0.0), *best)
 
     callbacks = require("pytorch_lightning.callbacks", "rfdetr")
-    return callbacks.LambdaCallback(on_train_epoch_end=report)
+    return callbacks.LambdaCallback(
+        on_train_epoch_start=start,
+        on_train_batch_end=lambda *_: job.finish_batch(),
+        on_train_epoch_end=report,
+    )

@@ -3,6 +3,7 @@
 import json
 import logging
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
@@ -13,6 +14,7 @@ from torch import nn
 
 from leafedge.errors import InputError
 from leafedge.formats.files import write_atomically
+from leafedge.progress import track
 from leafedge.training.detect.recipes import DetectorRecipe
 
 log = logging.getLogger(__name__)
@@ -45,6 +47,7 @@ class Job:
     device: torch.device
     trust_checkpoint: bool = False
     _epoch_started: float = field(default_factory=time.monotonic)
+    _batches: Iterator[int] = field(default_factory=lambda: iter(()))
 
     @property
     def data(self) -> Path:
@@ -54,6 +57,14 @@ class Job:
     def history(self) -> list[dict[str, float]]:
         path = self.work / "history.json"
         return json.loads(path.read_text()) if path.exists() else []
+
+    def start_epoch(self, epoch: int, batches: int) -> None:
+        """The library runs the loop, so its callbacks step the progress bar."""
+        self._batches = iter(track(range(batches), f"epoch {epoch}", unit="batch"))
+        next(self._batches, None)
+
+    def finish_batch(self) -> None:
+        next(self._batches, None)
 
     def finish_epoch(self, epoch: int, loss: float, map50: float, map50_95: float) -> None:
         """The mAPs are by the library's own evaluator, which chooses the epoch to keep."""

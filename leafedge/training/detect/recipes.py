@@ -62,17 +62,18 @@ def detector_recipe(name: str, overrides: dict[str, Any]) -> DetectorRecipe:
     preset = _PRESETS[name](model)
     if overrides.get("weights") == DINOV2:
         if model != RF_DETR:
-            raise InputError(f"--weights {DINOV2} is for {RF_DETR}, whose backbone it is")
+            raise InputError(f"--weights {DINOV2} works only with --model {RF_DETR}")
         preset = replace(preset, size=round(preset.size / 28) * 28)
     recipe = overridden(DetectorRecipe, asdict(preset), overrides)
     step = 28 if recipe.weights == DINOV2 else 32
     if recipe.size % step:
         lower = recipe.size // step * step
         raise InputError(
-            f"{model} needs a --size that {step} divides, such as {lower} or {lower + step}"
+            f"{model} needs a --size that is a multiple of {step}, such as {lower} or "
+            f"{lower + step}"
         )
     if not recipe.nms and not model.startswith("yolo26"):
-        raise InputError(f"only YOLO26 has a choice of head, so nms cannot be set for {model}")
+        raise InputError(f"{model} always uses NMS. nms=false works only with YOLO26.")
     return recipe
 
 

@@ -108,7 +108,7 @@ def calibrate(
 def _learn_familiarity(network: Any, spec: ModelSpec, photos: Sequence[Photo]) -> nn.Module:
     network.familiarity = nn.AdaptiveAvgPool2d(1)  # puts the features themselves in that output
     engine = NetworkEngine(network)
-    inputs = _inputs(spec, photos, "learning what is familiar")
+    inputs = _inputs(spec, photos, "calibrating familiarity")
     rows = [engine.run(pixels[None])["familiarity"].ravel() for pixels, _ in inputs]
     familiarity = Familiarity(network.feature_width, len(spec.labels))
     familiarity.remember(torch.from_numpy(np.array(rows)), photos, spec.labels)

@@ -81,11 +81,16 @@ def train(job: Job) -> Learned:
             overrides=settings | ({"resume": str(last)} if resumable else {})
         )
     except (SyntaxError, TypeError, ValueError) as error:
-        raise InputError(f"Ultralytics refuses a setting: {first_line(error)}") from error
+        raise InputError(f"Ultralytics rejected a setting: {first_line(error)}") from error
     trainer.args.amp = settings["amp"]  # on resuming, it would keep the other machine's
     if not resumable and (start := _starting_weights(job)):
         trainer.model = trainer.get_model(start.yaml, start, verbose=False)
     torch.set_num_threads(threads)  # it keeps a core back for loading, and then loads in-process
+    trainer.add_callback(
+        "on_train_epoch_start",
+        lambda _: job.start_epoch(trainer.epoch + 1, len(trainer.train_loader)),
+    )
+    trainer.add_callback("on_train_batch_end", lambda _: job.finish_batch())
     trainer.add_callback("on_model_save", lambda trainer: _report_epoch(trainer, job))
     trainer.final_eval = lambda: None  # leafedge's own evaluator follows
     if not resumable or len(job.history) < recipe.epochs:

@@ -13,14 +13,14 @@ _FAR_BETTER = 0.1  # of accuracy
 
 
 def warn_of_chance(truth: np.ndarray, predicted: np.ndarray) -> None:
-    """By the mean over classes, which always naming the commonest one does not raise."""
+    """Uses balanced accuracy, so that always predicting the commonest class scores as chance."""
     classes = np.unique(truth)
     accuracy = np.mean([(predicted[truth == each] == each).mean() for each in classes])
     chance = 1 / max(len(classes), 2)
     if accuracy <= chance + _NEAR_CHANCE * (1 - chance):
         log.warning(
-            f"the model is right on {accuracy:.0%} of a class's photos on average, which is near "
-            f"chance ({chance:.0%}). Check --classes, --size, --mean and --std."
+            f"the model's mean accuracy per class is {accuracy:.0%}, which is near chance "
+            f"({chance:.0%}). Check --classes, --size, --mean and --std."
         )
 
 
@@ -31,8 +31,8 @@ def warn_of_order(truth: np.ndarray, predicted: np.ndarray, names: Sequence[str]
     if gain := _far_better(truth, predicted, order[predicted]):
         log.warning(
             f"another class order scores far better ({gain}): "
-            f"{', '.join(names[at] for at in order)}. If the model learned them so, give "
-            "--classes with that order."
+            f"{', '.join(names[at] for at in order)}. If the model was trained with that order, "
+            "list it in a --classes file."
         )
 
 
@@ -42,8 +42,8 @@ def warn_of_channels(
     if gain := _far_better(truth, predicted, when_swapped):
         other = "RGB" if bgr else "BGR"
         log.warning(
-            f"{other} pixels score far better ({gain}). If the model learned from those, give "
-            f"--{other.lower()}."
+            f"{other} pixels score far better ({gain}). If the model was trained on {other} "
+            f"images, give --{other.lower()}."
         )
 
 

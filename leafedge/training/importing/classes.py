@@ -1,4 +1,4 @@
-"""A model's class names, in the order of its outputs, to labels."""
+"""Maps a model's class names, in the order of its outputs, to labels."""
 
 import logging
 import re
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from leafedge.data.dataset import Dataset
 from leafedge.data.files.class_names import read_class_list
-from leafedge.data.labelling import Renames, map_labels, warn_of_own_classes
+from leafedge.data.labelling import Renames, map_labels, warn_of_doubtful_labels
 from leafedge.data.load import split_datasets, with_patches_cut
 from leafedge.data.options import DataOptions
 from leafedge.data.sources import read_datasets
@@ -19,7 +19,7 @@ from leafedge.formats.manifest import Manifest
 log = logging.getLogger(__name__)
 
 _UNNAMED = re.compile(r"(label|class)?[ _]?\d+", re.IGNORECASE)  # what libraries fill in
-_MOST_SHOWN = 50
+_MAX_SHOWN = 50
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def class_names(
             f"{counts[0]}. Give a --classes file with a name for each output, and no other line."
         )
     if file and is_named and list(names) != list(own) and sorted(names) == sorted(own):
-        log.warning(f"{file} is followed, but the model's own order is {_listed(own)}")
+        log.warning(f"using the class order in {file}, but the model's own order is {_listed(own)}")
     return names
 
 
@@ -79,7 +79,7 @@ def _labels(
     if not known:
         renames.check_all_used(names)
     labels = tuple(known.get(name, mapped.mapping[name]) for name in names)
-    warn_of_own_classes(path.name, (mapped.own & set(labels)) - set(known.values()))
+    warn_of_doubtful_labels(path.name, (mapped.own & set(labels)) - set(known.values()))
     if doubled := [label for label, n in Counter(labels).items() if n > 1 or "/" not in label]:
         clashing = [name for name, label in zip(names, labels, strict=True) if label == doubled[0]]
         raise InputError(
@@ -97,5 +97,5 @@ def _numbered_apart(names: Sequence[str]) -> tuple[str, ...]:
     return tuple(f"{name} {at}" if counts[name] > 1 else name for at, name in enumerate(names))
 
 
-def _listed(names: Sequence[str], most: int = _MOST_SHOWN) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")
+def _listed(names: Sequence[str], limit: int = _MAX_SHOWN) -> str:
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if names[limit:] else "")

@@ -1,4 +1,4 @@
-"""A classifier from any source to a run, calibrated if there are photos."""
+"""Imports a classifier from any source as a run, and calibrates it if there are photos."""
 
 import logging
 import shutil
@@ -74,7 +74,10 @@ def import_classifier(
             if layer and {p.label for p in photos if p.split != "test"} >= set(spec.labels):
                 sample = sample_features(model, spec, photos)
         else:
-            log.warning("without --data nothing calibrates the model, so no answer will be `ok`")
+            log.warning(
+                "the model is not calibrated, so no answer will be `ok`. To calibrate it, import "
+                "it again with --data and labelled photos."
+            )
         feed = foreign.input
         architecture = Architecture(
             foreign.name, foreign.arguments, (), "flat", feed.mean, feed.std, True, source, feed.bgr
@@ -102,8 +105,9 @@ def _assembled(
         outputs["features"] = (1, encoder.width)
     elif manifest.photos:
         log.warning(
-            "no one layer makes this model's logits, so it has no features to read. It will not "
-            "notice unfamiliar photos or a new site, and cannot be adapted."
+            "this model's logits do not come from a single linear layer, so leafedge cannot "
+            "extract its features. It will not notice unfamiliar photos or a new site, and cannot "
+            "be adapted."
         )
     model = ImportedClassifier(encoder, labels, outputs)
     model.head.copy(foreign.last_layer)
@@ -123,8 +127,8 @@ def _calibrated(
     unsplit = {d.name for d in classes.datasets if not any(each.split for each in d.samples)}
     scored = validation_photos(manifest, spec.labels) + [p for p in train if p.region in unsplit]
     log.warning(
-        f"calibrating on {len(scored)} photos. If the model learned from any of them, `ok` will "
-        "be right less often than these figures say."
+        f"calibrating on {len(scored)} photos. If the model was trained on any of them, its scores "
+        "will be too high and `ok` will be less reliable than they suggest."
     )
     if "familiarity" in spec.outputs:
         familiar = spread(train, _FAMILIAR_PHOTOS)
@@ -166,7 +170,7 @@ def _outputs(
 ) -> dict[Photo, Outputs]:
     rows = model.head(photo_features(encoder, spec.preprocessing, photos))
     if not rows["logits"].isfinite().all():
-        raise InputError("the model answers with NaN or infinity. Check --mean and --std.")
+        raise InputError("the model outputs NaN or infinity. Check --mean and --std.")
     arrays = {name: values.cpu().numpy() for name, values in rows.items() if name != "features"}
     return {p: {name: a[None, at] for name, a in arrays.items()} for at, p in enumerate(photos)}
 

@@ -1,4 +1,4 @@
-"""An Ultralytics or RF-DETR detector's checkpoint to a run."""
+"""Imports an Ultralytics or RF-DETR detector's checkpoint as a run."""
 
 import logging
 import shutil
@@ -32,7 +32,7 @@ def import_detector(
     out: Path,
 ) -> None:
     unused = ("mean", "std", "bgr", "resize", "interpolation")
-    options.refuse(*unused, because="a detector's library decides how it reads photos")
+    options.refuse(*unused, because="a detector's preprocessing is fixed by its library")
     module, size = library(family), options.size
     learned = _resized(module.read_checkpoint(path, options.trust_checkpoint), size)
     if not size and not learned.is_size_stated:
@@ -75,7 +75,9 @@ def _first_slot(path: Path, learned: Learned, classes: Classes, given: int | Non
     """An RF-DETR has one spare output, and its checkpoint does not say whether first or last."""
     if len(classes.names) == learned.slots:
         if given:
-            raise InputError(f"{path} has a name for every output, so its first slot is 0")
+            raise InputError(
+                f"{path} has a class name for every output, so --first-slot can only be 0"
+            )
         return 0
     if given is not None:
         return given
@@ -84,15 +86,18 @@ def _first_slot(path: Path, learned: Learned, classes: Classes, given: int | Non
         trial = Manifest(tuple(photos), "detect")
         scores = [_map50(learned, first, classes.labels, trial) for first in (0, 1)]
         best, worst = max(scores), min(scores)
-        log.info(f"mAP@50 with the classes from slot 0: {scores[0]:.3f}, from 1: {scores[1]:.3f}")
+        log.info(
+            f"mAP@50 is {scores[0]:.3f} with --first-slot 0, and {scores[1]:.3f} with --first-slot "
+            "1"
+        )
         if best >= max(_CLEAR_RATIO * worst, worst + _CLEAR_GAIN):
             return scores.index(best)
     if learned.first_slot is None:
         raise InputError(
             f"{path} is from RF-DETR 1.5 or earlier, and does not say which output is its first "
-            "class, so each box could get another class's name. Give --data with photos whose "
-            "boxes it finds, or give `leafedge import` --first-slot 1 if it learned from a "
-            "Roboflow COCO export, and --first-slot 0 if from a YOLO dataset."
+            "class, so each box could get another class's name. Give --data with labelled boxes, "
+            "so that leafedge can test both choices. Or give `leafedge import` --first-slot 1 if "
+            "it was trained on a Roboflow COCO export, and --first-slot 0 if on a YOLO dataset."
         )
     return learned.first_slot
 

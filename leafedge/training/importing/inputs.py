@@ -96,7 +96,10 @@ def settle(model: str, own: Stated, options: ImportOptions) -> Input:
     if not (size and mean and std):
         raise _unstated(model, {"--size": size, "--mean": mean, "--std": std}, own.usual)
     if not all(side in SIDES for side in size):
-        raise InputError(f"an input's sides must be from {SIDES[0]} to {SIDES[-1]} pixels")
+        raise InputError(
+            f"the input's width and height must be from {SIDES[0]} to {SIDES[-1]} pixels. Check "
+            "--size."
+        )
     resizing = _resizing(model, size, own, options)
     decoded = max(_MIN_DECODED_SIDE, 2 * resizing.short_side)
     bgr = own.bgr if options.bgr is None else options.bgr
@@ -115,8 +118,9 @@ def _resizing(
 ) -> Preprocessing:
     if own.resizes_otherwise and not options.resize:
         raise InputError(
-            f"{model} resizes photos in a way that leafedge lacks. Give `leafedge import` the "
-            "nearest, with --resize and --interpolation. Its answers may then differ a little."
+            f"{model} resizes photos in a way that leafedge does not support. Choose the closest "
+            "way with --resize and --interpolation in `leafedge import`. Its answers may then "
+            "differ a little."
         )
     (width, height), side = size, max(size)
     stretch = Preprocessing(width, height, side, "bilinear", "stretch_crop")
@@ -141,10 +145,13 @@ def _resizing(
 def _unstated(model: str, values: dict[str, Any], usual: Stated | None) -> InputError:
     missing = [flag for flag, value in values.items() if not value]
     example = (
-        f" timm's own for this architecture are --size {usual.size[0]} --mean "
+        f" timm's defaults for this architecture are --size {usual.size[0]} --mean "
         f"{_numbers(usual.mean)} --std {_numbers(usual.std)}."
         if usual and usual.size and usual.mean and usual.std
-        else " Pixels from 0 to 1 are --mean 0 --std 1, and from 0 to 255, --mean 0 --std 1/255."
+        else (
+            " For pixels from 0 to 1, give --mean 0 --std 1. For pixels from 0 to 255, give "
+            "--mean 0 --std 1/255."
+        )
     )
     return InputError(
         f"{model} does not say how its input is prepared. Give `leafedge import` "

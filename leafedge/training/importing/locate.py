@@ -57,8 +57,8 @@ def read_config(folder: Path) -> dict[str, Any]:
     path = folder / CONFIG_FILE
     if not path.is_file():
         raise InputError(
-            f"{folder} has no {CONFIG_FILE}, as a timm or Hugging Face model's folder does. "
-            "Give the model's own file."
+            f"{folder} has no {CONFIG_FILE}, so it is not a timm or Hugging Face model folder. "
+            "Give the path of the model's file instead."
         )
     try:
         return dict(json.loads(read_text(path)))
@@ -91,8 +91,8 @@ def _download(repository: str) -> Path:
             hf_hub_download(repository, WEIGHTS_FILES[1])
     except Exception as error:  # the hub's client raises many kinds
         raise InputError(
-            f"{repository} is no file or folder, and the Hugging Face hub did not give it "
-            f"({first_line(error)}). Check the name and the network."
+            f"{repository} is not a local file or folder, and could not be downloaded from the "
+            f"Hugging Face hub ({first_line(error)}). Check the name and the network."
         ) from error
     for name in (PROCESSOR_FILE, CARD_FILE):
         _fetched(repository, name)

@@ -1,5 +1,6 @@
-"""MODEL to a run. `import` and `export CHECKPOINT` both come here."""
+"""Imports MODEL as a run. `import` and `export CHECKPOINT` both come here."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,12 +11,15 @@ from leafedge.training.importing.locate import DETECTORS, locate, source_of
 from leafedge.training.importing.options import ImportOptions
 from leafedge.training.runs import check_destination
 
+log = logging.getLogger(__name__)
+
 
 def import_run(
     model: str, data: Sequence[str], reading: DataOptions, options: ImportOptions, out: Path
 ) -> None:
     """DATA keeps its own splits, and its validation photos set the limits of `ok`."""
     check_destination(data, out)
+    log.info(f"loading {model}")
     path = locate(model)
     source = source_of(path)
     if source != "timm":

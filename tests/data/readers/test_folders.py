@@ -81,10 +81,14 @@ def test_only_plantvillages_colour_photos_are_read(tmp_path):
 
 
 def test_unknown_labels_are_kept_and_near_names_suggested(tmp_path, caplog):
-    dataset = read(photos(tmp_path, "Tomato erly blight/a.jpg", "spots/a.jpg"))
-    assert set(labels(dataset).values()) == {"tomato/erly_blight", "plant/spots"}
-    assert "nearest: tomato/early_blight" in caplog.text
-    assert "--crop" in caplog.text
+    dataset = read(photos(tmp_path, "Tomato erly blight/a.jpg", "Tomato hail/a.jpg", "spots/a.jpg"))
+    assert set(labels(dataset).values()) == {"tomato/erly_blight", "tomato/hail", "plant/spots"}
+    assert "resembles the built-in tomato/early_blight" in caplog.text
+    assert "--crop" in caplog.text and "tomato/hail" not in caplog.text
+    caplog.clear()
+    confirmed = write(tmp_path / "map.yaml", "tomato/erly_blight: tomato/erly_blight")
+    assert "tomato/erly_blight" in labels(read(tmp_path, labels=confirmed)).values()
+    assert "resembles" not in caplog.text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -119,7 +123,7 @@ def test_faulty_mapping_file(tmp_path, rules, message):
 
 def test_regions_are_named(tmp_path):
     one, two = (photos(tmp_path / farm / "a=b", "bean_rust/a.jpg") for farm in ("one", "two"))
-    with pytest.raises(InputError, match="Name them apart"):
+    with pytest.raises(InputError, match="another name"):
         read_datasets([str(one), str(two)], DataOptions())
     datasets = read_datasets([f"{one}/", f"south={two}"], DataOptions())
     assert [each.name for each in datasets] == ["a=b", "south"]

@@ -223,7 +223,7 @@ def test_boxes_that_fit_only_as_corners_are_read_so(tmp_path, caplog):
     rows = [["file_name", "objects"], ["a.jpg", found]]
     write_table(photos(tmp_path, "a.jpg") / "metadata.jsonl", rows)
     assert [list(xyxy) for _, xyxy in boxes(read(tmp_path))["a.jpg"]] == found["bbox"]
-    assert "only as xmin" in caplog.text
+    assert "read as xmin" in caplog.text
 
 
 @pytest.fixture
@@ -248,7 +248,7 @@ def test_photos_inside_parquet(parquet):
 
 def test_parquet_that_cannot_be_read_is_named(parquet, monkeypatch):
     write(parquet / "data/test-00000-of-00001.parquet", "version https://git-lfs")
-    with pytest.raises(InputError, match=r"test-0.* is not a whole Parquet"):
+    with pytest.raises(InputError, match=r"test-0.* is not a complete Parquet"):
         read(parquet)
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     with pytest.raises(InputError, match=r"\[parquet\]"):
@@ -294,7 +294,7 @@ def test_comments_and_empty_lines_do_not_shift_class_names(tmp_path, text, first
 @pytest.mark.parametrize(
     ("file", "text", "message"),
     [
-        ("classes.txt", "# mine\nhealthy\nrust\nscab", "classes.txt, line 1: a comment"),
+        ("classes.txt", "# mine\nhealthy\nrust\nscab", "classes.txt, line 1: it is unclear"),
         ("data.yaml", "names:\n 1: rust\n 2: scab\n 1: mold", "line 4 gives 1 again"),
         ("data.yaml", "names:\n 1: rust\n 2: scab\n 01: mold", "names class 1 twice"),
         ("data.yaml", "names: [a, b, c]\nnames: [c, b, a]", "line 2 gives names again"),

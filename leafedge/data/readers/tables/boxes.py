@@ -58,10 +58,15 @@ class BoxReader:
                 huggingface.add_objects(self._tree, record, value)
                 record.frame = frame(row.get("width"), row.get("height"))
             elif value != []:
-                self._tree.bad_box(record.name, f"boxes dropped: {text[:40]} is not a list of them")
+                self._tree.bad_box(
+                    record.name, f"boxes dropped: {text[:40]} is not a list of boxes"
+                )
         record.boxes = [replace(box, label=named(box.label)) for box in record.boxes]
         if earlier and earlier != record.boxes:
-            self._tree.bad_box(record.name, "boxes in doubt: of its annotations, the last is read")
+            self._tree.bad_box(
+                record.name,
+                "boxes in doubt: the photo has several annotations, and only the last is read",
+            )
 
     def _box_roles(self, at: dict[str, int]) -> tuple[str, ...]:
         """Without a size, `x` and `y` are only where the photo was taken."""
@@ -70,7 +75,7 @@ class BoxReader:
         if roles == ("bbox",) and not any(
             re.search(r"\d[\s,;]+\d", cell) for cell in self._table.column(at["bbox"])
         ):
-            return ()  # a box that the leaves were carried in
+            return ()  # a `box` column without coordinates, such as a crate's number
         is_meant = roles or at.keys() & {*_CORNERS, "xcentre", "ycentre"}
         if is_meant and not (roles and "label" in at):
             raise InputError(
@@ -85,7 +90,7 @@ class BoxReader:
         ):
             raise InputError(
                 f"{where}: {found[0]} may have a thousands separator or a decimal comma. Write "
-                "numbers without the first, and with a decimal point."
+                "numbers with a decimal point and without thousands separators."
             )
         x, y, width, height = map(number, cells)
         if self._roles == _CORNERS:

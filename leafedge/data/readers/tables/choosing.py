@@ -1,4 +1,4 @@
-"""Which column of a table is which: by the user's word, by its heading, or by what it holds."""
+"""Finds each column's role in a table, from the user's options, its heading or its content."""
 
 import posixpath
 import re
@@ -15,7 +15,9 @@ from leafedge.data.readers.tables.label_columns import choose_labels
 from leafedge.errors import InputError
 from leafedge.taxonomy.labels import spelling
 
-_MEASURED = re.compile(r"-?\d+[.,]\d*[1-9]\d*|\d{4}-\d\d-\d\d.*")  # no label looks so
+_MEASURED = re.compile(
+    r"-?\d+[.,]\d*[1-9]\d*|\d{4}-\d\d-\d\d.*"
+)  # decimals and dates are not labels
 _CHOSEN = ("file", "label", "name", "crop")  # the other roles go by their headings alone
 
 
@@ -92,8 +94,8 @@ def _photo_column(tree: Tree, table: Table, roles: dict[str, list[int]]) -> int 
     photos = {tuple(_photo(tree, cell) for cell in table.column(at)) for at in naming}
     if len(photos) > 1 and not set(headed) & set(naming):
         raise InputError(
-            f"{tree.root / table.name} names photos in the columns {quoted(table, naming)}. "
-            "Choose one with --image-column, and that of the labels with --label-column."
+            f"{tree.root / table.name} names photos in the columns {quoted(table, naming)}. Choose "
+            "one with --image-column, and name the label column with --label-column."
         )
     for at in (*[at for at in headed if at in naming], *naming, *headed):
         cells = table.column(at)

@@ -106,7 +106,7 @@ def _json_lines(tree: Tree, name: str) -> list[tuple[int, dict[str, Any]]]:
                 records.append((line, {**json.loads(text)}))
         except (ValueError, TypeError, RecursionError) as error:
             raise InputError(
-                f"{tree.root / name}, line {line} is not one JSON object. Mend or remove that line."
+                f"{tree.root / name}, line {line} is not one JSON object. Fix or remove that line."
             ) from error
     return records
 

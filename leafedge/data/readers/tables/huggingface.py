@@ -65,7 +65,9 @@ def add_objects(tree: Tree, record: Record, value: Any) -> None:
         else:
             pairs = list(zip(_first(value, _BOXES), _first(value, _CLASSES), strict=True))
     except (TypeError, ValueError):
-        tree.bad_box(record.name, "boxes dropped: they and their classes differ in number")
+        tree.bad_box(
+            record.name, "boxes dropped: the lists of boxes and of classes differ in length"
+        )
         return
     for box, label in pairs:
         try:

@@ -68,7 +68,7 @@ def _compare_label_columns(
         one, other = spelling(table.header[first]), spelling(table.header[at])
         if other in (one, "choice") or not (one.startswith("label") or other == "category"):
             raise InputError(fault)
-        log.warning(f"{fault} Until then the first is read.")
+        log.warning(f"{fault} For now, the first is used.")
 
 
 def _crop_column(
@@ -94,12 +94,12 @@ def _crop_column(
             continue
         fault = (
             f"{tree.root / table.name}: the column {table.header[at]!r} holds "
-            f"{', '.join(sorted(values[at])[:3])}, which are no known crops. If they are crops, "
-            f"give --crop-column {table.header[at]!r}"
+            f"{', '.join(sorted(values[at])[:3])}, which leafedge does not know as crops. If they "
+            f"are crops, give --crop-column {table.header[at]!r}"
         )
         if not tree.options.crop and not tree.options.model_labels:
             raise InputError(f"{fault}. Otherwise name the one crop with --crop.")
-        log.warning(f"{fault}. Until then it is not read.")
+        log.warning(f"{fault}. For now, the column is ignored.")
     return None
 
 

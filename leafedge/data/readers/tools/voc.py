@@ -44,7 +44,7 @@ def _text(element: Element, path: str) -> str:
 
 
 def _image_sets(tree: Tree) -> dict[str, dict[str, Split]]:
-    """For each stem, the lists that have it and their splits. The last holds."""
+    """For each stem, the lists that have it and their splits. The last list wins."""
     lists = [name for name in tree.ending(".txt") if "imagesets/" in name.lower()]
     splits: dict[str, dict[str, Split]] = {}
     for name in sorted(lists, key=lambda name: "trainval" not in name):  # val.txt overrules it

@@ -184,7 +184,10 @@ class Tuning:
         val_loss, accuracy = self._validate() if self.processes.is_first else (0.0, 0.0)
         val_loss = self.processes.from_first(val_loss)
         if not math.isfinite(train_loss + val_loss):
-            raise LeafedgeError("training diverged: lower --set backbone_lr=... and head_lr=...")
+            raise LeafedgeError(
+                "training diverged: the loss is NaN or infinite. Lower the learning rates with "
+                "--set backbone_lr=... and --set head_lr=..."
+            )
         self.history.append(
             {
                 "epoch": epoch + 1,
@@ -249,4 +252,6 @@ class Tuning:
     def _features(self, photos: Photos) -> Tensor:
         self.model.eval()
         loaded = plain_batches(photos, self.recipe, self.device)
-        return torch.cat([self.model.encoder(pixels) for pixels, _ in loaded])
+        count = math.ceil(len(photos.photos) / self.recipe.batch_size)
+        tracked = track(loaded, "evaluating", count, "batch")
+        return torch.cat([self.model.encoder(pixels) for pixels, _ in tracked])

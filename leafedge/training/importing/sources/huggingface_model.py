@@ -57,8 +57,8 @@ def stated_in(folder: Path) -> Stated:
         return observe(lambda image: processor(image, return_tensors="pt")["pixel_values"][0])
     except Exception as error:  # it raises many kinds
         raise InputError(
-            f"{folder / PROCESSOR_FILE} cannot be followed ({first_line(error)}). Move it away, "
-            "and give --size, --mean and --std."
+            f"{folder / PROCESSOR_FILE} cannot be applied ({first_line(error)}). Move it out of "
+            "the folder, and give --size, --mean and --std."
         ) from error
 
 

@@ -1,4 +1,4 @@
-"""Parts a torch classifier into a body and the layer that makes its logits."""
+"""Splits a torch classifier into a body and the layer that makes its logits."""
 
 from contextlib import ExitStack
 from typing import Any

@@ -34,8 +34,8 @@ def described(path: Path, properties: dict[str, str]) -> tuple[Sequence[str], St
     metadata = {key.lower(): _parsed(text) for key, text in properties.items()}
     if (task := metadata.get("task", "classify")) != "classify" and _is_ultralytics(metadata):
         raise InputError(
-            f"{path} is an Ultralytics {task} model, and only classifiers come in as ONNX. "
-            "Import a box detector's .pt file."
+            f"{path} is an Ultralytics {task} model, and only classifiers can be imported from "
+            "ONNX. For a box detector, import its .pt file."
         )
     lists = {key: v.split(",") if isinstance(v, str) else v for key, v in metadata.items()}
     names = [name.strip() for name in names_in_metadata(lists)]
@@ -65,7 +65,10 @@ def _stated(path: Path, metadata: dict[str, Any]) -> Stated:
     try:
         mean, std = channel_statistics(mean, std)
     except InputError:
-        log.warning(f"the mean and std in the metadata of {path} cannot be read")
+        log.warning(
+            f"the mean and std in the metadata of {path} cannot be read. Give them with --mean and "
+            "--std."
+        )
         return own
     return replace(own, mean=mean, std=std)
 

@@ -92,8 +92,8 @@ def _load(path: Path) -> onnx.ModelProto:
         graphs.opset_of(model)
     except Exception as error:  # protobuf and the loader of weights beside the file raise their own
         raise InputError(
-            f"{path} is not a whole ONNX model ({first_line(error)}). Copy it again, with any "
-            "file of weights that lies beside it."
+            f"{path} is not a complete ONNX model ({first_line(error)}). Copy it again, together "
+            "with its external weights file if it has one."
         ) from error
     return model
 
@@ -164,8 +164,9 @@ def _answer_of(model: str, graph: onnx.ModelProto, picture: np.ndarray) -> str:
         return (named or rows)[0]
     found = ", ".join(f"{name} {list(value.shape)}" for name, value in outputs.items())
     raise InputError(
-        f"{model} gives {found}, and a classifier gives one row of logits or probabilities. Of "
-        "several outputs, name that one `logits`. A detector comes in as its checkpoint."
+        f"{model} outputs {found}, but a classifier outputs one row of logits or probabilities. If "
+        "it has several outputs, name that one `logits`. For a detector, import its checkpoint "
+        "instead."
     )
 
 
@@ -186,7 +187,7 @@ def _scores(graph: onnx.ModelProto, pictures: list[np.ndarray]) -> tuple[np.ndar
 def _probabilities(model: str, graph: onnx.ModelProto, pictures: list[np.ndarray]) -> np.ndarray:
     (rows, are_probabilities), activation = _scores(graph, pictures), _activation(graph)
     if not np.isfinite(rows).all():
-        raise InputError(f"{model} answers with NaN or infinity. Check --mean and --std.")
+        raise InputError(f"{model} outputs NaN or infinity. Check --mean and --std.")
     if activation and activation.op_type == "Sigmoid":
         if rows.shape[1] > 1:
             raise InputError(

@@ -91,7 +91,9 @@ def stated_in(config: dict[str, Any]) -> Stated:
 
 def _observed(settings: dict[str, Any]) -> Stated:
     if settings["input_size"][0] != 3:
-        raise InputError("the model does not take three channels, and leafedge gives it RGB")
+        raise InputError(
+            "the model does not take three channels, and leafedge supports only RGB input"
+        )
     return observe(create_transform(**resolve_data_config(pretrained_cfg=settings)))
 
 
@@ -106,7 +108,7 @@ def _open(path: Path, trust: bool) -> dict[str, Any]:
         name = getattr(checkpoint, "pretrained_cfg", {}).get("architecture")
         return {"model": checkpoint, "arch": name}
     if not isinstance(checkpoint, dict):
-        raise InputError(f"{path} holds a {type(checkpoint).__name__}, and no model's weights")
+        raise InputError(f"{path} holds a {type(checkpoint).__name__}, not a model's weights")
     return checkpoint
 
 
@@ -136,8 +138,9 @@ def _state_of(
     keys = [key for key in state if f".{key}".endswith(f".{weight}")]
     if not keys:
         raise InputError(
-            f"{model} lacks {weight}, the classifier of {name}. Check --model. A backbone alone "
-            "goes to `leafedge train --weights`, and a model with a head of its own comes as ONNX."
+            f"{model} lacks {weight}, the classifier of {name}. Check --model. To train on a bare "
+            "backbone, use `leafedge train --weights`. To import a model with a custom head, "
+            "export it as ONNX first."
         )
     prefix = min(keys, key=len).removesuffix(weight)
     state = {key.removeprefix(prefix): v for key, v in state.items() if key.startswith(prefix)}
