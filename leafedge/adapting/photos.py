@@ -42,8 +42,8 @@ def chosen_photos(photos: Sequence[Photo]) -> list[Photo]:
     for label, members in classes.items():
         if len(members) > MAX_PER_CLASS:
             log.warning(
-                f"{label} has {len(members)} photos. Only {MAX_PER_CLASS} of them are used, "
-                "because more gain little. `leafedge train` uses them all."
+                f"{label} has {len(members)} photos. `adapt` uses only {MAX_PER_CLASS} per class. "
+                "To use them all, run `leafedge train` instead."
             )
     if not classes:
         raise InputError("every photo has two labels. Keep each photo in one class only.")

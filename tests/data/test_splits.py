@@ -186,7 +186,7 @@ def test_group_by_needs_visits(farm):
 def test_small_classes_and_single_regions_are_named(tmp_path, caplog):
     manifest = load(classes(tmp_path, {"bean_rust": 3, "healthy": 1}))
     assert sizes(manifest) == {"train": 2, "val": 1, "test": 1}
-    assert "to test bean/healthy" in caplog.text
+    assert "cannot be scored: bean/healthy" in caplog.text
     assert "do not predict accuracy on a new farm" in caplog.text
 
 

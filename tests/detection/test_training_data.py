@@ -48,7 +48,7 @@ def test_grape_follows_its_paper(shared, model, claims):
         ("--model resnet18", "not a detector"),
         ("--recipe mld", "no recipe mld for detectors"),
         ("--size 100", "96 or 128"),
-        ("--weights dinov2", "is for rfdetr-nano"),
+        ("--weights dinov2", "only with --model rfdetr-nano"),
         ("--head hilead", "no setting head"),
         ("--set nms=false", "only with YOLO26"),
     ],

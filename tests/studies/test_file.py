@@ -79,7 +79,7 @@ def test_training_sets_are_listed_once(tmp_path):
         ("precisions: [int8]", "need targets"),
         ("targets: cpu\ndevices: {rpi: local}", "no target `rpi`"),
         ("targets: cpu\ndevices: toaster", "must be local"),
-        ("tables: [III]", "It has: datasets"),
+        ("tables: [III]", "Choose from: datasets"),
         ("settings: {head: flat}", "give head as `heads:`"),
         ("heads: [flat\nfolds: 2", "not valid YAML"),
         ("settings: !!python/object/apply:print [x]", "not valid YAML"),

@@ -22,7 +22,7 @@ _MAP_FILE = re.compile(r"label|class|categor|disease|name|map|^data(set)?$")
 _COUNTS = re.compile(r"count|stat|distrib|weight|freq|total|size")
 _MAP_KEYS = ("id2label", "label2id", "classtoidx", "names", "classes", "classnames", "labels")
 _MODEL_KEYS = (*_MAP_KEYS, "labelnames", "idxtoclass")
-_MAX_MAP_BYTES = 2**20  # bytes
+_MAX_MAP_BYTES = 2**20
 
 
 def numbered(names: list[Any] | dict[Any, Any], origin: object) -> Names:

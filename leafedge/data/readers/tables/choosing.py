@@ -15,9 +15,8 @@ from leafedge.data.readers.tables.label_columns import choose_labels
 from leafedge.errors import InputError
 from leafedge.taxonomy.labels import spelling
 
-_MEASURED = re.compile(
-    r"-?\d+[.,]\d*[1-9]\d*|\d{4}-\d\d-\d\d.*"
-)  # decimals and dates are not labels
+# Decimals and dates are not labels.
+_MEASURED = re.compile(r"-?\d+[.,]\d*[1-9]\d*|\d{4}-\d\d-\d\d.*")
 _CHOSEN = ("file", "label", "name", "crop")  # the other roles go by their headings alone
 
 
