@@ -18,9 +18,10 @@ from leafedge.imaging.draw import draw_boxes
 from leafedge.imaging.preprocess import Preprocessing
 from leafedge.runtime.prediction import Prediction, box_caption, box_counts, box_name, sureness
 
+log = logging.getLogger(__name__)
+
 _HOLD_S = 0.5  # so that one blurred frame does not flash up
 _PICTURE_SIDE = 720
-log = logging.getLogger(__name__)
 _REDRAW_S = 0.2
 
 
@@ -62,7 +63,7 @@ class Display:
         pace_s = (now - self._arrivals[0]) / max(1, len(self._arrivals) - 1)
         figures = [f"{1 / pace_s:.1f} fps"] if 0 < pace_s < 10 else []
         if event.age_ms is not None:
-            figures += [f"age {event.age_ms:.0f} ms"]
+            figures += [f"frame age {event.age_ms:.0f} ms"]
             figures += [f"{event.frame.number + 1 - self._frames} dropped"]
         words = _describe(current.answer) if current.is_usable else (current.raw.reason or "", "")
         pace_s = max(pace_s, self._period_s)
@@ -87,7 +88,7 @@ class Terminal:
         is_new = (shown.status, shown.headline) != self._printed
         self._printed = shown.status, shown.headline
         if is_outage and is_new:
-            log.warning(f"{shown.headline}. Trying again until it works.")
+            log.warning(f"{shown.headline}. Retrying until it works.")
         if self._as_json:
             click.echo(json.dumps(event.to_dict() | ({"logged": True} if logged else {})))
         elif photo:

@@ -39,12 +39,12 @@ class Advice:
             return found
         if not self.languages:
             raise InputError(
-                f"{origin} holds no local names or advice, which --lang needs. "
+                f"{origin} has no local names or advice, which --lang needs. "
                 "Add them with `leafedge export --advice FILE`."
             )
         raise InputError(
             f"{origin} has no names or advice in the language {lang}. "
-            f"It has: {', '.join(self.languages)}"
+            f"Its languages are: {', '.join(self.languages)}"
         )
 
     def added_to(self, answer: Mapping[str, Any], language: str | None) -> dict[str, Any]:

@@ -62,7 +62,7 @@ def extract(
         _check(archive, members, names, destination)
         taken: set[str] = set()
         named = zip(members, names, strict=True)
-        for member, name in track(named, f"Unpacking {archive.name}", len(names), unit="file"):
+        for member, name in track(named, f"unpacking {archive.name}", len(names), unit="file"):
             if not name.endswith("/"):
                 target = destination / _unused(name, taken)
                 target.parent.mkdir(parents=True, exist_ok=True)
@@ -119,8 +119,8 @@ def _check(
     for name in names:
         if re.match(r"/|[A-Za-z]:/", name) or ".." in name.split("/"):
             raise InputError(
-                f"{archive} holds the path {name}, which leaves its folder, so it is not "
-                "unpacked. Get the dataset from a source that you trust."
+                f"{archive} contains the path {name}, which leaves its folder, so it was not "
+                "unpacked. Get the file from a source that you trust."
             )
     needed = sum(member.file_size + _BLOCK for member in members)
     free = shutil.disk_usage(destination).free

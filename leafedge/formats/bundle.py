@@ -104,7 +104,7 @@ def read_bundle(folder: Path) -> Bundle:
 
 
 def verified_file(folder: Path, bundle: Bundle, name: str) -> Path:
-    """The path of one of the bundle's files, once its checksum is found right."""
+    """The path of one of the bundle's files, after verifying its checksum."""
     path = folder / name
     if Path(name).is_absolute() or ".." in Path(name).parts or not path.is_file():
         raise InputError(f"{folder} lacks its file {name}. Copy the whole bundle again.")

@@ -44,7 +44,7 @@ class DocumentFormat(Generic[T]):
             return msgspec.convert(document, self.schema, dec_hook=lambda _, text: Path(text))
         except (ValueError, TypeError, msgspec.ValidationError) as error:
             raise InputError(
-                f"{origin} is damaged ({error}). Copy it again, or make it anew."
+                f"{origin} is damaged ({error}). Copy it again, or recreate it."
             ) from error
 
     def write(self, value: T, path: Path) -> None:
@@ -72,8 +72,8 @@ class DocumentFormat(Generic[T]):
             raise ValueError("it has no format_version")
         if version > self.version:
             raise InputError(
-                f"{origin} has {self.kind} format version {version}, and this leafedge reads up to "
-                f"version {self.version}. Upgrade leafedge."
+                f"{origin} has {self.kind} format version {version}, but this version of leafedge "
+                f"reads only up to version {self.version}. Upgrade leafedge."
             )
         unknown = [name for name in document.get("requires", []) if name not in self.features]
         if missing := ", ".join(unknown or self.unsupported(document)):
@@ -81,7 +81,10 @@ class DocumentFormat(Generic[T]):
 
 
 def too_new(origin: object, missing: str) -> InputError:
-    return InputError(f"{origin} requires {missing}, which this leafedge lacks. Upgrade leafedge.")
+    return InputError(
+        f"{origin} requires {missing}, which this version of leafedge does not support. "
+        "Upgrade leafedge."
+    )
 
 
 def digest(*parts: object) -> str:

@@ -30,11 +30,12 @@ class Decoded:
             return
         if given:
             raise InputError(
-                f"{origin}: neither Unicode nor {given}. Give another --encoding, {_EXAMPLES}."
+                f"{origin}: the text is neither Unicode nor {given}. "
+                f"Try another --encoding, {_EXAMPLES}."
             )
         word = re.search(r"\w{0,12}[^\x00-\x7f][^\x00-/;<>]{0,12}", self.text)
         log.warning(
-            f"{origin}: not Unicode, so {self.encoding} is assumed, which gives "
+            f"{origin}: the text is not Unicode, so {self.encoding} is assumed, which gives "
             f"{word and word[0]!r}. If that is garbled, name the encoding with --encoding, "
             f"{_EXAMPLES}."
         )
@@ -54,4 +55,4 @@ def check_encoding(name: str) -> None:
     try:
         b"a,".decode(name, "ignore")
     except (LookupError, TypeError, ValueError) as error:
-        raise InputError(f"--encoding {name} is not known. Give one {_EXAMPLES}.") from error
+        raise InputError(f"--encoding {name} is not known. Use an encoding {_EXAMPLES}.") from error

@@ -23,7 +23,7 @@ def sha256_of(path: Path) -> str:
 
 
 def on_disk(size: int) -> int:
-    """The room that a file of this size takes."""
+    """The disk space that a file of this size takes."""
     return -(-size // _BLOCK) * _BLOCK
 
 

@@ -51,7 +51,7 @@ def check_replaceable(destination: Path, kind: str) -> bool:
     """Refuses a folder that is the user's or cannot be written. True for an earlier output."""
     earlier = _earlier_receipt(destination, kind)
     if os.path.ismount(destination.resolve()):
-        raise InputError(f"{destination} is the top of a disk. Give --out a folder inside it.")
+        raise InputError(f"{destination} is a mount point. Set --out to a folder inside it.")
     check_writable(destination.resolve().parent, destination)
     check_writable(destination)
     return earlier is not None
@@ -129,10 +129,10 @@ def _swap(staging: Path, destination: Path, receipt: _Receipt | None, new: dict[
     for name in sorted(users, key=lambda name: name in written or name in new):
         kept = destination / name
         if _KIT_FILE.fullmatch(name) and name in new and written.get(name) == new[name]:
-            log.info(f"{kept} keeps your changes")
+            log.info(f"kept your changes to {kept}")
         elif name in written or os.path.lexists(kept):
             kept = _unused_name(kept)
-            log.warning(f"{name} differed from what leafedge writes, and is kept as {kept}")
+            log.warning(f"{name} differs from what leafedge wrote, so your copy is now {kept}")
         kept.parent.mkdir(parents=True, exist_ok=True)
         (earlier / name).replace(kept)
     shutil.rmtree(earlier)

@@ -30,12 +30,12 @@ class RegionGate:
         """What would decide an inconclusive verdict."""
         if self.photos_needed is None:
             if not self.confident:
-                return "the trained model is sure of no answer, so there is none to check"
-            return "more validation photos would decide it"
-        needed = f"about {self.photos_needed:,} unrelated validation photos"
+                return "the trained model gives no confident answer that could be compared"
+            return "a verdict needs more validation photos"
+        needed = f"a verdict needs about {self.photos_needed:,} unrelated validation photos"
         if self.photos_needed > MOST_PER_REGION:
-            return f"deciding it would take {needed}, and the gate runs {MOST_PER_REGION:,} at most"
-        return f"{needed}, with every class among them, would decide it"
+            return f"{needed}, but the gate uses at most {MOST_PER_REGION:,}"
+        return f"{needed} that cover every class"
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,5 @@ class Gate:
     max_drop: float
     max_probability_gap: float
     regions: dict[str, RegionGate] = field(default_factory=dict)
-    recorded: str | None = (
-        None  # when and with what, if it ran once for a starter and not at export
-    )
+    # For a starter model, whose gate does not run at export: when it ran, and with which runtime.
+    recorded: str | None = None

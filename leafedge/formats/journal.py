@@ -58,7 +58,7 @@ def whole_records(lines: Iterable[bytes], decode: Callable[[bytes], T], path: Pa
         except (ValueError, msgspec.DecodeError):
             torn += 1
     if torn:
-        log.warning(f"{path}: lines that are unfinished or damaged: {torn}")
+        log.warning(f"{path}: skipped lines that are unfinished or damaged: {torn}")
 
 
 def sync_folder(folder: Path) -> None:

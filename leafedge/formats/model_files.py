@@ -24,6 +24,6 @@ def refuse_foreign_model(path: Path, noun: str) -> None:
     if is_model:
         command = shlex.join(["leafedge", "import", str(path), "--out", "RUN"])
         raise InputError(
-            f"{path} is a model, and not a {noun}. `{command}` makes a run of it, and "
-            "`leafedge export` a bundle of that."
+            f"{path} is a model, not a {noun}. Import it as a run with `{command}`, then make "
+            "a bundle with `leafedge export`."
         )

@@ -96,7 +96,7 @@ class Latency:
 
 @dataclass(frozen=True)
 class Conditions:
-    """What the board reported over a stretch of queries. None: it does not tell."""
+    """What the board reported over a stretch of queries. None means not reported."""
 
     temperature_c: float | None = None  # the highest, of the hottest sensor
     watts: float | None = None  # the mean
@@ -129,10 +129,10 @@ class Telemetry:
         """What the board reported while latency was timed."""
         flags = []
         if self.conditions.undervoltage:
-            text = "latency is tainted by undervoltage: use a stronger power supply"
+            text = "latency is unreliable because of undervoltage: use a stronger power supply"
             flags.append(Flag("undervoltage", text))
         if self.conditions.throttled:
-            flags.append(Flag("throttled", "latency is tainted by throttling"))
+            flags.append(Flag("throttled", "latency is unreliable because of throttling"))
         return flags
 
 

@@ -78,7 +78,7 @@ def log_folder(path: Path) -> Path:
     logs = [root] if is_log(root) else list(filter(is_log, root.iterdir()))
     if len(logs) != 1:
         held = f"{len(logs)} scouting logs" if logs else "no scouting log"
-        raise InputError(f"{path} holds {held}. Unpack it, and give one of its folders.")
+        raise InputError(f"{path} contains {held}. Unpack it, and give one of its folders.")
     return logs[0]
 
 
@@ -95,7 +95,8 @@ class LogWriter:
             SCOUTING_LOG.read(folder / LOG_FILE)
         elif any((folder / n).exists() for n in (FINDINGS_FILE, SNAPSHOTS_FOLDER, UNSURE_FOLDER)):
             raise InputError(
-                f"{folder} is not a scouting log, so it is left alone. Choose another."
+                f"{folder} is not a scouting log, and its files will not be replaced. "
+                "Choose another folder for --log."
             )
         else:
             SCOUTING_LOG.write(ScoutingLog(timestamp()), folder / LOG_FILE)
@@ -103,7 +104,7 @@ class LogWriter:
             self._journal = Journal(folder / FINDINGS_FILE)
         except BlockingIOError as error:
             raise InputError(
-                f"another camera is writing to {folder}. Give each its own."
+                f"another camera is writing to {folder}. Give each camera its own --log folder."
             ) from error
 
     @property

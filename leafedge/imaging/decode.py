@@ -150,7 +150,7 @@ def open_image(data: bytes) -> ImageFile.ImageFile:
     except UnidentifiedImageError as error:
         raise ImageError(f"damaged image: it starts as {format}, but does not open") from error
     except Image.DecompressionBombError as error:
-        raise ImageError("too many pixels to decode: shrink it, or save it as JPEG") from error
+        raise ImageError("too many pixels to decode: resize it, or save it as JPEG") from error
     # Most RAW files are TIFFs, of which Pillow would decode the thumbnail.
     tags = getattr(image, "tag_v2", {})
     if _DNG_VERSION in tags or tags.get(_SUBFILE_TYPE) == 1:
@@ -169,7 +169,7 @@ def _check_memory(image: Image.Image, full_size: tuple[int, int]) -> None:
     if needed > _ALWAYS_FITS and needed > (available_memory() or needed):
         raise ImageError(
             f"decoding {full_size[0]}x{full_size[1]} pixels needs {needed >> 20} MB, "
-            "more memory than is free: shrink the image"
+            "which is more memory than is free: resize the image"
         )
 
 

@@ -31,6 +31,6 @@ def _channels(flag: str, value: Any) -> Channels:
     if len(numbers) not in (1, 3) or not all(0 <= number <= 255 for number in numbers):
         raise InputError(
             f"{flag} {text}: write one number from 0 to 255, or one for each channel, such as "
-            "0.485,0.456,0.406. Decimals take a point."
+            "0.485,0.456,0.406. Use a point as the decimal separator."
         )
     return tuple(numbers * (3 // len(numbers)))

@@ -22,7 +22,7 @@ def find_images(paths: Sequence[Path]) -> list[Path]:
     for path in paths:
         found = _images_in(path) if path.is_dir() else [path]
         if not found:
-            raise InputError(f"{path} holds no {FORMATS} file")
+            raise InputError(f"{path} contains no photos. leafedge reads {FORMATS} files.")
         images += found
     return images
 

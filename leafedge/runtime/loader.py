@@ -75,10 +75,10 @@ def open_bundle(
     variants = [v for v in description.variants if precision in (None, v.precision)]
     if not variants:
         held = ", ".join(variant.precision for variant in description.variants)
-        raise InputError(f"{bundle} holds no {precision} model. It has: {held}")
+        raise InputError(f"{bundle} has no {precision} model. Set --precision to one of: {held}")
     if supported := [variant for variant in variants if not unsupported_in(variant)]:
         if supported[0] is not variants[0]:
-            log.warning(f"skipped {variants[0].name}, which needs a later leafedge")
+            log.warning(f"skipped {variants[0].name}, which needs a newer version of leafedge")
         variants = supported
     # Where one reduced precision fails, the next is in doubt too, and its self-test is no stricter.
     fallback = next((v for v in variants if v.precision == "fp32"), variants[-1])
@@ -125,7 +125,7 @@ def verified_engine(folder: Path, bundle: Bundle, variant: Variant, threads: int
     try:
         for golden in variant.golden:
             self_test(engine, bundle.network, golden, folder, variant.precision)
-    except Exception as error:  # a runtime's own, too, as for an input of another layout
+    except Exception as error:  # includes the runtime's errors, such as a wrong input layout
         cause = " ".join(str(error).split())
         raise LeafedgeError(f"{variant.name} in {folder} fails its self-test: {cause}") from error
     return engine
@@ -134,8 +134,8 @@ def verified_engine(folder: Path, bundle: Bundle, variant: Variant, threads: int
 def read_sample(folder: Path, bundle: Bundle) -> FeatureSample:
     if FEATURES_FILE not in bundle.sha256:
         raise NoFeaturesError(
-            f"{folder} holds no training features, which the site check and `adapt` need. "
-            "Export it again with this leafedge, and without --no-features."
+            f"{folder} has no training features, which the site check and `adapt` need. "
+            "Export it again with this version of leafedge, and without --no-features."
         )
     return FeatureSample.load(verified_file(folder, bundle, FEATURES_FILE))
 
@@ -155,7 +155,7 @@ def _read_head(folder: Path, bundle: Bundle, adaptation: Adaptation) -> AdaptedH
 
 
 def unsupported_in(variant: Variant) -> str | None:
-    """What only a later release knows of a variant, or None if this one can run it."""
+    """The variant's format or precision if only a later release supports it, or else None."""
     if variant.format not in BACKENDS:
         return f"the format {variant.format}"
     return None if variant.precision in PRECISIONS else f"the precision {variant.precision}"
@@ -170,7 +170,7 @@ def find_classifier(path: Path) -> tuple[Path, Bundle]:
 
 
 def _start_engine(folder: Path, bundle: Bundle, variant: Variant, threads: int | None) -> Engine:
-    """A second core checks the files while this one imports the runtime. None is opened before."""
+    """Verifies the checksums on a second thread while the runtime is imported."""
     checksum = "".join(bundle.sha256.get(name, "") for name in variant.files)
     with ThreadPoolExecutor(1) as background:
         verified = background.map(partial(verified_file, folder, bundle), variant.files)
@@ -182,10 +182,10 @@ def _start_engine(folder: Path, bundle: Bundle, variant: Variant, threads: int |
             return open_engine(variant.format, path, variant.precision, threads, checksum)
         except LeafedgeError:
             raise
-        except Exception as error:  # the runtimes' errors have no nearer base
+        except Exception as error:  # the runtimes' errors share no narrower base class
             runtime = " ".join(variant.checked_with.get(key, "") for key in ("runtime", "version"))
             raise LeafedgeError(
-                f"{path} does not open ({last_line(error)}). It was checked with {runtime}: "
+                f"cannot load {path} ({last_line(error)}). It was exported for {runtime}: "
                 "install that version or a later one"
             ) from error
 

@@ -12,7 +12,7 @@ SMALLEST_TILE = 32
 
 @dataclass(frozen=True)
 class AnswerOptions:
-    """None means the bundle's own choice. `iou` to `then` are for detectors."""
+    """None means the bundle's default. `iou`, `max_boxes`, `tile` and `then` are for detectors."""
 
     min_score: float | None = None
     iou: float | None = None
@@ -28,7 +28,7 @@ class AnswerOptions:
         if self.max_boxes is not None and self.max_boxes < 1:
             raise InputError(f"max_boxes must be at least 1, not {self.max_boxes}")
         if not isinstance(self.tile, bool | None) and self.tile < SMALLEST_TILE:
-            raise InputError(f"a tile needs {SMALLEST_TILE} pixels or more, not {self.tile}")
+            raise InputError(f"tile must be at least {SMALLEST_TILE} pixels, not {self.tile}")
 
     def min_box_score(self, model: ModelSpec) -> float:
         return model.trust.min_confidence if self.min_score is None else self.min_score

@@ -24,7 +24,7 @@ def picture_paths(images: Sequence[Path], folder: Path) -> dict[Path, Path]:
         count = used[image.stem.lower()]
         paths[image] = folder / (image.stem + (f".{count}" if count > 1 else "") + _SUFFIX)
     if clashes := {path.resolve() for path in paths.values()} & {i.resolve() for i in images}:
-        raise InputError(f"--save would replace {min(clashes)}, an input. Choose another folder.")
+        raise InputError(f"--save would replace the photo {min(clashes)}. Choose another folder.")
     for path in paths.values():
         refuse_foreign(path, "a picture that leafedge drew", _is_answer, "--save")
     check_writable(folder)

@@ -58,7 +58,7 @@ class Predictor(ABC):
         then: "Predictor | None" = None,
     ) -> None:
         self._engine, self._model, self._options, self._then = engine, model, options, then
-        # The loader sets this. The file is read only once there are photos enough to check.
+        # The loader sets this. The file is read only when there are enough photos to check.
         self._read_sample: Callable[[], FeatureSample | None] = lambda: None
         self._lock = threading.Lock()  # engines reuse their buffers
 
@@ -87,7 +87,7 @@ class Predictor(ABC):
 
     def combine(self, leaves: Iterable[Prediction], *, crop: str | None = None) -> Prediction:
         """One diagnosis from a classifier's predictions for several leaves of a plant."""
-        raise InputError("one diagnosis from several leaves needs a classifier, not a detector")
+        raise InputError("only a classifier can combine several leaves, and this is a detector")
 
     def check_site(self, photos: Iterable[Prediction | ImageSource]) -> str:
         """Whether the photos come from a place that a classifier was validated on.
@@ -126,11 +126,11 @@ class Predictor(ABC):
         from leafedge.taxonomy.resolve import canonical_crop
 
         if (crop := canonical_crop(name)) not in crops:
-            raise InputError(f"the model does not know {name}. Its crops: {', '.join(crops)}")
+            raise InputError(f"the model does not know {name}. Its crops are: {', '.join(crops)}")
         return crop
 
     def _decode(self, image: ImageSource, min_side: int | None, color: str) -> Picture:
-        """Only the main thread spreads a photo over the cores. Those of a batch have one each."""
+        """The main thread decodes on several cores. A batch's worker threads use one each."""
         is_main = threading.current_thread() is threading.main_thread()
         return decode(image, min_side, color, self._threads if is_main else 1)
 
@@ -153,8 +153,9 @@ class Predictor(ABC):
 
 def check_outputs(outputs: Outputs, model: ModelSpec) -> None:
     for name, shape in model.outputs.items():
-        found = outputs[name].shape if name in outputs else "missing"
-        if found != shape:
-            raise BadOutputError(f"the model's output {name} is {found}, and should be {shape}")
+        if name not in outputs:
+            raise BadOutputError(f"the model's output {name} is missing")
+        if (found := outputs[name].shape) != shape:
+            raise BadOutputError(f"the model's output {name} has the shape {found}, not {shape}")
         if not np.isfinite(outputs[name]).all():
-            raise BadOutputError(f"the model's output {name} holds NaN or infinity")
+            raise BadOutputError(f"the model's output {name} contains NaN or infinity")

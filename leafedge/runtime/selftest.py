@@ -15,7 +15,7 @@ from leafedge.runtime.predictor import Outputs, check_outputs
 
 # Largest RMS error, over the spread of the expected values. Integer kernels differ between CPUs.
 _TOLERANCE = {"fp32": 0.01, "fp16": 0.05, "int8": 0.25}
-_ELEMENT_FACTOR = 4  # one element may be off by so many times that
+_ELEMENT_FACTOR = 4  # one element may be off by this multiple of that tolerance
 _MIN_SPREAD = {"logits": 1.0, "crop_logits": 1.0, "familiarity": 0.2}  # values can be all alike
 # RF-DETR ranks its queries. Near ties swap, which moves rows and changes them, or drops one.
 _MAX_CHANGED_QUERIES = {"fp32": 0.1, "fp16": 0.6, "int8": 0.25}
@@ -62,7 +62,7 @@ def _summaries(outputs: Outputs, model: ModelSpec) -> dict[str, dict[str, float]
     """Keyed by label and crop, so that a change in their order shows."""
     width = outputs["logits"].shape[-1] - (model.decoder == "rfdetr")  # less its background
     if len(model.labels) != width:
-        raise SelfTestError(f"{len(model.labels)} labels for {width} outputs")
+        raise SelfTestError(f"it has {len(model.labels)} labels for {width} outputs")
     values: dict[str, tuple[Sequence[str], np.ndarray]]
     if model.kind.finds_boxes:
         logits = outputs["logits"][0, :, :width]
@@ -124,7 +124,7 @@ def check_plausible(found: Outputs, model: ModelSpec) -> None:
     """What holds for any picture, for older bundles that store only summaries."""
     needs_familiarity = "familiarity" in found and model.trust.min_familiarity > 0
     if needs_familiarity and not found["familiarity"].any():
-        raise SelfTestError("its familiarity is all zero")
+        raise SelfTestError("its familiarity output is all zero")
     if not model.kind.finds_boxes:
         return
     boxes = found["boxes"][0]

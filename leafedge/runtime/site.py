@@ -39,6 +39,6 @@ def new_site_message(bundle: Path, photos: Path | None = None) -> str:
     model, folder = shlex.quote(str(bundle)), shlex.quote(str(photos)) if photos else "PHOTOS"
     return (
         "these photos come from a site that the model was not validated on, so no answer is `ok`. "
-        f"Label about ten per class with `leafedge review {folder} --bundle {model}`, and then "
-        f"run `leafedge adapt {model} {folder} --out NEW_BUNDLE`."
+        f"Label about ten photos per class with `leafedge review {folder} --bundle {model}`, "
+        f"then run `leafedge adapt {model} {folder} --out NEW_BUNDLE`."
     )

@@ -215,7 +215,7 @@ class Scout:
 
     def _room(self) -> int:
         if (room := self._limit - self._writer.size) <= 0:
-            raise OSError("the log has reached --log-max-mb")
+            raise OSError("the log has reached --log-max-mb. Raise it, or start a new log")
         return room
 
     def _append(self, finding: Finding) -> None:
@@ -223,7 +223,9 @@ class Scout:
         self._writer.append(finding)
         self.recorded += 1
         self._warn(
-            "" if finding.snapshot else "there is no room for snapshots, so findings have none"
+            ""
+            if finding.snapshot
+            else "there is no room for snapshots. Findings are saved without them"
         )
         self._snapshots.shrink_to(self._limit - self._writer.size)
 

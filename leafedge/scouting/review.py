@@ -202,7 +202,7 @@ def clean_label(text: str) -> str:
     """What a person typed, as `crop/disease` in the spelling that datasets are read in."""
     crop, _, disease = text.partition("/")
     if not words(crop) or not words(disease):
-        raise InputError("A class needs the name of its crop, and a name of its own.")
+        raise InputError("A class needs both a crop and a disease name.")
     if max(len(crop), len(disease)) > MAX_NAME_LENGTH:
         raise InputError(f"A name can have at most {MAX_NAME_LENGTH} characters.")
     crop = canonical_crop(crop)
@@ -238,5 +238,5 @@ def _snapshots(folder: Path) -> list[Photo]:
 
 
 def _photo(folder: Path, name: str, finding: Finding | None = None) -> Photo:
-    """With the folder in its id, a page left open cannot label another folder's namesake."""
+    """With the folder in its id, a page left open cannot label a file of another folder."""
     return Photo(digest(folder, name)[:16], name, finding)

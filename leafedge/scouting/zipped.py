@@ -54,4 +54,4 @@ def _store_labels(folder: Path, root: Path, archive: Path) -> None:
         ) from error
     finally:
         partial.unlink(missing_ok=True)
-    shutil.rmtree(root.parent)  # the copy of a zip that is no more
+    shutil.rmtree(root.parent)  # the cached copy of the old zip

@@ -166,7 +166,7 @@ def _why_no_plot_was_walked(field: Field, plots_file: Path) -> str:
     return (
         f"no finding lies in a plot of {plots_file}. The walk is near longitude "
         f"{walk.longitude:.5f}, latitude {walk.latitude:.5f}, and {plot.name} near {x:.5f}, "
-        f"{y:.5f}. Check that the file is of this farm, in degrees, with the longitude first."
+        f"{y:.5f}. Check that the file is for this farm, in degrees, with longitude first."
     )
 
 
@@ -176,9 +176,9 @@ def _notes(field: Field) -> tuple[str, ...]:
     for plot in field.plots:
         has_plot[plot.rows] = True
     if count := int((~has_plot & field.is_placed).sum()):
-        notes.append(f"Findings that lie in no plot, and are not counted: {count:,}.")
+        notes.append(f"Findings outside every plot (not counted): {count:,}.")
     if count := int((~has_plot & ~field.is_placed).sum()):
-        notes.append(f"Findings with no position and no plot, which are not counted: {count:,}.")
+        notes.append(f"Findings with neither a position nor a plot (not counted): {count:,}.")
     if count := sum(each.is_new_site and not each.reviewed for each in sightings):
         notes.append(
             f"Findings from a site where the model is not validated: {count:,}. They count as "
@@ -187,12 +187,12 @@ def _notes(field: Field) -> tuple[str, ...]:
     detected = {each.predicted for each in sightings if each.is_detection} - {None}
     if frozenset() in detected:
         notes.append(
-            "This detector knows no healthy class. A frame in which it found nothing counts as "
+            "This detector has no healthy class. A frame in which it found nothing counts as "
             "free of disease, even if it shows no plant."
         )
     elif detected and not any(is_healthy(label) for each in detected for label in each or ()):
         notes.append(
-            "Every sure finding of this detector is a disease. If the walk was logged without "
+            "Every ok finding of this detector is a disease. If the walk was logged without "
             "--gps or --plot, the frames in which it found nothing are missing, and the incidence "
             "is too high."
         )

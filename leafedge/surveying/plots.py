@@ -43,9 +43,11 @@ def read_plots(path: Path) -> dict[str, Outline]:
         else:
             others += 1
     if not parts:
-        raise InputError(f"{path} holds no polygon. Draw each plot as one, not as a line or point.")
+        raise InputError(
+            f"{path} contains no polygon. Draw each plot as a polygon, not as a line or a point."
+        )
     if others:
-        log.warning(f"{path}: features that are not polygons, and are left out: {others}")
+        log.warning(f"{path}: skipped features that are not polygons: {others}")
     return {name: shapely.union_all(polygons) for name, polygons in parts.items()}
 
 
@@ -72,7 +74,9 @@ def _features(path: Path) -> list[dict[str, Any]]:
     if not isinstance(kind, str):
         raise InputError(f"{path} is JSON but not GeoJSON. Export the plots as GeoJSON.")
     if (crs := _crs_name(document.get("crs"))) and not _IN_DEGREES.search(crs):
-        raise InputError(f"{path} is in {crs}, a projected or local system. {_REPROJECT}")
+        raise InputError(
+            f"{path} is in {crs}, a projected or local coordinate system. {_REPROJECT}"
+        )
     alone = document if kind == "Feature" else {"geometry": document}
     features = document.get("features") if kind == "FeatureCollection" else [alone]
     if not isinstance(features, list) or not all(isinstance(each, dict) for each in features):

@@ -95,7 +95,7 @@ components:
       description: Needed on any address but loopback, and wherever the server was given a token.
   responses:
     NoToken: {description: The token is missing or wrong., content: *error}
-    OtherSite: {description: The request came from a page of another site., content: *error}
+    OtherSite: {description: The request came from a page on another website., content: *error}
   schemas:
     Status:
       description: With `unsure` and `retake`, the label is only the best guess.
@@ -125,7 +125,7 @@ components:
         reason: {type: string, description: "Why the status is not `ok`, for people."}
         reason_code: {type: string, description: "The same, for programs."}
         site:
-          description: Whether the model knows the place. It takes 20 photos in one request to tell.
+          description: Whether the model knows the site. The check needs 20 photos in one request.
           type: string
           enum: [known, new, unchecked]
     Box:
@@ -156,8 +156,8 @@ components:
         task: {type: string, enum: [classify, patches, detect]}
         labels: {type: array, items: {type: string}}
         crops: {type: array, items: {type: string}}
-        languages: {type: array, items: {type: string}, description: Of its local names and advice.}
-        regions: {type: array, items: {type: string}, description: Those that it was trained on.}
+        languages: {type: array, items: {type: string}, description: The languages of its local names and advice.}
+        regions: {type: array, items: {type: string}, description: The regions that it was trained on.}
         synthetic: {type: boolean, description: It was trained on drawn leaves.}
         random_weights: {type: boolean, description: Its backbone was not pretrained.}
         licences: {type: object, additionalProperties: {type: string}}

@@ -61,7 +61,7 @@ class ReviewPage:
             wanted = _FILTERS[request.query_params.get("show", "all")]
             start = max(0, int(request.query_params.get("start", 0)))
         except (KeyError, ValueError) as error:
-            message = f"show is one of {', '.join(_FILTERS)}, and start is a number."
+            message = f"`show` must be one of {', '.join(_FILTERS)}, and `start` must be a number."
             raise HTTPException(400, message) from error
         photos = [p for p in self._review.photos.values() if wanted(p) and not p.is_unreadable]
         photos.sort(key=lambda photo: photo.name)

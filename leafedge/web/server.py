@@ -57,7 +57,7 @@ class Server:
         is_api: bool = False,
     ) -> None:
         if token is not None and not _TOKEN.fullmatch(token):
-            raise InputError("a token can hold only ASCII letters, digits and signs, and no spaces")
+            raise InputError("a token may contain only ASCII letters, digits and punctuation")
         self._host, listener = _listen(address)
         self.port = listener.getsockname()[1]
         is_private = ipaddress.ip_address(self._host).is_loopback
@@ -166,13 +166,15 @@ class _Guard:
         host, origin = request.headers.get("host", ""), request.headers.get("origin")
         # A browser names the site whose page sends a request. No other site's may send one.
         if origin is not None and origin.partition("://")[2] != host:
-            return HTTPException(403, "A page of another site cannot call this server.")
+            return HTTPException(403, "Requests from pages on other websites are not allowed.")
         if self._token and not secrets.compare_digest(_token_of(request), self._token.encode()):
             message = "Send this server's token in the header `Authorization: Bearer TOKEN`."
             return HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
         # Another site could point its own name at 127.0.0.1, and so pass as this one.
         if not self._token and not _LOOPBACK_HOST.fullmatch(host):
-            return HTTPException(403, "Call this server as 127.0.0.1, or start it with a token.")
+            return HTTPException(
+                403, "Connect to this server as 127.0.0.1, or start it with --token."
+            )
         return None
 
 
@@ -194,7 +196,9 @@ def _listen(address: str) -> tuple[str, socket.socket]:
         host = socket.gethostbyname(match[1] or "127.0.0.1")
         listener = socket.create_server((host, int(match[2])))
     except (OSError, UnicodeError) as error:
-        raise InputError(f"cannot serve on {address} ({error}). Change --listen.") from error
+        raise InputError(
+            f"cannot serve on {address} ({error}). Choose another address with --listen."
+        ) from error
     # asyncio leaves this off on a socket that it did not make, and each answer then waits 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return host, listener

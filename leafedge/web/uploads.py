@@ -39,7 +39,7 @@ async def read_uploads(headers: Headers, body: AsyncGenerator[bytes, None]) -> l
     uploads = []
     for field, value in form.multi_items():
         if isinstance(value, str):
-            raise InputError(f"The form's field {field} is text. {_ADVICE}")
+            raise InputError(f"The form's field {field} is text, not a file. {_ADVICE}")
         with value.file as file:
             uploads.append(Upload(value.filename or _UNNAMED, file.read()))
     if not (uploads and parser.is_complete):

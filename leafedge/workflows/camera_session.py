@@ -82,7 +82,7 @@ def run_camera(
             stack.callback(scout.close)
             scout.keep_advice(open_advice(bundle, answering.then))
         if source.is_live:
-            log.info(f"Watching {source.name}. Ctrl-C stops.")
+            log.info(f"Watching {source.name}. Press Ctrl-C to stop.")
         terminal = stack.enter_context(closing(Terminal(as_json)))
         voting = smoothing if smooth else None
         events = watch(
@@ -106,12 +106,12 @@ def run_camera(
             if answered == max_frames:
                 break
     if scout:
-        lost = f", and {scout.lost} lost" if scout.lost else ""
+        lost = f". Findings that could not be saved: {scout.lost}" if scout.lost else ""
         log.info(f"Findings added to {log_folder}: {scout.recorded}{lost}")
         if scout.repeated:
             log.warning(
-                f"{log_folder} already holds findings of {source.name}, so {scout.repeated} were "
-                "not added again. To log it with another model, track or plot, give a new --log."
+                f"{log_folder} already has findings from {source.name}, so {scout.repeated} were "
+                "not added again. To log it with another model, track or plot, use a new --log."
             )
     return not unread and not (scout and scout.lost)
 
@@ -119,7 +119,7 @@ def run_camera(
 def _new_site_warning(bundle: Path, source: Source, log_folder: Path | None) -> str:
     if log_folder or source.kind == "photos":
         return new_site_message(bundle, log_folder or Path(source.address))
-    return f"{new_site_message(bundle)} To collect them, run `camera` with --log PHOTOS."
+    return f"{new_site_message(bundle)} To collect photos, run `camera` with --log PHOTOS."
 
 
 def save_model_input(bundle: Path, capture: Capture, path: Path) -> None:

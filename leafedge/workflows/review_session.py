@@ -30,7 +30,7 @@ def run_review(folder: Path, bundle: Path | None, crop: str | None, listen: str)
             place = review.labels_path if photos == folder else f"{folder} when the review stops"
             log.info(f"Photos: {len(review.photos)}. Labels are saved in {place}")
             log.info(f"The review page is at {server.url}")
-            log.info("Ctrl-C stops.")
+            log.info("Press Ctrl-C to stop.")
             server.wait()
     if not (counts := review.counts()):
         return "No photo has a label yet."

@@ -43,5 +43,5 @@ def run_server(
             log.info(f"Programs must send the header `Authorization: Bearer {given}`.")
         if app:
             log.info("In a browser, that address opens the bundle's app.")
-        log.info("POST photos to /predict. Ctrl-C stops.")
+        log.info("POST photos to /predict. Press Ctrl-C to stop.")
         server.wait()

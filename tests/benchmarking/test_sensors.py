@@ -176,8 +176,8 @@ def test_a_weak_power_supply_marks_the_result(machine, monkeypatch, tmp_path):
     monkeypatch.setattr(local, "Board", machine.board)
     flags = bench(CLASSIFIER, tmp_path / "results").flags
     assert [flag.split(":")[0] for flag in flags] == [
-        "latency is tainted by undervoltage",
-        "latency is tainted by throttling",
+        "latency is unreliable because of undervoltage",
+        "latency is unreliable because of throttling",
     ]
 
 

@@ -334,14 +334,14 @@ def test_what_cannot_be_reviewed_gets_one_message(photos, log, start_review, tmp
         return line
 
     (tmp_path / "empty").mkdir()
-    assert "holds no JPEG" in refusal(tmp_path / "empty")
+    assert "contains no photos" in refusal(tmp_path / "empty")
     assert "is not a folder" in refusal(tmp_path / "missing")
     assert "Review each log by itself" in refusal(log.parent)
     assert "not a bundle" in refusal(photos, "--bundle", tmp_path / "empty")
     running = start_review(photos)
     assert "already being reviewed" in refusal(photos)
     other = write_photos(tmp_path / "other", [RED])
-    assert "Change --listen" in refusal(other, "--listen", running.server.port)
+    assert "address with --listen" in refusal(other, "--listen", running.server.port)
     running.close()
     header = json.loads(labels_path(photos).read_text())
     labels_path(photos).write_text(json.dumps(header | {"format_version": 99}))

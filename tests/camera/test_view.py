@@ -51,7 +51,7 @@ def test_the_page_follows_the_camera_and_never_keeps_an_old_answer(
         page.set_viewport_size({"width": width, "height": height})
         shows("#headline", HTML)
         assert page.evaluate("document.documentElement.scrollWidth") <= width
-    shows("#figures", "fps, age")
+    shows("#figures", "fps, frame age")
     wait_for(lambda: page.evaluate("document.images[0].naturalWidth"))
     assert page.locator("img").count() == 1 and page.locator("b").count() == 0
     stream.kill()
@@ -116,4 +116,6 @@ def test_a_terminal_gets_one_line_with_the_answer_rate_and_age(classifier, strea
             while chunk := screen.read(4096):
                 printed += chunk
     last = printed.decode().split("\n")[-2]
-    assert re.search(rf"\rok: {GREEN} \(\d+%\)  \|  [\d.]+ fps, age \d+ ms, \d+ dropped", last)
+    assert re.search(
+        rf"\rok: {GREEN} \(\d+%\)  \|  [\d.]+ fps, frame age \d+ ms, \d+ dropped", last
+    )

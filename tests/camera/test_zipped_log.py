@@ -70,8 +70,8 @@ def test_other_files_get_one_message(log, tmp_path):
     two = zipped(log.parent, tmp_path / "two.zip")
     (tmp_path / "cut.zip").write_bytes(two.read_bytes()[:500])
     for path, cause in (
-        (two, "holds 2 scouting logs"),
-        (zipped(tmp_path / "photos", tmp_path / "photos.zip"), "holds no scouting log"),
+        (two, "contains 2 scouting logs"),
+        (zipped(tmp_path / "photos", tmp_path / "photos.zip"), "contains no scouting log"),
         (tmp_path / "cut.zip", "is damaged"),
         (tmp_path / "photos/000.jpg", "is not a"),
     ):

@@ -49,7 +49,10 @@ def test_the_example_in_the_docs_goes_through_export_to_predict(tiny_run, drawn)
     (unsure,) = predicted("b", photo, "--lang=sw", "--min-score=1")
     assert unsure["status"] == "unsure" and unsure["name"] and "advice" not in unsure
     assert advice not in leafedge("predict", "b", photo, "--lang=sw", "--min-score=1").stdout
-    assert "It has: sw, en" in leafedge("predict", "b", photo, "--lang=fr", exit_code=2).stderr
+    assert (
+        "Its languages are: sw, en"
+        in leafedge("predict", "b", photo, "--lang=fr", exit_code=2).stderr
+    )
 
 
 def test_the_template_can_be_exported_and_gives_no_advice():

@@ -89,7 +89,7 @@ def test_no_confident_answer_is_never_0_of_0_passed():
     logits = logits_of(200, 0.3) / 10
     gate = gate_of(pairs(logits, logits))
     assert gate.verdict == "inconclusive"
-    assert "0 of 0" not in summary_of(gate) and "sure of no answer" in summary_of(gate)
+    assert "0 of 0" not in summary_of(gate) and "no confident answer" in summary_of(gate)
 
 
 def test_training_photos_decide_what_validation_photos_alone_cannot():

@@ -200,7 +200,7 @@ def test_the_telemetry_and_not_the_wording_of_a_flag_marks_a_latency_as_tainted(
     hot = result_of("hot", 1, telemetry=Telemetry(conditions=Conditions(throttled=True)))
     cool = result_of("cool", 2, flags=("every photo of tainted-field was seen in training",))
     notes = [row[0].note for row in latency_table(compare([hot, cool])[0]).rows]
-    assert notes == ["latency is tainted by throttling", ""]
+    assert notes == ["latency is unreliable because of throttling", ""]
 
 
 def test_tasks_and_power_modes_stay_apart(tmp_path):

@@ -64,7 +64,7 @@ def test_crops_go_by_their_other_names():
     engine = SimpleNamespace(run=lambda _: answer, info={})
     predictor, leaf = predictor_for(engine, spec()), draw_leaf("bean/rust", "lab", 0)
     assert predictor.predict(leaf, crop="Maize").label == "corn/rust"
-    with pytest.raises(InputError, match="Its crops: corn, grape"):
+    with pytest.raises(InputError, match="Its crops are: corn, grape"):
         predictor.predict(leaf, crop="coffee")
 
 

@@ -83,7 +83,7 @@ def test_litert_is_quiet(bundles):
 @pytest.mark.parametrize("format", ["onnx", "openvino", "tflite"])
 def test_a_model_that_the_runtime_cannot_read_is_one_message(tmp_path, format):
     bundle = stored_bundle(tmp_path / "bundle", format, b"from a later version")
-    with pytest.raises(leafedge.LeafedgeError, match=r"does not open .* checked with ONNX Runtime"):
+    with pytest.raises(leafedge.LeafedgeError, match=r"cannot load .* exported for ONNX Runtime"):
         leafedge.load(bundle)
 
 

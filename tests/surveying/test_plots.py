@@ -54,7 +54,7 @@ def test_holes_and_parts_work_anywhere_on_earth(origin):
     survey = leafedge.survey(log, plots=plots)
     rows = [(r["plot"], r["incidence"], r["units"]) for r in survey.rows if r["label"] == RUST]
     assert rows == [("split", 0.5, 2), ("holed", 0, 1), ("fallow", None, 0)]
-    assert survey.notes == ("Findings that lie in no plot, and are not counted: 2.",)
+    assert survey.notes == ("Findings outside every plot (not counted): 2.",)
     written, given = read_plots(Path("survey/survey.geojson")), read_plots(plots)
     assert all(written[name].hausdorff_distance(given[name]) < 1e-7 for name in given)
 
@@ -101,7 +101,7 @@ def test_plots_are_read_as_programs_and_people_save_them(caplog):
     path.write_text(path.read_text(), "utf-16")
     plots = read_plots(path)
     areas = {name: round(each.area / plots["7"].area, 2) for name, each in plots.items()}
-    assert areas == {"Río 1": 1.5, "Plot 2": 1, "7": 1} and "left out: 1" in caplog.text
+    assert areas == {"Río 1": 1.5, "Plot 2": 1, "7": 1} and "not polygons: 1" in caplog.text
     path.write_text(json.dumps(SQUARE["geometry"]))
     assert list(read_plots(path)) == ["Plot 1"]
 
@@ -113,7 +113,7 @@ def test_plots_are_read_as_programs_and_people_save_them(caplog):
         ("[" * 5000, "not GeoJSON"),
         ([1], "JSON but not GeoJSON"),
         ({"type": "FeatureCollection"}, "no list of features"),
-        ({"type": "Point", "coordinates": [1, 2]}, "holds no polygon"),
+        ({"type": "Point", "coordinates": [1, 2]}, "contains no polygon"),
         ({"type": "Polygon", "coordinates": [[[1, 2], ["x"]]]}, "not valid GeoJSON"),
         (feature("a", [[[5e5, 6e4], [5e5, 7e4], [6e5, 6e4]]]), "a has the corner.*projected"),
         (feature("a", [[[-30, 150], [-30, 151], [-31, 150]]]), "longitude first"),

@@ -18,7 +18,7 @@ def test_the_language_is_the_requests_then_the_servers_then_the_browsers(serve, 
     assert answer(free, accepted="de, sw;q=0.2, fr-CA;q=0.8")["lang"] == "fr"
     assert answer(free, accepted="de, fr;q=0")["lang"] == "sw"
     assert [answer(fixed, query, "fr")["lang"] for query in ("", "?lang=fr")] == ["sw", "fr"]
-    assert "It has: sw, fr" in answer(free, "?lang=de")["error"]
+    assert "Its languages are: sw, fr" in answer(free, "?lang=de")["error"]
     unsure = answer(free, "?lang=fr", colour="grey")
     assert unsure["status"] == "unsure" and "advice" not in unsure
 

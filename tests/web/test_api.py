@@ -79,8 +79,8 @@ def test_bad_input_gets_400_and_its_cause(colours, halves, serve, tmp_path):
         ("", bytes(path), {}, "not an image"),
         ("", f"http://127.0.0.1:{port}/health", {}, "not an image"),
         (f"?image={quote(str(path))}", b"", {}, "given: image"),
-        ("?crop=rice", photo, {}, "Its crops: bean"),
-        ("?crop=%ff%00", photo, {}, "Its crops: bean"),
+        ("?crop=rice", photo, {}, "Its crops are: bean"),
+        ("?crop=%ff%00", photo, {}, "Its crops are: bean"),
         ("?crop=bean&crop=rice", photo, {}, "crop, crop"),
         ("?Crop=bean", photo, {}, "?crop=NAME"),
         ("", form((None, bytes(path))), FORM, "is text"),
@@ -139,9 +139,9 @@ def test_no_page_of_another_site_is_answered(colours, serve):
 def test_what_cannot_be_served_gets_one_message(colours, serve, tmp_path):
     for arguments, words in (
         ([tmp_path], "not a bundle"),
-        ([colours, "--listen", serve(colours).port], "Change --listen"),
-        ([colours, "--listen", 0, "--token", "two words"], "no spaces"),
-        ([colours, "--listen", 0, "--token", ""], "no spaces"),
+        ([colours, "--listen", serve(colours).port], "address with --listen"),
+        ([colours, "--listen", 0, "--token", "two words"], "only ASCII"),
+        ([colours, "--listen", 0, "--token", ""], "only ASCII"),
         ([colours, "--tile"], "for detectors"),
     ):
         assert words in leafedge("serve", *arguments, exit_code=2).stderr

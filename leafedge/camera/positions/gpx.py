@@ -55,7 +55,7 @@ def read_track(path: Path) -> Track:
         )
     text = decode_text(path.read_bytes(), "cp1252").text.strip()
     if "<gpx" not in text or "<!ENTITY" in text:
-        raise InputError(f"{path} is not a plain GPX file. Export the track as GPX.")
+        raise InputError(f"{path} is not a plain GPX file. Export the track in GPX format.")
     gpxpy = require("gpxpy", "survey")
     try:
         points = list(gpxpy.parse(text).walk(only_points=True))

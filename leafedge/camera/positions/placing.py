@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Walk:
-    """What the user says of where and when a source was taken."""
+    """The user's options for where and when a source was recorded."""
 
     gps: str | None = None  # a GPX file, or gpsd's address
     start_time: datetime | None = None  # of a video, on the camera's clock
@@ -42,8 +42,10 @@ class Placer:
         if walk.start_time and source.kind != "video":
             raise InputError("--start-time is for a video. For another source, use --gps-offset.")
         if walk.gps and bool(address) != source.is_live:
-            fitting = "gpsd" if source.is_live else "the GPX track that was recorded with it"
-            raise InputError(f"--gps {walk.gps} does not suit {source.name}. Give {fitting}.")
+            fix = "A live source needs --gps gpsd"
+            if not source.is_live:
+                fix = "A video or photos need the GPX track that was recorded with them"
+            raise InputError(f"--gps {walk.gps} cannot be used with {source.name}. {fix}.")
         if address:
             self._receiver = Receiver(address)
         elif walk.gps:
@@ -69,7 +71,7 @@ class Placer:
             return self._receiver.position_at(frame.clock)
         if frame.path and (own := position_of(frame.path)):
             return own
-        # The time of a photo's file may be that of a copy, so it places nothing.
+        # The time of a photo's file may be that of a copy, so only an EXIF time is looked up.
         if self._track and (not frame.path or time_taken(frame.path)):
             return self._track.position_at(time)
         return None
@@ -96,15 +98,16 @@ class Placer:
                 span = _span(*self._track.span)
                 raise InputError(f"{problem}, and {self._walk.gps} runs {span}. {fix}")
             if is_logged:
-                log.warning(f"{problem}, so the time of its file is taken as its end. {fix}")
+                log.warning(f"{problem}, so it is assumed to end at its file's time. {fix}")
             return datetime.fromtimestamp(video.stat().st_mtime, timezone.utc) - duration
         if self._track:
             (first, last), begin = self._track.span, start + self._offset
             if begin > last or (duration and begin + duration < first):
                 raise InputError(
                     f"{self._walk.gps} runs {_span(first, last)}, but {video} runs "
-                    f"{_span(begin, begin + duration)}. If they are of one walk, give the video's "
-                    "true start with --start-time, or correct its clock with --gps-offset SECONDS."
+                    f"{_span(begin, begin + duration)}. If they are from the same walk, give the "
+                    "video's true start with --start-time, or correct its clock with "
+                    "--gps-offset SECONDS."
                 )
         return start
 

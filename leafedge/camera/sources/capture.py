@@ -55,7 +55,7 @@ def video_duration(path: Path) -> float:
 
 
 def _open_video(path: Path) -> tuple[ModuleType, Any]:
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # one message of ours says it all
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # our own error message is enough
     os.environ.setdefault("OPENCV_LOG_LEVEL", "OFF")
     cv2 = require("cv2", "camera")
     capture = cv2.VideoCapture(str(path.absolute()))
@@ -101,6 +101,6 @@ def _photo_frames(folder: Path, rotate: int) -> Generator[Frame, None, None]:
         modified = path.stat().st_mtime if path.exists() else path.lstat().st_mtime
         taken = time_taken(path) or datetime.fromtimestamp(modified, timezone.utc)
         content = None
-        with contextlib.suppress(ImageError):  # the model's turn reports it
+        with contextlib.suppress(ImageError):  # reported later, when the model reads it
             content = turned(decode(path).pixels, rotate) if rotate else None
         yield Frame(content or path, number, taken, 0, path=path)

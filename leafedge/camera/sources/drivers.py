@@ -26,7 +26,7 @@ Size = tuple[int, int]
 
 _CLOCK_DRIFT = 0.001  # how much slower than ours a camera's clock may run
 _CONTINUOUS_FOCUS = 2  # libcamera's AfModeEnum.Continuous
-_MOST_FPS, _LISTING_S = 30, 10
+_MAX_FPS, _LISTING_S = 30, 10
 _ARGUS_MODE = re.compile(rb"GST_ARGUS: (\d+) x (\d+) FR = \S+ fps Duration = (\d+)")
 
 
@@ -34,14 +34,14 @@ def usb(address: str, size: Size) -> Captures:
     cv2 = require("cv2", "camera")
     node = Path(f"/dev/video{address}" if address.isdigit() else address)
     if node.exists() and not os.access(node, os.R_OK | os.W_OK):
-        raise InputError('no permission. Run `sudo usermod -aG video "$USER"` and log in again')
+        raise InputError('permission denied. Run `sudo usermod -aG video "$USER"` and log in again')
     # JetPack's OpenCV would otherwise go through GStreamer, which ignores the settings below.
     backend = cv2.CAP_V4L2 if node.exists() else cv2.CAP_ANY
     capture = cv2.VideoCapture(int(address) if address.isdigit() else address, backend)
     try:
         if not capture.isOpened():
             raise LeafedgeError("it is unplugged, in use or not a camera")
-        # Uncompressed, USB 2 carries only 10 frames a second at 720p.
+        # Uncompressed, USB 2 carries only 10 frames per second at 720p.
         capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter_fourcc(*"MJPG"))
         capture.set(cv2.CAP_PROP_FRAME_WIDTH, size[0])
         capture.set(cv2.CAP_PROP_FRAME_HEIGHT, size[1])
@@ -174,16 +174,16 @@ def _argus_mode(address: str, size: Size) -> tuple[int, int]:
     ranked = []
     for number, found in enumerate(_ARGUS_MODE.findall(listing)):
         width, height, frame_ns = map(int, found)
-        fps = min(_MOST_FPS, round(1e9 / frame_ns))
+        fps = min(_MAX_FPS, round(1e9 / frame_ns))
         # Argus stretches the mode to the size that is asked for.
         stretch = round(abs(math.log(width * size[1] / (height * size[0]))), 1)
         rank = _enlargement((width, height), size), stretch, -fps, width * height
         ranked.append((rank, (number, fps)))
-    return min(ranked)[1] if ranked else (-1, _MOST_FPS)  # -1 leaves the choice to Argus
+    return min(ranked)[1] if ranked else (-1, _MAX_FPS)  # -1 leaves the choice to Argus
 
 
 def widen(pipe: int) -> None:
-    """A frame then crosses it in 3 turns instead of 40. Only Linux can do this."""
+    """Enlarges a pipe's buffer on Linux, so that a frame takes 3 writes instead of 40."""
     with contextlib.suppress(ImportError, OSError):
         from fcntl import F_SETPIPE_SZ, fcntl
 

@@ -77,7 +77,7 @@ class LiveCamera:
             self._connection = Connection(self._source, self._size)
             self._first_number = self._next_number
             deadline += _OPENING_S
-        fault = "no frame came"
+        fault = "no frame arrived in time"
         while (left := deadline - time.monotonic()) > 0:
             reply, pixels = self._connection.ask(left)
             if reply.error:
@@ -86,7 +86,7 @@ class LiveCamera:
             if pixels is None:
                 continue
             if time.monotonic() - reply.captured > STALE_S:
-                fault = "its frames come too late"
+                fault = f"its frames arrive more than {STALE_S:g} s late"
             elif self._last_pixels is not None and _are_equal(pixels, self._last_pixels):
                 fault = "its picture is frozen"  # a sensor's noise never repeats
             else:
@@ -102,7 +102,7 @@ class LiveCamera:
         return Frame(image, number, taken, reply.captured, is_live=True)
 
     def _outage(self, error: LeafedgeError) -> Fault:
-        """A stream may come up later. A camera that has never worked is the user's to mend."""
+        """A stream may come up later. A camera that has never worked is an error."""
         detail = self._disconnect()
         if isinstance(error, InputError):
             raise InputError(f"{self._source.name}: {error}") from error
@@ -192,7 +192,7 @@ class Connection:
                     data = pipe.read(math.prod(reply.shape))
                     pixels = np.frombuffer(data, np.uint8).reshape(reply.shape)
                 self._replies.put((reply, pixels))
-        self._replies.put((Reply(error="its reader crashed"), None))
+        self._replies.put((Reply(error="the process that reads it crashed"), None))
 
     def _listen(self, pipe: IO[bytes]) -> None:
         with pipe:

@@ -68,7 +68,7 @@ class _Slot:
                     if not self.is_wanted:
                         return
                     self._put(Reply(pixels.shape, number, captured), pixels)
-            self._put(Reply(error="it stopped sending"))
+            self._put(Reply(error="it stopped sending frames"))
         except Exception as error:  # camera libraries raise all kinds
             self._put(
                 Reply(error=str(error) or repr(error), is_lasting=isinstance(error, InputError))

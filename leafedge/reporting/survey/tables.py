@@ -81,10 +81,10 @@ def survey_summary(survey: Surveyed, advice: Advice, language: str | None) -> st
         if day.day is None:
             lines.append(f"{plot}: not walked")
             continue
-        site = ", not validated" if day.not_validated else ""
+        site = ", model not validated at this site" if day.not_validated else ""
         lines.append(f"{plot}, {day.day}: {counted(day)}, {percent(day.unsure or 0)} unsure{site}")
         if not day.diseased:
-            lines.append("  no sure answer")
+            lines.append("  incidence unknown: every answer was unsure")
         elif not day.diseased.value:
             lines.append(f"  no disease found ({interval(day.diseased)})")
         for label, estimate in diseases(day).items():
@@ -93,6 +93,7 @@ def survey_summary(survey: Surveyed, advice: Advice, language: str | None) -> st
                 f"  {text.name or label}: {percent(estimate.value)} ({interval(estimate)})"
             )
             lines += [f"    {line}" for line in (text.advice or "").splitlines()]
+    lines.append("The percentages in brackets are 95% intervals.")
     return "\n".join([*lines, *survey.notes])
 
 

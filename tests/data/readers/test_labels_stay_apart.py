@@ -52,7 +52,7 @@ def test_text_in_another_encoding(tmp_path, caplog, names, encoding):
     assert diseases(read(root, encoding=encoding, labels=rules)) == ["étiolé", names[1]]
     assert "--encoding" not in caplog.text
     assert len(set(diseases(read(root)))) == 2
-    assert caplog.text.count("labels.csv: not Unicode") == 1 and "--encoding" in caplog.text
+    assert caplog.text.count("csv: the text is not Unicode") == 1 and "--encoding" in caplog.text
 
 
 def test_western_text_needs_no_option(tmp_path, caplog):
