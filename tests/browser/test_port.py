@@ -73,7 +73,9 @@ def test_inputs_of_any_shape_are_pythons():
             replace(crop, filter="bilinear"),
             Preprocessing.whole("letterbox", width, height),
             Preprocessing.whole("stretch", width, height),
-        ][number % 4]
+            replace(crop, mode="stretch_crop"),  # this and the next are for imported models
+            replace(crop, rounding="floor_size_floor_offset"),
+        ][number % 6]
         image = Image.fromarray(models.texture(rng, *rng.integers(5, 200, 2).tolist()))
         picture = Picture(image, image.size)
         expected = b64encode(shape.apply(picture).tobytes()).decode()

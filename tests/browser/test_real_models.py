@@ -12,6 +12,8 @@ from commands import leafedge
 from PIL import Image
 from ports.models import encoded
 
+from leafedge.data.drawn import draw_leaf
+
 pytestmark = pytest.mark.full
 FIXTURES = Path(__file__).parents[1] / "fixtures/version-1c"
 
@@ -72,6 +74,21 @@ def test_a_trained_detector_gives_pythons_boxes(host, new_phone, tmp_path):
             assert [found["score"], *found["xyxy"]] == pytest.approx(
                 [box["score"], *box["xyxy"]], rel=2e-3
             )
+
+
+def test_an_imported_model_gives_pythons_answers(host, new_phone, tmp_path):
+    """It stretches before it crops, and limits how far a large JPEG is reduced."""
+    run, bundle = FIXTURES.with_name("additions-1") / "imported-run", tmp_path / "site"
+    leafedge("export", run, "--target=web", "--precision=fp32", "--out", bundle)
+    (photos := tmp_path / "photos").mkdir()
+    for seed, size in enumerate([(96, 72), (301, 403), (500, 260), (1600, 1200)]):
+        draw_leaf("bean/rust", "field", seed, size).save(photos / f"{seed}.jpg", quality=95)
+    phone = new_phone().open(host(bundle).url)
+    phone.pick(*photos.iterdir())
+    expected, findings = predicted(bundle, photos), phone.findings()
+    assert_agrees(findings, expected)
+    for name, answer in expected.items():
+        assert findings[name]["confidence"] == pytest.approx(answer["confidence"], abs=0.02)
 
 
 def test_in_firefox(starter, field_photos, host, tmp_path):
