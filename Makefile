@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DATA ?=
 
-.PHONY: setup demo test test-full test-arm lint constraints android
+.PHONY: setup demo test test-full test-arm lint docs constraints android
 
 setup: .venv/.ready
 
@@ -43,6 +43,9 @@ lint: setup node_modules/.ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	npm run --silent lint
+
+docs: setup
+	$(BIN)/mkdocs build --quiet --strict
 
 # Pins what is installed now. Run it after the tests pass with new versions.
 constraints:

@@ -1,0 +1,58 @@
+site_name: leafedge
+site_description: Crop-disease models for edge devices
+site_dir: build/site
+strict: true
+use_directory_urls: false # so that the pages also open from a folder
+
+theme:
+  name: readthedocs
+  highlightjs: false
+  navigation_depth: 2
+
+markdown_extensions:
+  - mkdocs-click
+
+validation:
+  omitted_files: warn
+  anchors: warn
+  unrecognized_links: warn
+
+nav:
+  - index.md
+  - tutorial.md
+  - Make a model:
+      - starter-model.md
+      - data.md
+      - audit.md
+      - training.md
+      - detectors.md
+      - importing.md
+  - Put it on a device:
+      - exporting.md
+      - targets.md
+      - deploying.md
+      - browser.md
+      - android.md
+  - Use it in the field:
+      - predicting.md
+      - camera.md
+      - serving.md
+      - survey.md
+      - advice.md
+  - Learn a new farm:
+      - adapting.md
+      - review.md
+  - Measure and compare:
+      - benchmarking.md
+      - report.md
+      - studies.md
+  - Reference:
+      - glossary.md
+      - commands.md
+      - python.md
+      - data-formats.md
+      - datasets.md
+      - formats.md
+      - results.md
+      - speed.md
+      - architecture.md
