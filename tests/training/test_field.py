@@ -16,7 +16,7 @@ from leafedge.training.cache import ArrayCache, weights_digest
 from leafedge.training.classify.classifier import fit_on_features
 from leafedge.training.classify.distill import _teacher_outputs
 from leafedge.training.classify.explain import grad_cam
-from leafedge.training.classify.features import feature_cache
+from leafedge.training.classify.features import feature_cache, photo_features
 from leafedge.training.classify.model import build_classifier
 from leafedge.training.classify.recipes import RECIPES, student_recipe
 from leafedge.training.classify.tuning.loop import label_targets
@@ -191,3 +191,16 @@ def test_other_taps_of_one_backbone_get_other_cached_features():
     feature_cache(first).put(np.ones(4), "photo")
     assert feature_cache(first).get("photo") is not None
     assert feature_cache(second).get("photo") is None
+
+
+def test_bfloat16_features_are_close_to_float32_ones_and_cached_apart(field_run):
+    photos = Manifest.load(field_run).in_split("val")[:4]
+
+    def features(**settings):
+        tiny = {"model": "test_vit", "weights": "none", "size": 32} | settings
+        model, spec, _ = build_classifier(RECIPES["field"].with_overrides(tiny), ["a/a", "a/b"], 0)
+        return photo_features(model.encoder, spec.preprocessing, photos)
+
+    exact, rounded = features(), features(cpu_bfloat16=True)
+    assert rounded.dtype == torch.float32 and not torch.equal(exact, rounded)
+    assert torch.cosine_similarity(exact, rounded).min() > 0.999

@@ -51,9 +51,9 @@ def photo_features(
     with ThreadPoolExecutor(usable_cores()) as pool:
         for batch in track(batches, "extracting features", unit="batch"):
             pixels = pool.map(lambda index: input_for(photos[index], preprocessing, view), batch)
-            with torch.no_grad():
+            with torch.no_grad(), torch.autocast("cpu", enabled=encoder.cpu_bfloat16):
                 computed = encoder(torch.from_numpy(np.stack(list(pixels))).to(device))
-            for index, row in zip(batch, computed.cpu().numpy(), strict=True):
+            for index, row in zip(batch, computed.float().cpu().numpy(), strict=True):
                 rows[index] = row
                 cache.put(row, *keys[index])
     return torch.from_numpy(np.array(rows)).to(device)

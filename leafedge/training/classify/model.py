@@ -36,6 +36,7 @@ class Encoder(nn.Module):
 
     mean: Tensor
     scale: Tensor
+    cpu_bfloat16 = False  # for the features that training caches; an export is never affected
 
     def __init__(
         self, backbone: Any, mean: Sequence[float], std: Sequence[float], taps: Sequence[str] = ()
@@ -132,6 +133,8 @@ def build_classifier(
     backbone = create_backbone(recipe.model, size, recipe.weights, recipe.model_args)
     taps = usable_taps(backbone, recipe.taps)
     model = Classifier(Encoder(backbone, mean, std, taps), labels, recipe.head).eval()
+    if recipe.cpu_bfloat16:  # only then an attribute of its own, which changes its cache key
+        model.encoder.cpu_bfloat16 = True
     try:
         with torch.no_grad():
             outputs = model(torch.zeros(1, size, size, 3, dtype=torch.uint8))

@@ -30,6 +30,8 @@ class Recipe:
     decoding: Literal["greedy", "joint"] = "greedy"
     scheme: Literal["70/15/15", "80/20"] = "70/15/15"
     target_accuracy: Share = 0.85
+    # Mixed precision on a CPU. It is slower unless the CPU has AVX-512 BF16 or AMX.
+    cpu_bfloat16: bool = False
 
     # The input. None takes the value that timm gives for the weights.
     size: Annotated[int, Meta(ge=16)] | None = None

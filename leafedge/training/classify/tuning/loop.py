@@ -122,9 +122,10 @@ class Tuning:
         targets = objective.targets.cpu()
         chances = class_weights(targets, len(spec.labels))[targets]
         self.chances = chances.where(targets != UNLABELLED, 1) if recipe.weighted_sampler else None
-        self.mixed = self.device.type == "cuda"
-        has_bf16 = self.mixed and torch.cuda.is_bf16_supported(including_emulation=False)
-        self.half = torch.float16 if self.mixed and not has_bf16 else torch.bfloat16
+        on_gpu = self.device.type == "cuda"
+        self.mixed = on_gpu or recipe.cpu_bfloat16
+        has_bf16 = not on_gpu or torch.cuda.is_bf16_supported(including_emulation=False)
+        self.half = torch.bfloat16 if has_bf16 else torch.float16
         self.scaler = torch.amp.GradScaler(enabled=self.half == torch.float16)
         self.history: list[dict[str, float]] = []
         self.best_weights: dict[str, Tensor] = {}
