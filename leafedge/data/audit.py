@@ -181,8 +181,8 @@ def _findings(
             )
         if each.skipped or each.box_faults:
             yield (
-                f"{each.name}: {len(each.skipped)} skipped files and {len(each.box_faults)} box "
-                "faults. The audit page lists them."
+                f"{each.name}: skipped files: {len(each.skipped)}; box faults: "
+                f"{len(each.box_faults)}. The audit page lists them."
             )
         if each.imbalance >= 10:
             smallest = min(each.classes, key=each.classes.__getitem__)
@@ -198,7 +198,7 @@ def _findings(
             )
     if conflicts := sum(pair.conflict for pair in pairs):
         yield (
-            f"{conflicts} pairs show one photo under two labels. Correct or remove one photo of "
+            f"Pairs of copies with conflicting labels: {conflicts}. Correct or remove one photo of "
             "each pair."
         )
     yield from _box_mismatches(datasets)

@@ -26,6 +26,7 @@ NAMES = ("rust", "healthy", "leaf spot")
         ("a.txt", "rust, healthy, leaf spot"),
         ("a.txt", "['rust', 'healthy', 'leaf spot']"),
         ("a.csv", 'name;id\n"leaf spot";2\nrust;0\nhealthy;1\n;\n'),
+        ("a.csv", "note,class_index,class,size\n,1,healthy,9\nok,0,rust,9\n,2,leaf spot,9\n"),
         ("a.json", '{"healthy": 1, "leaf spot": 2, "rust": 0}'),
         ("a.json", '{"id2label": {"2": "leaf spot", "0": "rust", "1": "healthy"}}'),
         ("a.yaml", "nc: 3\nnames:\n  0: rust\n  1: healthy\n  2: leaf spot"),
@@ -41,6 +42,16 @@ def test_a_list_that_leaves_the_order_in_doubt_is_refused(tmp_path, text):
     (tmp_path / "a.txt").write_text(text)
     with pytest.raises(InputError, match="does not list classes"):
         read_class_list(tmp_path / "a.txt", None)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("a.json", '["rust", ""]'), ("a.csv", "index,name\n"), ("a.csv", "index,name\n0,\n1,\n")],
+)
+def test_a_list_that_lacks_names_is_refused(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match="each needs a name"):
+        read_class_list(tmp_path / name, None)
 
 
 @given(st.permutations(range(12)))

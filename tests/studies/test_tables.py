@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from commands import TINY as TINY_FLAGS
+from commands import leafedge
 from scenes import LABELS, write_scenes
 from sklearn.metrics import accuracy_score, f1_score
 from studies.studies import TINY, study, table, written
@@ -174,6 +176,17 @@ def test_the_clean_protocol_keeps_copies_of_test_photos_from_training(sources, d
     (run,) = (tmp_path / "out/runs").iterdir()
     assert len(tested) == 9
     assert not {a.id for a in tested} & {p.id for p in Manifest.load(run).in_split("train", "val")}
+
+
+def test_the_report_says_when_the_starting_weights_had_learned_test_photos(drawn, tmp_path):
+    earlier = tmp_path / "earlier"
+    leafedge("train", drawn[0], *TINY_FLAGS, "--seed=1", "--set=views=[]", "--out", earlier)
+    settings = TINY["settings"] | {"weights": str(earlier)}
+    done = study(tmp_path, datasets={"lab": drawn[0]}, settings=settings)
+    (tested,) = answers(tmp_path, ["lab"], "lab")
+    (run,) = (tmp_path / "out/runs").iterdir()
+    left_out = len(Manifest.load(run).in_split("test")) - len(tested)
+    assert left_out and f"{left_out} test photos are not scored" in done.stdout
 
 
 def test_the_page_says_how_each_table_was_made_and_keeps_names_as_text(sources, page):

@@ -22,6 +22,8 @@ _MAP_FILE = re.compile(r"label|class|categor|disease|name|map|^data(set)?$")
 _COUNTS = re.compile(r"count|stat|distrib|weight|freq|total|size")
 _MAP_KEYS = ("id2label", "label2id", "classtoidx", "names", "classes", "classnames", "labels")
 _MODEL_KEYS = (*_MAP_KEYS, "labelnames", "idxtoclass")
+_NUMBER_HEADING = re.compile(r"(class|label|category)?(id|index|idx|number)")
+_NAME_HEADING = re.compile(r"(class|label|category|disease)(name)?|name")
 _MAX_MAP_BYTES = 2**20
 
 
@@ -69,10 +71,11 @@ def read_class_list(path: Path, encoding: str | None) -> tuple[str, ...]:
         names = names or _in_order(document)
     else:
         names = _in_lines(text, is_table=suffix in (".csv", ".tsv"))
-    if not names:
+    if not names or not all(map(str.strip, names)):
         raise InputError(
             f"{path} does not list classes. Write one name per line, in the order of the model's "
-            "outputs. If they are numbered, no number may be missing or repeated."
+            "outputs. If they are numbered, each needs a name, and no number may be missing or "
+            "repeated. In a table, head the two columns `index` and `name`."
         )
     return names
 
@@ -89,13 +92,28 @@ def _in_lines(text: str, is_table: bool) -> tuple[str, ...]:
         is_numbered = all(map(_NUMBERED.fullmatch, lines))
         return _in_order(_stated(lines)) if is_numbered else tuple(lines)
     separator = max("\t;,", key=lambda each: sum(each in line for line in lines))
-    rows = [[c.strip() for c in row if c.strip()] for row in csv.reader(lines, delimiter=separator)]
-    rows = [row for row in rows if row]
-    if len(rows) == 1 or all(len(row) == 1 for row in rows):
+    table = _without_other_columns(list(csv.reader(lines, delimiter=separator)))
+    rows = [cells for row in table if (cells := [c.strip() for c in row if c.strip()])]
+    has_names = any(whole_number(cell) is None for row in rows for cell in row)
+    if (len(rows) == 1 or all(len(row) == 1 for row in rows)) and (has_names or not is_table):
         return tuple(cell for row in rows for cell in row)
     rows = [row for row in rows if any(whole_number(cell) is not None for cell in row)]
     is_map = all(len(row) == 2 for row in rows)
     return _in_order(_either_way([(row[0], row[1]) for row in rows])) if is_map else ()
+
+
+def _without_other_columns(table: list[list[str]]) -> list[list[str]]:
+    """The numbers and names below a header, if it has exactly one column for each."""
+    for start, header in enumerate(table, 1):
+        numbers, names = (
+            [at for at, heading in enumerate(header) if pattern.fullmatch(spelling(heading))]
+            for pattern in (_NUMBER_HEADING, _NAME_HEADING)
+        )
+        if len(numbers) == len(names) == 1:
+            return [
+                [c for at, c in enumerate(row) if at in numbers + names] for row in table[start:]
+            ]
+    return table
 
 
 def _in_order(names: Any) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """YAML as users write it. PyYAML alone keeps the last of two equal keys, and says nothing."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -14,13 +15,13 @@ _MAX_VALUES = 100_000
 def load_yaml(text: str, origin: object, typed: bool = False) -> Any:
     """Unless `typed`, every value is text, so that a class called `no` is not False."""
     compose_yaml(text, origin)
-    with _faults_of(origin):
+    with _faults_of(text, origin):
         return yaml.safe_load(text) if typed else yaml.load(text, yaml.BaseLoader)
 
 
 def compose_yaml(text: str, origin: object) -> yaml.Node | None:
     """The checked nodes, which keep their line numbers."""
-    with _faults_of(origin):
+    with _faults_of(text, origin):
         root = yaml.compose(text, yaml.BaseLoader)
         if root is not None and _size(root, {}, origin) > _MAX_VALUES:
             raise InputError(
@@ -31,11 +32,15 @@ def compose_yaml(text: str, origin: object) -> yaml.Node | None:
 
 
 @contextmanager
-def _faults_of(origin: object) -> Iterator[None]:
+def _faults_of(text: str, origin: object) -> Iterator[None]:
     try:
         yield
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         fault = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
+        if "\xa0" in text:  # invisible, and common in text that was copied from a web page
+            fault += ". It contains non-breaking spaces. Replace them with ordinary spaces."
+        elif re.search(r"^ *\t", text, re.MULTILINE):
+            fault += ". Indent with spaces, not tabs."
         raise InputError(f"{origin} is not valid YAML: {fault}") from error
 
 

@@ -121,6 +121,13 @@ def _cautions(findings: Findings) -> Iterator[str]:
         )
     if untrained := {t.contender.title for t in findings.trials if t.origin.random_weights}:
         yield f"These models started from random weights: {', '.join(sorted(untrained))}."
+    if findings.options.protocol == "clean":
+        for trial in (each for each in findings.trials if each.seen):
+            yield (
+                f"{len(trial.seen)} test photos are not scored for {trial.contender.title} on "
+                f"{findings.source_of(trial)}, because it or the model that it started from had "
+                "learned from them."
+            )
     for failure in findings.failures:
         first, *rest = failure.splitlines()
         yield f"Failed: {first} {rest[-1]}" if rest else f"Failed: {first}"
