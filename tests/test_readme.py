@@ -17,7 +17,8 @@ from leafedge.formats.scouting import read_findings
 from leafedge.training.classify.recipes import RECIPES
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "android/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / name for name in ("README.md", "CONTRIBUTING.md", "android/README.md")]
+PAGES += sorted(ROOT.glob("docs/*.md"))
 
 
 def test_its_commands_take_an_unlisted_crop_from_photos_to_a_report(drawn, tmp_path, monkeypatch):
@@ -35,8 +36,10 @@ def test_its_commands_take_an_unlisted_crop_from_photos_to_a_report(drawn, tmp_p
     video.release()
 
     lines = re.findall(r"^    leafedge (.*)", PAGES[0].read_text(), re.MULTILINE)
-    # Of the two `bench` lines, the one for the other farm is kept.
-    ran = {line.split()[0]: leafedge(*shlex.split(line, comments=True)) for line in lines}
+    results = [(line.split()[0], leafedge(*shlex.split(line, comments=True))) for line in lines]
+    first, adapted, _ = (done.stdout for command, done in results if command == "predict")
+    assert "coffee/" not in first and "coffee/rust" in adapted
+    ran = dict(results)  # the last use of each command
     printed = {command: done.stdout for command, done in ran.items()}
     assert "coffee/" in printed["predict"] and "macro_f1" in printed["bench"]
     assert next(iter(read_findings(Path("scouting")))).label.startswith("coffee/")
