@@ -86,7 +86,8 @@ def audit(data: tuple[str, ...], out: Path, as_json: bool, **flags: Any) -> None
     ]
     if rows:
         _echo("")
-        click.echo(table([("overlap of", "and", "same pixels", "with near copies"), *rows]))
+        headings = "dataset", "shares photos with", "exact copies", "exact and near copies"
+        click.echo(table([headings, *rows]))
     _echo("")
     for finding in result.findings or ["No leaks, conflicting labels or broken files were found."]:
         _echo(finding)

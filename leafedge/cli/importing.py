@@ -50,7 +50,7 @@ from leafedge.cli.flags import added_data_flags, set_flag, trust_checkpoint_flag
 @click.option(
     "--first-slot",
     type=click.IntRange(0, 1),
-    help="For a checkpoint of RF-DETR 1.4.1 or older, the output index of its first class.",
+    help="For a checkpoint of RF-DETR 1.5 or older, the output index of its first class.",
 )
 @set_flag("Set target_accuracy=0.95, or pass arguments to timm: 'model_args={img_size: 192}'.")
 @trust_checkpoint_flag
