@@ -14,6 +14,7 @@ from leafedge.machine import describe_machine
 from leafedge.optional import require
 
 _CONVERTER = "openvino.tools.ovc"
+_SMALL_MODEL_BYTES = 16_000_000
 
 
 class OpenVinoEngine:
@@ -48,6 +49,10 @@ class OpenVinoEngine:
     ) -> Any:
         """OpenVINO's own cache goes by a file's name and date, and is not written atomically."""
         core = openvino.Core()
+        if path.with_suffix(".bin").stat().st_size < _SMALL_MODEL_BYTES:
+            # The compiler of fused kernels takes more memory than it saves a small model in time.
+            with contextlib.suppress(RuntimeError):  # not every release has the setting
+                core.set_property("CPU", {"SNIPPETS_MODE": "DISABLE"})
         if checksum is None:
             return core.compile_model(str(path), "CPU", settings)
         key = checksum, openvino.__version__, settings, describe_machine()
