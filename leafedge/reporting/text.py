@@ -33,14 +33,14 @@ def bundle_summary(bundle: Bundle) -> str:
         lines.append(
             f"{variant.name}{mixed}: {gate.verdict} (checked on {variant.checked_with['runtime']})"
         )
-        gap = f"{gate.max_probability_gap:.1g}"
-        lines.append(f"  Its {view.outputs} are within {gap} of the trained model's.")
+        gap = f"{gate.max_probability_gap:.2g}"
+        lines.append(f"  Its {view.outputs} differ from the trained model's by up to {gap}.")
         if gate.recorded:
             lines.append(f"  This check was not run now. It was recorded {gate.recorded}.")
         if gate.regions:
             lines.append(_gate_table(gate, view))
             lines += [
-                f"  {name} is inconclusive: {region.advice}."
+                f"  The check is inconclusive in {name}: {region.advice}."
                 for name, region in gate.regions.items()
                 if region.verdict == "inconclusive"
             ]
@@ -119,7 +119,7 @@ def _regions_table(result: Result) -> str:
         for label in dict.fromkeys(key.partition(":")[2] for key in region.metrics if ":" in key):
             cells = [with_interval(region.metrics[f"{ap}:{label}"]) for ap in view.class_metrics]
             rows.append((f"  {label}", "", "", *cells, *[""] * (len(metrics) - len(cells))))
-    return f"{table(rows)}\n  Scores are percentages, with 95% intervals in brackets."
+    return table(rows)
 
 
 def _title(origin: Origin) -> str:

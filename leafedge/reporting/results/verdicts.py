@@ -26,6 +26,8 @@ def judge(comparison: Comparison, device: str, budget_ms: float | None) -> Verdi
     if not judged:
         fastest = min(here, key=_p90)
         why = "no region in common" if any(e.scores for e in here) else "no shared test photos"
+        if not any(entry.result.regions for entry in here):
+            why = "no test photos"
         return Verdict(
             device,
             None,
