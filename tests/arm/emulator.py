@@ -1,5 +1,6 @@
 """Debian for aarch64 in a folder, run by QEMU in a namespace that has no network."""
 
+import os
 import shutil
 import subprocess
 from dataclasses import dataclass
@@ -18,7 +19,18 @@ for each in /dev /proc /sys $shared; do  # ONNX Runtime aborts without /sys
     mkdir -p "$root$each"
     mount --rbind "$each" "$root$each"
 done
+mount --bind "$HOME/cpuinfo" "$root/proc/cpuinfo"
 exec chroot "$root" /usr/bin/env -C "$folder" "$@"
+"""
+# QEMU 7 passes the host's /proc/cpuinfo through, and LiteRT crashes if that lists no ARM core.
+_CORTEX_A72 = """processor\t: {}
+Features\t: fp asimd evtstrm crc32 cpuid
+CPU implementer\t: 0x41
+CPU architecture: 8
+CPU variant\t: 0x0
+CPU part\t: 0xd08
+CPU revision\t: 3
+
 """
 _ENVIRONMENT = {
     "QEMU_CPU": "cortex-a72",  # the Raspberry Pi 4's core
@@ -33,6 +45,9 @@ class Emulator:
     root: Path
     shared: tuple[Path, ...]  # the host's folders that it sees, under the same paths
     home: Path
+
+    def __post_init__(self):
+        (self.home / "cpuinfo").write_text("".join(map(_CORTEX_A72.format, range(os.cpu_count()))))
 
     def run(self, *command, cwd):
         shared = ":".join(map(str, self.shared))
