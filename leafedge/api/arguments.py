@@ -37,7 +37,7 @@ def check_choice(flag: str, value: object, choices: Collection[str]) -> None:
 
 
 def check_number(flag: str, value: Any, kind: Any, low: float, high: float = math.inf) -> None:
-    """None passes, since it stands for a flag that was not given."""
+    """None is accepted, because it means that the flag was not given."""
     if value is not None and not (isinstance(value, kind) and low <= value <= high):
         noun = "a whole number" if kind is int else "a number"
         limits = f"of at least {low}" if high == math.inf else f"from {low} to {high}"

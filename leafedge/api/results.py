@@ -9,7 +9,7 @@ from leafedge.errors import LeafedgeError
 
 @dataclass(frozen=True)
 class _Written:
-    """Stands for its file or folder wherever a path is taken."""
+    """A result that can be used as the path of its file or folder."""
 
     path: Path
     summary: str = field(repr=False)  # what the command prints

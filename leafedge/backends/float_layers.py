@@ -1,4 +1,4 @@
-"""Which nodes of a graph stay in float. Their position decides, and never their names."""
+"""Chooses the nodes of a graph that stay in float, by their position and not by name."""
 
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass

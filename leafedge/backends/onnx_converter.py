@@ -1,4 +1,4 @@
-"""Float ONNX to FP16 and INT8, for ONNX Runtime and for TensorRT."""
+"""Converts float ONNX to FP16 and INT8, for ONNX Runtime and for TensorRT."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Float ONNX to OpenVINO IR."""
+"""Converts float ONNX to OpenVINO IR."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Float TFLite to FP16 and INT8."""
+"""Converts float TFLite to FP16 and INT8."""
 
 import re
 from pathlib import Path

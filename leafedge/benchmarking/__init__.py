@@ -1,1 +1,1 @@
-"""The device runner: accuracy per region and latency by stage, from the exported model."""
+"""Measures a bundle on a device: accuracy per region, and latency by stage."""

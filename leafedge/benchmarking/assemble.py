@@ -174,7 +174,7 @@ def _board_flags(telemetry: Telemetry) -> Iterator[Flag]:
 
 
 def _file_name(result: Result) -> str:
-    """Only the same measurement, made again, replaces a result."""
+    """The name hashes what was measured, so only a repeat replaces a result."""
     identity = (
         (result.model_sha256, result.origin, result.target, result.options),
         (result.device, result.engine, result.telemetry.power_mode),
@@ -215,7 +215,7 @@ def _save_mistakes(
 
 
 def _preview(path: Path, answer: Answer, wrong: Box | None) -> bytes:
-    """Saved without the photo's metadata, so that a report does not give a farm's place away."""
+    """Saved without the photo's metadata, so that a report does not reveal a farm's location."""
     picture = decode(path, _PREVIEW_SIDE)
     pixels = picture.pixels
     pixels.thumbnail((_PREVIEW_SIDE, _PREVIEW_SIDE))

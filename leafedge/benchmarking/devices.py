@@ -19,7 +19,7 @@ LOCAL = "local"
 
 
 def ssh_address(device: str) -> Address | None:
-    """None for this machine or a phone. What is no device at all is refused."""
+    """None for this machine or a phone. Raises InputError for an invalid device."""
     return None if device == LOCAL or device.partition(":")[0] == "adb" else Address.parse(device)
 
 

@@ -32,7 +32,7 @@ class Job:
 
     @property
     def timed_photos(self) -> list[Photo]:
-        """The same ones on every device."""
+        """The photos that are timed, which are the same on every device."""
         return sorted(self.photos, key=lambda photo: photo.id)[:_TIMED_PHOTOS]
 
 
@@ -50,6 +50,6 @@ class Measurement:
 
 
 def replaced_runtime(model_format: str, runtime: str) -> str | None:
-    """The format's own runtime, if `runtime` only stood in for it and so says nothing of it."""
+    """The format's own runtime, if `runtime` was only a substitute for it."""
     backend = BACKENDS.get(model_format)
     return backend.runtime if backend and backend.stand_in and runtime != backend.runtime else None

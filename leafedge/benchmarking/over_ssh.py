@@ -45,7 +45,7 @@ class SshDevice:
             ) from error
 
     def forget_last_job(self) -> None:
-        """Only once its result is safe on the host."""
+        """Call this only after the job's result is saved on the host."""
         with contextlib.suppress(DeviceLostError):
             self._link.run(f"rm -f {self._job}.json {self._job}.done")
 
@@ -92,7 +92,7 @@ class SshDevice:
         return there
 
     def _find_python(self, folder: Path, there: str, formats: list[str]) -> str:
-        """The bundle's own, else one that was set up for an earlier bundle, else the system's."""
+        """The bundle's own Python, or else an earlier bundle's, or else the system's."""
         own = f"{there}/.venv/bin/python"
         install = f"sh {there}/install.sh"
         installed, *others = map(worker.portable_package, formats)
@@ -125,5 +125,5 @@ class SshDevice:
 
 
 def _name_for(*content: object) -> str:
-    """Names on the device follow from content, so that nothing there is replaced by another."""
+    """Files on the device are named by their content, so that none overwrites another."""
     return digest(*content)[:12]

@@ -93,7 +93,7 @@ def _try_lock(file: IO[str], wait: bool = False) -> bool:
 
 
 class _Unbreakable(io.TextIOBase):
-    """stderr, for which a broken link is no error."""
+    """A stderr that ignores a broken connection."""
 
     def write(self, text: str) -> int:
         with contextlib.suppress(OSError):

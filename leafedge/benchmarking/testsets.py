@@ -77,7 +77,7 @@ def _stored_manifest(folder: Path, bundle: Bundle) -> tuple[Manifest, str] | Non
 
 
 def _intact_regions(manifest: Manifest) -> tuple[Manifest, tuple[str, ...]]:
-    """A region with a test photo moved or changed is not scored: its figure would be another's."""
+    """A region is not scored if a test photo has moved or changed, as its test set would differ."""
     kept: list[Photo] = []
     damaged = []
     for region, photos in by_region(manifest.in_split("test")).items():

@@ -45,7 +45,7 @@ class Device:
 
 
 def named_devices(addresses: Iterable[str], file: Path | None) -> list[Device]:
-    """Each once, so that none is rolled back twice."""
+    """Removes duplicates, so that no device is rolled back twice."""
     devices = [*map(Device.parse, addresses), *(_read_devices(file) if file else ())]
     if not devices:
         lack = f"{file} names no device. Write one {_FORM} per line."

@@ -111,7 +111,7 @@ class Board:
         names = [name for name in _TOTAL_RAILS if name in rails][:1]
         names = names or sorted(name for name in rails if not _SKIPPED_RAILS.search(name))
         milliwatts = [value for name in names if (value := rails[name]) is not None]
-        if not names or len(milliwatts) < len(names):  # a part would pass for the whole
+        if not names or len(milliwatts) < len(names):  # a partial sum would mislead
             return None
         self.power_source = " + ".join(names)
         return sum(milliwatts) / 1000

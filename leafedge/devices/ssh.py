@@ -104,7 +104,7 @@ class Link:
         return reply
 
     def send(self, files: Mapping[str, Path], what: str) -> None:
-        """Only those that the device lacks, or that a broken link cut short."""
+        """Sends the files that the device lacks, or that a broken connection cut short."""
         wanted = {name: path for name, path in files.items() if name not in self._present}
         if not wanted:
             return

@@ -1,1 +1,1 @@
-"""A run to a bundle: conversion, quantisation and the gate."""
+"""Exports a run as a bundle: conversion, quantisation and the gate."""

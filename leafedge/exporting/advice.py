@@ -86,7 +86,7 @@ def _local_text(entry: Any, place: str) -> LocalText:
 
 
 def _printable(text: str) -> str:
-    """Without the control characters that a terminal would obey."""
+    """Removes the control characters that a terminal would obey."""
     return "".join(c for c in text if c in "\n\t" or unicodedata.category(c) not in ("Cc", "Cs"))
 
 

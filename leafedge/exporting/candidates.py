@@ -56,7 +56,7 @@ class Candidate:
 
 
 class _OnTrial:
-    """An engine whose crash refuses its candidate, so that the export can try the next."""
+    """Turns an engine's crash into an ExportError, so that the next precision is tried."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine, self.info = engine, engine.info

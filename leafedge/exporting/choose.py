@@ -139,7 +139,7 @@ class Chooser:
 
 
 def _median_times(engines: list[Engine], example: np.ndarray) -> list[float]:
-    """Interleaved, so that a busy moment slows all alike."""
+    """The engines take turns, so that a busy moment slows all of them equally."""
     samples: list[list[float]] = [[] for _ in engines]
     for _ in range(_TIMING_ROUNDS):
         for engine, times in zip(engines, samples, strict=True):

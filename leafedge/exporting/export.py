@@ -1,4 +1,4 @@
-"""A run to a bundle for a target."""
+"""Exports a run as a bundle for one target."""
 
 import logging
 import shlex
@@ -63,7 +63,7 @@ def export_run(
     if options.pythons and not options.offline:
         raise InputError("--python chooses the wheels that --offline adds. Give both.")
 
-    # These import torch, which takes seconds, so they wait until the request is found possible.
+    # These import torch, which takes seconds, so the request is validated first.
     from leafedge.exporting.bundling import write_bundle
     from leafedge.training.classify.feature_sample import sample_of_run
     from leafedge.training.classify.model import Classifier
@@ -180,7 +180,7 @@ def _suggest_a_small_model(run: Run, folder: Path, target: Target) -> None:
 
 
 def _recorded_int8(folder: Path, backend: Backend, max_drop: float) -> Gate | None:
-    """A starter's gate for the INT8 model that needs no photos, if it was as strict as asked."""
+    """A starter's recorded INT8 gate, if its limit was at least as strict as `max_drop`."""
     gate = read_starter(folder).int8.get(backend.format) if starters.is_shipped(folder) else None
     return gate if gate and gate.max_drop <= max_drop else None
 

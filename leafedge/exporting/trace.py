@@ -1,4 +1,4 @@
-"""A run's torch model to the float file that a converter starts from."""
+"""Traces a run's torch model into the float file that a converter starts from."""
 
 from collections.abc import Callable
 from pathlib import Path

@@ -76,7 +76,7 @@ def self_test(release: Release) -> tuple[float, list[str]]:
 
 
 def say(line: str) -> None:
-    """A broken link is no reason to stop."""
+    """Prints a progress line, and ignores a broken connection."""
     with contextlib.suppress(OSError):
         os.write(2, f"{line}\n".encode(errors="replace"))
 

@@ -107,7 +107,7 @@ class Release:
             self.folder.rmdir()
 
     def _remove_partial_files(self) -> None:
-        """Those of a write that was killed."""
+        """Removes the temporary files of a write that was killed."""
         for file in self.folder.glob(".*.json.*.partial"):
             file.unlink()
 

@@ -73,7 +73,7 @@ class Store:
         self._even_if_full(lambda: write_atomically(self.root / HISTORY_FILE, data))
 
     def point_to(self, name: str) -> None:
-        """The one step that changes which release answers."""
+        """The only step that changes which release runs."""
         new = self.root / f".{CURRENT}.partial"
         new.unlink(missing_ok=True)
         self._even_if_full(lambda: new.symlink_to(name))

@@ -96,7 +96,7 @@ class Device:
         return self.status()
 
     def finish(self) -> Reply:
-        """The host has heard the outcome."""
+        """Called once the host has received the outcome."""
         if self._history.rolling_back_to:
             self._history.rolling_back_to = None
             self._store.save()
@@ -104,7 +104,7 @@ class Device:
         return self.status()
 
     def discard(self, name: str) -> None:
-        """Gives back the room that an unfinished release took."""
+        """Frees the disk space of an unfinished release."""
         if (release := self._store.release(name)).state == INCOMING:
             release.remove(None)
 

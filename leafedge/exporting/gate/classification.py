@@ -73,7 +73,7 @@ class LabelReference:
         return map(_readable, predict_photos(predictor, self._photos, what))
 
     def _until_failed(self, answers: Iterator[Prediction]) -> Iterator[Prediction]:
-        """Stops once so many confident answers have changed that no other photo can help."""
+        """Stops early once so many confident answers have changed that the gate must fail."""
         threshold = min(self._model.trust.min_confidence, _SURE)
         sure = [answer.confidence >= threshold for answer in self._answers]
         confident = Counter(p.region for p, each in zip(self._photos, sure, strict=False) if each)
@@ -107,7 +107,7 @@ def judge_labels(
 
 
 def _truth(rng: np.random.Generator, labels: list[str], pair: Pair) -> int:
-    """A photo without a label draws one from the trained model's calibrated probabilities."""
+    """An unlabelled photo gets a label sampled from the trained model's probabilities."""
     if pair.photo.label:
         return labels.index(pair.photo.label)
     return int(rng.choice(len(labels), p=list(pair.trained.probabilities.values())))
@@ -181,7 +181,7 @@ class _Recorder:
 def _check_familiarity(
     trained: list[np.ndarray], exported: list[np.ndarray], precision: str
 ) -> None:
-    """It is of no use once its error nears the differences that it has to tell apart."""
+    """Familiarity is useless once its error is as large as its spread between photos."""
     error = np.sqrt(np.mean(np.subtract(trained, exported) ** 2))
     limit = FP32_GAP if precision == "fp32" else max(_ROUNDED_ERROR, 0.75 * np.std(trained))
     if error > limit:

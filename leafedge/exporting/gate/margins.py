@@ -72,14 +72,14 @@ def _margins(logits: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 
 def _scale(trained: np.ndarray, exported: np.ndarray, classes: _Classes) -> float:
-    """Measured within classes, or a class that fades towards the others would pass for scaling."""
+    """Measured within classes, so that harm to one class is not mistaken for scaling."""
     x, y = (each - each.mean(1, keepdims=True) for each in (trained, exported))
     x, y = x - classes.mean(x), y - classes.mean(y)
     return max(_TINY, float(np.median(((x * y).sum(1) + _TINY) / ((x * x).sum(1) + _TINY))))
 
 
 def _without_chance_shifts(moves: np.ndarray, classes: _Classes) -> np.ndarray:
-    """Pulls each class's mean movement to that of all, as far as its own noise explains it."""
+    """Shrinks each class's mean movement towards the overall mean, according to its noise."""
     means = classes.mean(moves)
     shifts = means - np.average(moves, weights=classes.weights)
     variance = classes.mean((moves - means) ** 2) / np.maximum(classes.size - 1, 1)
@@ -87,7 +87,7 @@ def _without_chance_shifts(moves: np.ndarray, classes: _Classes) -> np.ndarray:
 
 
 def _bandwidth(margins: np.ndarray, classes: _Classes) -> np.ndarray:
-    """Each margin stands for others near it. Silverman's rule says how near."""
+    """The bandwidth for smoothing the margins, by Silverman's rule."""
     freedom = max(1, classes.weights.sum() - len(classes.labels))
     variance = classes.weights @ (margins - classes.mean(margins)) ** 2 / freedom
     return np.sqrt(variance + _TINY) * classes.size**-0.2

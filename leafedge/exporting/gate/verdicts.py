@@ -75,7 +75,7 @@ def too_many_changes(changed: int, confident: int, changed_groups: int) -> bool:
 
 
 def judge(evidence: Evidence, max_drop: float, things: str = "answers") -> Finding:
-    """Clear harm fails on any number of photos. To pass takes enough photos, and no doubt."""
+    """Clear harm fails on any number of photos. A pass needs enough photos and no sign of harm."""
     limit = max(max_drop, _SMALLEST_LIMIT)
     confident, changed = int(evidence.confident.sum()), int(evidence.changed.sum())
     harms = _harms(evidence, limit)
@@ -123,7 +123,7 @@ def _is_within(evidence: Evidence, limit: float) -> bool:
 
 
 def _loss_faults(evidence: Evidence, limit: float) -> list[str]:
-    """A sound estimate fails by itself, and a rough one only if its whole interval does."""
+    """With many photos the estimate must be over the limit, and with few its whole interval."""
     loss = evidence.loss
     if loss is None or evidence.is_exact or loss.groups < _TO_FAIL_BY_INTERVAL:
         return []
@@ -141,7 +141,7 @@ class _Harm(NamedTuple):
 
 
 def _harms(evidence: Evidence, limit: float) -> list[_Harm]:
-    """The shares that have become worse by more than they may."""
+    """The shares that have worsened by more than their limits."""
     before, after, everyone = evidence.trained, evidence.exported, np.ones_like(evidence.unseen)
     lost_ok = _Change(evidence, before.ok, after.ok, everyone, sign=-1)
     missed = _Change(evidence, before.ok & before.healthy, after.ok & after.healthy, evidence.sick)
@@ -178,7 +178,7 @@ class _Change:
         sign: int = 1,
     ) -> None:
         self.sign = sign
-        # Training photos add to the evidence, but must not thin out harm to unseen ones.
+        # Training photos add to the evidence, but must not dilute harm to unseen ones.
         subsets = (among & evidence.unseen, among)
         self.shares = [(before[each].mean(), after[each].mean()) for each in subsets if each.any()]
         _, group_of = np.unique(evidence.groups, return_inverse=True)
@@ -187,7 +187,7 @@ class _Change:
 
 
 def _photos_needed(evidence: Evidence, limit: float) -> int | None:
-    """Unrelated validation photos. None where only confident answers are lacking."""
+    """How many unrelated validation photos a verdict needs. None if more would not help."""
     if _is_within(evidence, limit) and not evidence.confident.any():
         return None
     loss = evidence.loss

@@ -103,7 +103,7 @@ class Breakdown:
         count = np.arange(len(predicted)) + 1
         finds_boxes = self.entry.result.kind.finds_boxes
         coverage = (right if finds_boxes else count) / self._true.total()
-        ends = np.flatnonzero(np.diff(confidence, append=-1))  # no threshold can part a tie
+        ends = np.flatnonzero(np.diff(confidence, append=-1))  # no threshold splits a tie
         if len(ends) > _CURVE_POINTS:
             spread = np.geomspace if finds_boxes else np.linspace  # its tail is long and flat
             ends = ends[np.unique(spread(1, len(ends), _CURVE_POINTS).round().astype(int)) - 1]

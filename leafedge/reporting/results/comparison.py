@@ -113,7 +113,7 @@ class Comparison:
         return [entry for entry in here if regions and regions <= entry.scores.keys()]
 
     def change(self, before: Entry, after: Entry, regions: Sequence[str]) -> Estimate:
-        """In the figure to judge by, each in the worst of `regions`."""
+        """The difference in the main metric, with each entry in its worst of `regions`."""
         return METRICS[self.metric].change([(before.answers[r], after.answers[r]) for r in regions])
 
     def evidence_in(self, region: str) -> str:
@@ -255,7 +255,7 @@ def _compare(task: str, results: list[Result], first_number: int) -> Comparison:
 
 
 def _figures(result: Result, region: str, answers: list[Answer]) -> dict[str, Estimate]:
-    """The stored ones, unless they are of other photos or took related photos for independent."""
+    """The stored scores, unless they cover other photos or ignored groups of related photos."""
     stored = result.regions[region]
     counted_files = stored.groups is None and count_groups(answers) < len(answers)
     if len(answers) != stored.photos or counted_files:

@@ -10,7 +10,7 @@ log = logging.getLogger(__name__)
 
 
 def join_results(results: Sequence[Result]) -> list[Result]:
-    """Those of different regions are joined. Relabelled photos count as last labelled."""
+    """Joins results for different regions. For relabelled photos, the latest result is used."""
     current = [result for result in results if not _is_outdated(result, results)]
     joined: list[Result] = []
     for result in current:
@@ -51,7 +51,7 @@ def _is_outdated(result: Result, others: Sequence[Result]) -> bool:
 
 
 def _join(first: Result, second: Result) -> Result:
-    """The slower timing stands, since larger photos take longer."""
+    """The slower timing is kept, since larger photos take longer."""
     return replace(
         max(first, second, key=lambda result: result.latency.percentile(90)),
         regions=first.regions | second.regions,

@@ -182,7 +182,7 @@ def _pairs(facts: dict[str, str], skipped: str = "") -> str:
 
 
 def quantisation_table(comparison: Comparison) -> Table:
-    """What each FP16 or INT8 model lost and gained against its FP32 self.
+    """What each FP16 or INT8 model lost and gained against the same model in FP32.
 
     Without an FP32 result to compare with, the export gate's figures stand in.
     """

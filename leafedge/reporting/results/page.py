@@ -23,7 +23,7 @@ from leafedge.reporting.results.verdicts import Verdict, judge
 log = logging.getLogger(__name__)
 
 _SUFFIXES = (".html", ".htm", ".md", ".csv")
-_MARKDOWN_TITLES = (b"# Benchmark report", b"# Which bundle to ship")  # the second is the former
+_MARKDOWN_TITLES = (b"# Benchmark report", b"# Which bundle to ship")  # current and earlier title
 _FOOTER = re.compile(rb"Made by leafedge (\S+\s*$|.*</footer>)")
 
 
@@ -60,7 +60,7 @@ def write_report(
 
 
 def _is_report(path: Path) -> bool:
-    """Not a user's own document into which one was pasted, nor another of leafedge's pages."""
+    """False for a user's document that quotes a report, and for leafedge's other pages."""
     start = start_of(path, 400).lstrip()
     if start.startswith(",".join(FIRST_COLUMNS).encode()):
         return True

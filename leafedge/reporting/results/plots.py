@@ -1,4 +1,4 @@
-"""The report's plots, as Plotly's JSON. Shapes, dashes and patterns say whatever colours say."""
+"""The report's plots, as Plotly's JSON. Shapes, dashes and patterns repeat the colours."""
 
 import math
 import textwrap

@@ -95,7 +95,7 @@ def judge(comparison: Comparison, device: str, budget_ms: float | None) -> Verdi
 def _break_tie(
     comparison: Comparison, ranked: list[Entry], regions: list[str]
 ) -> tuple[Entry, str]:
-    """The fastest entry that the photos cannot tell from the top one, and why it wins."""
+    """The fastest entry that ties with the most accurate one, and a sentence that says so."""
     top, *others = ranked
     faster = sorted((entry for entry in others if _p90(entry) < _p90(top)), key=_p90)
     runner_up = [entry for entry in others[:1] if entry not in faster]
