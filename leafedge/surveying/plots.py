@@ -100,9 +100,14 @@ def _name(feature: dict[str, Any]) -> str:
     # A name under a heading in another language is most likely the first text.
     texts = [v for v in properties.values() if isinstance(v, str) and not v.startswith("#")]
     values = [*map(properties.get, _NAME_KEYS), *texts[:1], feature.get("id")]
-    names = (" ".join(str(v).split()) for v in values if isinstance(v, str | int | float))
+    names = (_one_line(str(v)) for v in values if isinstance(v, str | int | float))
     name = next(filter(None, names), "").encode(errors="replace").decode()
     return unicodedata.normalize("NFC", name)  # as a keyboard types it for `camera --plot`
+
+
+def _one_line(text: str) -> str:
+    """Also without control characters, such as the NULs that pad a shapefile's fields."""
+    return " ".join(re.sub(r"[\x00-\x1f\x7f]", " ", text).split())
 
 
 def _polygons(geometry: Any, place: str) -> list[Outline]:

@@ -82,6 +82,8 @@ def test_a_file_is_read_as_people_write_it(encoding, caplog):
         ("bean/rust:\n  en: Rust", "bean/rust is not a language code"),
         ("Swahili:\n  bean/rust: Kutu", "Swahili is not a language code"),
         ("en: Rust", "must hold labels"),
+        ("en:\n\tbean/rust: Rust", "Line 2 has a tab"),
+        ("en:\n  bean/rust:\xa0a\n  bean/healthy: b", "Line 2 has a non-breaking space"),
         ("en:\n  bean/rust:\n    advise: x", "only `name:` and `advice:`, not: advise"),
         ("en:\n  bean/rust:\n    advice: [a, b]", "must be text"),
         ("en:\n  bean/rust: a\n  bean/rust: b", "line 3"),

@@ -44,7 +44,7 @@ def test_the_page_fits_a_phone_and_a_finding_opens_its_snapshot(page):
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert page.locator("img:not([src^='data:image/jpeg'])").count() == 0
     assert shades() == ["0", "unknown", "5"]
-    page.select_option("#colour", label=SPOT)
+    page.select_option("#colour", label="Bean angular leaf spot")
     assert shades() == ["0", "unknown", "4"]
 
     assert page.locator(".advice:visible").all_inner_texts() == ["Appelez"] * 2
@@ -59,6 +59,15 @@ def test_the_page_fits_a_phone_and_a_finding_opens_its_snapshot(page):
     page.mouse.click(marker["x"] + marker["width"] / 2 + 5, marker["y"] + marker["height"] / 2)
     assert page.inner_text("dialog .finding > span") == f"<i>sw {RUST}"
     page.wait_for_function("document.querySelector('dialog img').naturalWidth === 41")
+
+
+def test_a_trend_with_a_long_label_fits_a_phone(page):
+    label = "tomato/spider_mites_two_spotted_spider_mite"
+    log = write_log(Path("log"), [finding(label, day * 86400, (0, 0)) for day in (0, 7)])
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto((leafedge.survey(log).path / "survey.html").resolve().as_uri())
+    assert "Tomato spider mites two spotted spider mite: 100%" in page.inner_text(".trend")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
 def test_lang_reaches_the_table_where_names_and_advice_stay_text():

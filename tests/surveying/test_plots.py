@@ -92,7 +92,7 @@ def test_plots_are_read_as_programs_and_people_save_them(caplog):
     features = [
         feature("", bow_tie) | {"properties": {"fid": 1, "Plot_Name": " Río  1 "}},
         feature("", open_with_heights) | {"properties": None},
-        feature("", [ring(20, 0, 29, 9)]) | {"properties": {"fill": "#fff", "Nombre": "Río 1"}},
+        feature("", [ring(20, 0, 29, 9)]) | {"properties": {"fill": "#fff", "Nombre": "Río 1\0"}},
         feature("", [ring(40, 0, 49, 9)]) | {"properties": {"ID": 7}},
         {"type": "Feature", "geometry": {"type": "Point", "coordinates": UGANDA}},
     ]

@@ -10,6 +10,7 @@ import yaml
 from leafedge.errors import InputError
 
 _MAX_VALUES = 100_000
+_FALSE_SPACE = re.compile(r"(^ *|:)[\t\xa0]", re.MULTILINE)
 
 
 def load_yaml(text: str, origin: object, typed: bool = False) -> Any:
@@ -37,11 +38,16 @@ def _faults_of(text: str, origin: object) -> Iterator[None]:
         yield
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         fault = " ".join(str(error).replace('in "<unicode string>", ', "at ").split())
-        if "\xa0" in text:  # invisible, and common in text that was copied from a web page
-            fault += ". It contains non-breaking spaces. Replace them with ordinary spaces."
-        elif re.search(r"^ *\t", text, re.MULTILINE):
-            fault += ". Indent with spaces, not tabs."
-        raise InputError(f"{origin} is not valid YAML: {fault}") from error
+        raise InputError(f"{origin} is not valid YAML: {fault}{_spacing_hint(text)}") from error
+
+
+def _spacing_hint(text: str) -> str:
+    """Word processors leave blanks that look like spaces, but that YAML does not take as such."""
+    if not (found := _FALSE_SPACE.search(text)):
+        return ""
+    line = text.count("\n", 0, found.end()) + 1
+    blank = "a tab" if found[0].endswith("\t") else "a non-breaking space"
+    return f". Line {line} has {blank}. Replace it with ordinary spaces."
 
 
 def _size(node: yaml.Node, sizes: dict[int, int], origin: object) -> int:

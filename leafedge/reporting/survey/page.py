@@ -65,8 +65,15 @@ def survey_page(survey: Surveyed, advice: Advice, language: str | None) -> str:
         is_language_fixed=language is not None,
         legend=_LEGEND,
         shade=_shade,
+        in_words=_in_words,
         tables=tables,
     )
+
+
+def _in_words(label: str) -> str:
+    """How a grower reads a label that has no local name: bean/leaf_spot is "Bean leaf spot"."""
+    words = label.replace("/", " ").replace("_", " ")
+    return words[:1].upper() + words[1:]
 
 
 def _shade(day: PlotDay, estimate: Estimate | None) -> str:

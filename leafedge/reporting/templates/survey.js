@@ -27,9 +27,9 @@ function preferredLanguage() {
 function showLanguage(tag) {
   const texts = new Map(Object.entries(languages.get(tag) ?? {}));
   for (const element of all("[data-name], [data-advice]")) {
-    const { name, advice } = element.dataset;
+    const { name, advice, english } = element.dataset;
     const local = name ? texts.get(name)?.name : texts.get(advice ?? "")?.advice;
-    element.textContent = local ?? name ?? "";
+    element.textContent = local ?? english ?? "";
     element.lang = local ? tag : "en";
   }
 }
