@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from leafedge.exporting.browser.packages import Package, unpack
 
 WIDTH, HEIGHT = 360, 740
-PATIENCE_MS = 120_000
+PATIENCE_MS, PER_PHOTO_MS = 120_000, 3000
 PLAIN_HOST = "farm-pc.test"  # this machine, but not trusted as localhost is
 AXE = Package(
     "axe-core",
@@ -61,8 +61,9 @@ class Phone:
         self.settle()
         return self
 
-    def settle(self):
-        self.page.wait_for_selector("body[aria-busy=false]")
+    def settle(self, photos=0):
+        patience = PATIENCE_MS + photos * PER_PHOTO_MS
+        self.page.wait_for_selector("body[aria-busy=false]", timeout=patience)
 
     def wait_for(self, selector, text):
         expect(self.page.locator(selector)).to_contain_text(text, timeout=PATIENCE_MS)
@@ -87,7 +88,7 @@ class Phone:
         with self.page.expect_file_chooser() as chooser:
             self.page.click(button)
         chooser.value.set_files(photos)
-        self.settle()
+        self.settle(len(photos))
         return self.text("#answer")
 
     def save(self, button):

@@ -5,7 +5,7 @@ from pathlib import Path
 from zipfile import is_zipfile
 
 import pytest
-from browser.phone import PATIENCE_MS, findings_in
+from browser.phone import PATIENCE_MS, PER_PHOTO_MS, findings_in
 from browser.sites import predicted
 from camera.rigs import wait_for
 from commands import leafedge
@@ -110,14 +110,13 @@ def test_in_firefox(starter, field_photos, host, tmp_path):
         bin=program, port=0, headless=True, prefs=prefs, gecko_log=log, startup_timeout=600
     )
 
-    def shown(selector, text=""):
+    def shown(selector, text="", photos=0):
         def find(_):
             found = firefox.find_elements("css selector", selector)
             return next((each for each in found if each.is_displayed() and text in each.text), None)
 
-        return Wait(firefox, PATIENCE_MS / 1000, 1, ignored_exceptions=StaleElementException).until(
-            find
-        )
+        seconds = (PATIENCE_MS + photos * PER_PHOTO_MS) / 1000
+        return Wait(firefox, seconds, 1, ignored_exceptions=StaleElementException).until(find)
 
     try:
         firefox.start_session()
@@ -127,10 +126,10 @@ def test_in_firefox(starter, field_photos, host, tmp_path):
         firefox.navigate("about:blank")  # its own refresh bypasses a service worker
         firefox.navigate(server.url)
         shown("#pick")
-        photos = "\n".join(map(str, sorted(field_photos.iterdir())))
+        paths = sorted(field_photos.iterdir())
         firefox.execute_script("document.getElementById('gallery-files').hidden = false")
-        shown("#gallery-files").send_keys(photos)
-        shown("#answer", "Photos:")
+        shown("#gallery-files").send_keys("\n".join(map(str, paths)))
+        shown("#answer", "Photos:", len(paths))
         shown("#live").click()
         shown("#answer", "Cannot see well")  # its fake camera shows one colour
         shown("a[href='#history']").click()
