@@ -83,8 +83,8 @@ def test_training_sets_are_listed_once(tmp_path):
         ("settings: {head: flat}", "give head as `heads:`"),
         ("heads: [flat\nfolds: 2", "not valid YAML"),
         ("settings: !!python/object/apply:print [x]", "not valid YAML"),
-        ("crop:\xa0bean\nfolds: 2", "non-breaking spaces"),
-        ("settings:\n\tsize: 64", "not tabs"),
+        ("crop:\xa0bean\nfolds: 2", "a non-breaking space"),
+        ("settings:\n\tsize: 64", "has a tab"),
         ("? [a]\n: b", "not valid YAML"),
     ],
 )
