@@ -49,7 +49,8 @@ class OpenVinoEngine:
     ) -> Any:
         """OpenVINO's own cache goes by a file's name and date, and is not written atomically."""
         core = openvino.Core()
-        if path.with_suffix(".bin").stat().st_size < _SMALL_MODEL_BYTES:
+        weights = path.with_suffix(".bin") if path.suffix == ".xml" else path
+        if weights.stat().st_size < _SMALL_MODEL_BYTES:
             # The compiler of fused kernels takes more memory than it saves a small model in time.
             with contextlib.suppress(RuntimeError):  # not every release has the setting
                 core.set_property("CPU", {"SNIPPETS_MODE": "DISABLE"})
