@@ -52,7 +52,11 @@ MODELS = {
 
 
 def onnx_weights(path):
-    return [onnx.numpy_helper.to_array(each) for each in onnx.load(path).graph.initializer]
+    """TensorRT's weights are stored in FP32, and become INT8 where a node quantises them."""
+    graph = onnx.load(path).graph
+    quantised = {node.input[0] for node in graph.node if node.op_type == "QuantizeLinear"}
+    arrays = {each.name: onnx.numpy_helper.to_array(each) for each in graph.initializer}
+    return [each.astype(np.int8) if name in quantised else each for name, each in arrays.items()]
 
 
 def openvino_weights(path):

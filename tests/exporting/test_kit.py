@@ -148,7 +148,7 @@ def test_one_python_can_be_chosen_for_an_offline_kit(tmp_path, monkeypatch):
     assert "no network on Python 3.13." in (tmp_path / "README.md").read_text()
     for flags, message in [
         (["--python=3.11"], "Give both"),
-        (["--offline", "--python=3.9"], "from 3.10 on"),
+        (["--offline", "--python=3.9"], "3.10 or later"),
         (["--offline", "--python=3.11.2"], "first two numbers"),
     ]:
         assert message in leafedge("export", "--target=rpi", *flags, exit_code=2).stderr

@@ -55,7 +55,7 @@ def test_a_cache_that_cannot_be_written_only_warns(tmp_path, caplog):
 
 
 def test_the_cache_forgets_what_was_longest_unused(tmp_path, monkeypatch):
-    monkeypatch.setattr(cache, "_MOST_KEPT", 2)
+    monkeypatch.setattr(cache, "_MAX_ENTRIES", 2)
     used, unused, new = (CompiledCache("runtime", key) for key in range(3))
     used.write(b"a"), unused.write(b"b")
     for plan in tmp_path.rglob("*.plan"):
