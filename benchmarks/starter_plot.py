@@ -12,7 +12,7 @@ from matplotlib.ticker import ScalarFormatter
 lines = Path(sys.argv[1]).read_text().partition("\n| Model |")[2].partition("\n\n")[0].splitlines()
 rows = [[cell.strip(" `") for cell in line.split("|")[1:-1]] for line in lines[2:]]
 
-figure = Figure(figsize=(8, 3.4), layout="constrained")
+figure = Figure(figsize=(8, 3.8), layout="constrained")
 panels = figure.subplots(1, 2, sharex=True, sharey=True)
 titles = "PlantDoc's test photos", "Three new farms, after adapt"
 for column, (panel, title) in enumerate(zip(panels, titles, strict=True), start=1):
@@ -22,5 +22,5 @@ for column, (panel, title) in enumerate(zip(panels, titles, strict=True), start=
     panel.xaxis.set_major_formatter(ScalarFormatter())
     panel.grid(alpha=0.3)
 panels[0].set_ylabel("Macro-F1, %")
-panels[0].legend(fontsize=8, loc="upper left")
+figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=len(rows))
 figure.savefig(sys.argv[2], dpi=130)
