@@ -90,6 +90,22 @@ def bundles(tiny_run, made_once):
     return bundle_for
 
 
+@pytest.fixture(scope="session")
+def colours(made_once):
+    """A classifier that names a picture by its colour, with features for the site check."""
+    from farms import bundle_with_features
+
+    return made_once("bundles/colours", bundle_with_features)
+
+
+@pytest.fixture(scope="session")
+def halves(made_once):
+    """A detector that names each half of a picture by its colour."""
+    from camera.rigs import colour_bundle
+
+    return made_once("camera/detector", partial(colour_bundle, detect=True))
+
+
 @pytest.fixture
 def only_loopback(monkeypatch):
     """A server that is asked for any address listens on a free loopback port."""

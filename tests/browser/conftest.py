@@ -3,18 +3,6 @@ from contextlib import ExitStack, closing
 import pytest
 from browser.phone import Phone, launch
 from browser.sites import Host, web_bundle
-from camera.rigs import colour_bundle
-from farms import bundle_with_features
-
-
-@pytest.fixture(scope="session")
-def colours(made_once):
-    return made_once("bundles/colours", bundle_with_features)
-
-
-@pytest.fixture(scope="session")
-def halves(made_once):
-    return made_once("camera/detector", lambda folder: colour_bundle(folder, detect=True))
 
 
 @pytest.fixture(scope="session")

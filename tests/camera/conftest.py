@@ -15,8 +15,8 @@ def classifier(made_once):
 
 
 @pytest.fixture(scope="session")
-def detector(made_once):
-    return made_once("camera/detector", lambda folder: colour_bundle(folder, detect=True))
+def detector(halves):
+    return halves
 
 
 @pytest.fixture
