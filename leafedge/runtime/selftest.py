@@ -103,7 +103,7 @@ def check_elements(found: Outputs, expected: Outputs, model: ModelSpec, precisio
             wrong = [name for name in wrong if name not in ("boxes", "logits")]
     if wrong:
         error = np.abs(found[wrong[0]] - expected[wrong[0]]).max()
-        raise SelfTestError(f"its output {wrong[0]} is off by up to {error:.3g}")
+        raise SelfTestError(f"its {wrong[0]} output is wrong by up to {error:.3g}")
 
 
 def _is_close(found: np.ndarray, expected: np.ndarray, limit: float) -> bool:

@@ -87,7 +87,7 @@ def test_the_self_test_names_a_wrong_output(exported, spoil, run, output, fault)
     assert read_bundle(bundle).variants[0].has_full_self_test
     leafedge.load(bundle)
     spoil(output, fault)
-    with pytest.raises(leafedge.LeafedgeError, match=f"self-test: its output {output} is off"):
+    with pytest.raises(leafedge.LeafedgeError, match=f"self-test: its {output} output is wrong"):
         leafedge.load(bundle)
 
 

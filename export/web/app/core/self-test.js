@@ -48,7 +48,7 @@ export function checkElements(found, expected, model, precision) {
       wrong = wrong.filter((name) => !(name in limits));
     }
   }
-  if (wrong.length) throw new Problem("self_test", `its output ${wrong[0]} is off`);
+  if (wrong.length) throw new Problem("self_test", `its ${wrong[0]} output is wrong`);
 }
 
 /** @param {Outputs[string]} found @param {Outputs[string]} expected @param {number} limit */

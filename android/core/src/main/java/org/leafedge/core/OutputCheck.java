@@ -31,7 +31,7 @@ final class OutputCheck {
       wrong.remove("boxes");
       wrong.remove("logits");
     }
-    return wrong.isEmpty() ? null : "its output " + wrong.get(0) + " is off";
+    return wrong.isEmpty() ? null : "its " + wrong.get(0) + " output is wrong";
   }
 
   /** By what holds for any picture, for older bundles that store only summaries. */

@@ -65,7 +65,7 @@ public class BundleTest {
   @Test
   public void aWrongFamiliarityFailsTheSelfTestOfANewAndOfAnOlderBundle() throws Exception {
     platform = withZero("familiarity");
-    assertRefused("its output familiarity is off", this::loadedPrecision);
+    assertRefused("its familiarity output is wrong", this::loadedPrecision);
     edit("(?s)\"tensors\"(.*)\"tensors\"", "\"gone\"$1\"gone\"");
     edit("\"min_familiarity\": -1.0", "\"min_familiarity\": 0.5");
     assertRefused("its familiarity is all zero", this::loadedPrecision);
@@ -79,7 +79,7 @@ public class BundleTest {
     assertNotNull(files.remove("features.bin"));
     assertEquals("fp32", loadedPrecision());
     platform = withZero("features");
-    assertRefused("its output features is off", this::loadedPrecision);
+    assertRefused("its features output is wrong", this::loadedPrecision);
   }
 
   @Test
