@@ -286,7 +286,7 @@ def test_a_phones_result_is_reported_beside_this_machines(
     phone = new_phone().open(host(bundle).url)
     phone.go_to("more")
     phone.go_to("measure")
-    phone.page.fill("#phone-name", "Amina's <phone>")
+    phone.page.fill("#phone-name", "The farm's <phone>")
     phone.page.check("#quick")
     phone.tap("#measure")
     assert ("6 of 9" if task == "classify" else "9 photos") in phone.text("#figures")
@@ -298,7 +298,7 @@ def test_a_phones_result_is_reported_beside_this_machines(
         assert getattr(result, key) == getattr(own, key)
     assert result.latency.is_quick and result.latency.percentile(50) > 0
     printed = leafedge("report", tmp_path / "results", "--out", tmp_path / "report.html").stdout
-    assert "Amina's <phone>" in printed and own.device["name"] in printed
+    assert "The farm's <phone>" in printed and own.device["name"] in printed
 
 
 def in_hebrew_letters(text):
