@@ -54,6 +54,13 @@ def test_a_list_that_lacks_names_is_refused(tmp_path, name, text):
         read_class_list(tmp_path / name, None)
 
 
+@pytest.mark.parametrize("format", ["JSON", "YAML"])
+def test_a_broken_list_is_reported_in_the_format_of_its_file(tmp_path, format):
+    (path := tmp_path / f"a.{format}").write_text('["rust",\n"healthy"')
+    with pytest.raises(InputError, match=f"not valid {format}: .*line 2"):
+        read_class_list(path, None)
+
+
 @given(st.permutations(range(12)))
 def test_numbers_set_the_order_however_a_mapping_is_written(tmp_path_factory, numbers):
     path = tmp_path_factory.getbasetemp() / "classes.json"

@@ -63,10 +63,7 @@ def read_class_list(path: Path, encoding: str | None) -> tuple[str, ...]:
         raise InputError(f"{path} is larger than 1 MB, the limit for a list of classes")
     text, suffix = read_text(path, encoding).strip(), path.suffix.lower()
     if suffix in (".json", ".yaml", ".yml") or text.startswith(("[", "{")):
-        try:
-            document = json.loads(text)
-        except (ValueError, RecursionError):
-            document = load_yaml(text, path)  # which also reads a list that Python printed
+        document = _json_or_yaml(text, path)
         names = names_in_metadata(document) if isinstance(document, dict) else ()
         names = names or _in_order(document)
     else:
@@ -78,6 +75,18 @@ def read_class_list(path: Path, encoding: str | None) -> tuple[str, ...]:
             "repeated. In a table, head the two columns `index` and `name`."
         )
     return names
+
+
+def _json_or_yaml(text: str, path: Path) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as json_error:
+        try:
+            return load_yaml(text, path)  # which also reads a list that Python printed
+        except InputError:
+            if path.suffix.lower() != ".json":
+                raise
+            raise InputError(f"{path} is not valid JSON: {json_error}") from json_error
 
 
 def names_in_metadata(metadata: Mapping[Any, Any]) -> tuple[str, ...]:
