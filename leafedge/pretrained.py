@@ -61,6 +61,14 @@ BACKBONES = (
         {"act_layer": "gelu_tanh"},
     ),
     Backbone(
+        "siglip2-l",
+        "vit_large_patch16_siglip_256.v2_webli",
+        "google/siglip2-large-patch16-256",
+        "787800c8990e6f058423089178e718139608408c",
+        3526,
+        {"act_layer": "gelu_tanh"},
+    ),
+    Backbone(
         "efficientnet-b0",
         "efficientnet_b0",
         "timm/efficientnet_b0.ra_in1k",

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.full
 
 
 @pytest.mark.parametrize(
-    ("name", "macro_f1"), [("starter-small", 0.64), ("starter", 0.70), ("starter-large", 0.72)]
+    ("name", "macro_f1"), [("starter-small", 0.64), ("starter", 0.70), ("starter-large", 0.74)]
 )
 def test_a_starter_keeps_its_published_figure(shared, tmp_path, name, macro_f1):
     leafedge("bench", name, "--data", shared / "leaves/plantdoc", "--quick", "--out", tmp_path)

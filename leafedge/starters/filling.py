@@ -60,7 +60,9 @@ def starter_weights(shipped: Path) -> Weights:
     safetensors = require("safetensors", "onnx")
     try:
         with safetensors.safe_open(path, "numpy") as file:
-            weights = in_timm_names({name: file.get_tensor(name) for name in file.offset_keys()})
+            # Most of a SigLIP file is its text model, which would triple the memory needed.
+            names = [name for name in file.offset_keys() if not name.startswith("text_model.")]
+            weights = in_timm_names({name: file.get_tensor(name) for name in names})
     except safetensors.SafetensorError as error:
         raise _damaged(path) from error
     return own | {BACKBONE_PREFIX + name: values for name, values in weights.items()}
