@@ -3,6 +3,7 @@ import importlib.util
 import inspect
 import re
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -211,6 +212,28 @@ def test_an_old_tensorrt_is_named(bundle, monkeypatch):
     fake_gpu.install(monkeypatch, "8.5.2")
     with pytest.raises(leafedge.InputError, match=r"8\.6 or later, and this is 8\.5\.2"):
         leafedge.load(bundle)
+
+
+def test_the_real_driver_copies_to_the_gpu_and_back_on_any_thread():
+    try:
+        gpu = cuda.Gpu()
+    except cuda.CudaError as error:
+        pytest.skip(f"needs a GPU: {error}")
+    sent, address = gpu.allocate((3, 1000), np.dtype("float32"))
+    received, _ = gpu.allocate(sent.shape, sent.dtype)
+    sent[...], received[...] = np.arange(sent.size).reshape(sent.shape), -1
+
+    def copy():
+        gpu.make_current()
+        gpu.upload(sent, address)
+        gpu.download(received, address)
+        gpu.wait()
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(copy).result()
+    assert received.ravel().tolist() == list(range(3000))
+    assert re.fullmatch(r".+ \(sm_\d{2,3}\)", gpu.describe())
+    gpu.release()
 
 
 def test_on_a_real_gpu(bundles):
