@@ -44,6 +44,10 @@ def _to_fp16(source: Path, out: Path) -> None:
         op_block_list=[*DEFAULT_OP_BLOCK_LIST, "LayerNormalization", "ReduceL2", "Pow"],
         node_block_list=float_onnx_nodes(model),
     )
+    # Older ONNX Runtimes, such as 1.30, repeat the cast of a tensor that several FP32 nodes read.
+    distinct = {tuple(node.output): node for node in half.graph.node}
+    half.graph.ClearField("node")
+    half.graph.node.extend(distinct.values())
     editor = OnnxModel(half)
     editor.remove_cascaded_cast_nodes()  # between two FP32 nodes, they would round for nothing
     editor.topological_sort()

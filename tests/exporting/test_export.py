@@ -14,7 +14,7 @@ from PIL import Image
 from torchvision.transforms import v2
 
 import leafedge
-from leafedge.backends import Conversion
+from leafedge.backends import Conversion, onnx_converter
 from leafedge.backends.onnx_converter import convert, tensorrt_faults
 from leafedge.errors import ExportError
 from leafedge.exporting import candidates
@@ -106,6 +106,24 @@ def test_fp16_leaves_the_norms_in_fp32(tmp_path):
     inputs = [(node.op_type, types.get(node.input[0])) for node in graph.node]
     assert ("LayerNormalization", onnx.TensorProto.FLOAT) in inputs
     assert ("Gemm", onnx.TensorProto.FLOAT16) in inputs
+
+
+def test_fp16_loads_when_an_older_onnx_runtime_repeats_a_cast(monkeypatch, tmp_path):
+    to_half = onnx_converter.convert_float_to_float16
+
+    def repeating(*arguments, **options):
+        half = to_half(*arguments, **options)
+        half.graph.node.append(next(node for node in half.graph.node if "to_fp32" in node.name))
+        return half
+
+    monkeypatch.setattr(onnx_converter, "convert_float_to_float16", repeating)
+    source, out = tmp_path / "fp32.onnx", tmp_path / "fp16.onnx"
+    text = """<ir_version: 8, opset_import: ["": 17]>
+        g (float[2] x) => (float[2] y) {[add] z = Add(x, x) [power] y = Pow(z, z)}"""
+    onnx.save(onnx.parser.parse_model(text), source)
+    convert(Conversion(source, out, "fp16", None, False))
+    (y,) = onnxruntime.InferenceSession(out).run(None, {"x": np.float32([1, 2])})
+    assert y.tolist() == [4, 256]
 
 
 def test_int8_for_onnx_runtime_is_not_int8_for_tensorrt(bundles):
