@@ -42,6 +42,13 @@ MOBILENETV3 = Backbone(
     "96f46a1c52932f27492dff66c72378eb99b443a7",
     22,
 )
+TORCHVISION_RESNET18 = Backbone(
+    "resnet18-tv",
+    "resnet18.tv_in1k",
+    "timm/resnet18.tv_in1k",
+    "bbd144b3e5565108aad885f145491d11bc6ce807",
+    47,
+)
 BACKBONES = (
     DINOV2_S,
     MOBILENETV3,
@@ -82,6 +89,7 @@ BACKBONES = (
         "491b427b45c94c7fb0e78b5474cc919aff584bbf",
         47,
     ),
+    TORCHVISION_RESNET18,
     Backbone(
         "resnet50",
         "resnet50",

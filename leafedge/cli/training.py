@@ -33,7 +33,7 @@ _device_flag = click.option(
     default="field",
     metavar="NAME",
     help="field (the default) fits a head on a frozen backbone, and finetune trains the backbone "
-    "too. mld and grape follow two published benchmarks. Detectors have field and grape.",
+    "too. mld-tv, mld and grape follow two published benchmarks. Detectors have field and grape.",
 )
 @recipe_flags
 @_device_flag

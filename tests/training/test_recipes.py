@@ -16,10 +16,7 @@ from leafedge.training.classify.tuning.objectives import LabelObjective
 LABELS = ["bean/healthy", "bean/rust", "tomato/healthy"]
 IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 MLD = {
-    "backbone pretrained on ImageNet": {
-        "model": "resnet18",
-        "weights": "pretrained",
-    },
+    "backbone pretrained on ImageNet": {"weights": "pretrained"},
     "first three stages frozen": {"frozen": ("conv1", "bn1", "layer1", "layer2")},
     "batch size of 32": {"batch_size": 32},
     "patience of 10": {"patience": 10},
@@ -53,7 +50,11 @@ GRAPE = {
     "factors of 0.3 and a hue factor of 0.1": {"colour_jitter": 0.3, "hue_jitter": 0.1},
     "grayscale conversion with a probability of 0.05": {"grey_chance": 0.05},
 }
-PAPERS = [("mld", "multi-crop-benchmark.txt", MLD), ("grape", "grape-benchmark.txt", GRAPE)]
+PAPERS = [
+    ("mld", "multi-crop-benchmark.txt", MLD),
+    ("mld-tv", "multi-crop-benchmark.txt", MLD),
+    ("grape", "grape-benchmark.txt", GRAPE),
+]
 
 
 def built(name, **overrides):
@@ -86,8 +87,10 @@ def optimisers(recipe, model):
         )
 
 
-def test_mld_trains_only_the_last_two_stages_and_the_head():
-    recipe, model, *_ = built("mld")
+@pytest.mark.parametrize("name", ["mld", "mld-tv"])
+def test_mld_trains_only_the_last_two_stages_of_resnet18_and_the_head(name):
+    recipe, model, *_ = built(name)
+    assert model.encoder.backbone.pretrained_cfg["architecture"] == "resnet18"
     ((_, optimiser, schedule, learning),) = optimisers(recipe, model)
     assert learning == {"layer3", "layer4"} and type(optimiser) is torch.optim.Adam
     assert isinstance(schedule, torch.optim.lr_scheduler.ReduceLROnPlateau)

@@ -8,7 +8,7 @@ from msgspec import Meta
 
 from leafedge.errors import InputError
 from leafedge.formats.run import read_run
-from leafedge.pretrained import DINOV2_S, MOBILENETV3, published
+from leafedge.pretrained import DINOV2_S, MOBILENETV3, TORCHVISION_RESNET18, published
 from leafedge.starters import NAMES
 from leafedge.training.classify.backbones import holds_a_transformer, run_named_by
 from leafedge.training.settings import PRETRAINED, Amount, Count, Positive, Share, overridden
@@ -154,6 +154,9 @@ _MLD = Recipe(
     patience=10,
     square_resize=True,
 )
+_MLD_TV = replace(
+    _MLD, name="mld-tv", model=TORCHVISION_RESNET18.timm_name, head_lr=1e-3, backbone_lr=1e-4
+)
 _GRAPE = Recipe(
     name="grape",
     method="tune",
@@ -166,7 +169,7 @@ _GRAPE = Recipe(
     head_epochs=5,
     label_smoothing=0.1,
 )
-RECIPES = {recipe.name: recipe for recipe in (_FIELD, _FINETUNE, _MLD, _GRAPE)}
+RECIPES = {recipe.name: recipe for recipe in (_FIELD, _FINETUNE, _MLD, _MLD_TV, _GRAPE)}
 
 _TUNED_STUDENT = replace(
     _FINETUNE,

@@ -1,0 +1,8 @@
+title: The multi-crop paper, Table III(b), on PlantDoc alone
+paper: multi-crop
+protocol: paper
+datasets: [plantdoc]
+recipes: [mld-tv, mld]
+heads: [flat, hilead]
+folds: 5
+tables: [regions]
