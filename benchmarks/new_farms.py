@@ -38,15 +38,19 @@ from leafedge.taxonomy.labels import HEALTHY, crop_of, disease_of
 FARMS = {"apple-usa": "apple", "maize-ghana": "corn", "sugarcane-india": "sugarcane"}
 REGIONS = ("plantvillage", "plantdoc", "ibean")
 DRAWS, PER_CLASS, BATCH, BATCHES, REVIEWED = 5, 10, 20, 100, 30
-OUTPUTS = {}  # by input; adapting never changes the network
+# Adapting never changes the network, so all adapted bundles share its engine and its outputs.
+ENGINES, OUTPUTS = {}, {}
 
 
 class RememberingEngine:
     """The real engine, which runs once for each distinct input."""
 
     def __init__(self, *arguments):
-        self._engine = open_engine(*arguments)
-        self.info, self._name = self._engine.info, arguments[1].name
+        self._name = arguments[1].name
+        if self._name not in ENGINES:
+            ENGINES[self._name] = open_engine(*arguments)
+        self._engine = ENGINES[self._name]
+        self.info = self._engine.info
 
     def run(self, image):
         key = self._name, hashlib.sha256(image.tobytes()).digest()
