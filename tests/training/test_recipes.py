@@ -87,9 +87,12 @@ def optimisers(recipe, model):
         )
 
 
-@pytest.mark.parametrize("name", ["mld", "mld-tv"])
-def test_mld_trains_only_the_last_two_stages_of_resnet18_and_the_head(name):
+@pytest.mark.parametrize(
+    ("name", "backbone"), [("mld", "resnet18"), ("mld-tv", "resnet18.tv_in1k")]
+)
+def test_mld_trains_only_the_last_two_stages_of_resnet18_and_the_head(name, backbone):
     recipe, model, *_ = built(name)
+    assert recipe.model == backbone
     assert model.encoder.backbone.pretrained_cfg["architecture"] == "resnet18"
     ((_, optimiser, schedule, learning),) = optimisers(recipe, model)
     assert learning == {"layer3", "layer4"} and type(optimiser) is torch.optim.Adam
