@@ -12,7 +12,7 @@ from time import perf_counter
 from unittest.mock import patch
 
 import leafedge
-from leafedge.machine import peak_memory
+from leafedge._support.machine import peak_memory
 from leafedge.runtime.batch import find_images
 
 
@@ -25,7 +25,7 @@ def predicting(bundle, photos):
 
 def adapting(bundle, photos):
     started, running = perf_counter(), []
-    from leafedge.adapting.photos import run_on_photos
+    from leafedge.training.adapting.photos import run_on_photos
 
     def timed(*arguments):
         start = perf_counter()
@@ -35,7 +35,7 @@ def adapting(bundle, photos):
 
     with (
         tempfile.TemporaryDirectory() as work,
-        patch("leafedge.adapting.adapt.run_on_photos", timed),
+        patch("leafedge.training.adapting.adapt.run_on_photos", timed),
     ):
         leafedge.adapt(bundle, photos, out=Path(work) / "bundle")
         return sum(running), perf_counter() - started - sum(running), peak_memory()

@@ -23,7 +23,7 @@ import numpy as np
 from audit_planted import altered
 from PIL import Image, ImageDraw
 
-from leafedge.data.audit import audit_datasets
+from leafedge.data.audit.findings import audit_datasets
 from leafedge.data.duplicates import scan
 from leafedge.data.duplicates.similarity import find_copies
 from leafedge.data.options import DataOptions

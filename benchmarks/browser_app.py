@@ -18,12 +18,12 @@ import numpy as np
 from playwright.sync_api import sync_playwright
 from starlette.routing import Mount, Router
 
+from leafedge._support.machine import describe_machine
 from leafedge.data.drawn import draw_leaf
+from leafedge.field.server.server import Server
+from leafedge.field.serving.app_files import app_routes
 from leafedge.formats.bundle import read_bundle
 from leafedge.formats.result import STAGES
-from leafedge.machine import describe_machine
-from leafedge.web.app_files import app_routes
-from leafedge.web.server import Server
 
 RACE = """async (rounds) => {
   const { startModel } = await import("./app/storage/models.js");

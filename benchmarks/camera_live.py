@@ -21,14 +21,14 @@ from pathlib import Path
 import numpy as np
 
 import leafedge
-from leafedge.camera.display import Display
-from leafedge.camera.loop import Reading, watch
-from leafedge.camera.sources.addresses import parse_source
-from leafedge.camera.sources.capture import Capture
+from leafedge._support.machine import describe_machine
 from leafedge.data.drawn import LABELS, draw_leaf
+from leafedge.field.camera.display import Display
+from leafedge.field.camera.loop import Reading, watch
+from leafedge.field.camera.recorder import Scout
+from leafedge.field.camera.sources.addresses import parse_source
+from leafedge.field.camera.sources.capture import Capture
 from leafedge.formats.model import Smoothing
-from leafedge.machine import describe_machine
-from leafedge.scouting.recorder import Scout
 
 BITS = 20  # of the clock's milliseconds, as squares of 8 pixels
 MODEL_S, AGE_FRAMES, MEMORY_FRAMES = 0.08, 400, 20_000

@@ -11,13 +11,13 @@ from pathlib import Path
 
 import numpy as np
 
-from leafedge.backends import BACKENDS
-from leafedge.evaluation import answer_photos
 from leafedge.exporting.candidates import Converter
 from leafedge.formats.manifest import Manifest
 from leafedge.imaging.boxes import Box, clipped
 from leafedge.imaging.decode import decode
 from leafedge.metrics.detection import match_boxes, mean_ap
+from leafedge.runtime.backends import BACKENDS
+from leafedge.runtime.evaluation import answer_photos
 from leafedge.runtime.tasks.detection import Detector
 from leafedge.training.trained import load_trained, trained_engine
 

@@ -12,10 +12,10 @@ import numpy as np
 from PIL import Image, ImageOps
 
 import leafedge
+from leafedge._support.machine import cache_dir
 from leafedge.formats.bundle import read_bundle
 from leafedge.formats.manifest import Manifest
 from leafedge.imaging.decode import decode
-from leafedge.machine import cache_dir
 
 PHOTOS = 200
 

@@ -14,8 +14,7 @@ import numpy as np
 import torch
 from field_views import in_foliage
 
-from leafedge.calibration.head import HeadFitter
-from leafedge.calibration.linear import balanced_weights
+from leafedge._support.linear import balanced_weights
 from leafedge.data.load import load_manifest
 from leafedge.data.splitting.stratify import assign_folds
 from leafedge.metrics.classification import macro_f1, macro_f1_union
@@ -25,6 +24,7 @@ from leafedge.training.classify.heads import Head
 from leafedge.training.classify.model import build_classifier
 from leafedge.training.classify.recipes import RECIPES
 from leafedge.training.device import best_device
+from leafedge.training.heads.head import HeadFitter
 
 FIELD = RECIPES["field"]
 VIEWS.update(in_foliage=in_foliage)

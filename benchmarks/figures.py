@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from leafedge.evaluation import by_region, score
-from leafedge.reporting.results.comparison import read_results
+from leafedge.measuring.report.comparison import read_results
+from leafedge.runtime.evaluation import by_region, score
 
 
 def text(figure):

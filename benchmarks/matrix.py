@@ -12,20 +12,20 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from leafedge.backends import BACKENDS
-from leafedge.backends.tensorrt_engine import build_plan
+from leafedge._support.errors import InputError, LeafedgeError
+from leafedge._support.optional import require, switch_telemetry_off
 from leafedge.data.drawn import write_drawn_dataset
 from leafedge.data.load import load_manifest
-from leafedge.errors import InputError, LeafedgeError
 from leafedge.exporting.candidates import Converter
 from leafedge.exporting.gate import REFERENCES, choose_photos
 from leafedge.formats.bundle import PRECISIONS
 from leafedge.formats.manifest import Manifest
 from leafedge.formats.run import read_run
 from leafedge.imaging.boxes import Box
-from leafedge.optional import require, switch_telemetry_off
-from leafedge.pretrained import DINOV2_S
-from leafedge.studies.file import read_study
+from leafedge.measuring.studies.file import read_study
+from leafedge.runtime.backends import BACKENDS
+from leafedge.runtime.backends.tensorrt_engine import build_plan
+from leafedge.runtime.pretrained import DINOV2_S
 from leafedge.training.classify.classifier import train_classifier
 from leafedge.training.classify.recipes import RECIPES
 from leafedge.training.detect.detector import train_detector

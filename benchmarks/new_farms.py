@@ -26,14 +26,14 @@ from PIL import Image, ImageEnhance
 from sklearn.metrics import f1_score
 
 import leafedge
-from leafedge.backends import open_engine
 from leafedge.data.load import load_labelled_photos, load_manifest
 from leafedge.data.options import DataOptions
 from leafedge.data.sources import read_datasets
+from leafedge.field.review.ordering import next_to_label
+from leafedge.formats.taxonomy.labels import HEALTHY, crop_of, disease_of
 from leafedge.imaging.decode import decode
 from leafedge.imaging.preprocess import random_part
-from leafedge.scouting.ordering import next_to_label
-from leafedge.taxonomy.labels import HEALTHY, crop_of, disease_of
+from leafedge.runtime.backends import open_engine
 
 FARMS = {"apple-usa": "apple", "maize-ghana": "corn", "sugarcane-india": "sugarcane"}
 REGIONS = ("plantvillage", "plantdoc", "ibean")

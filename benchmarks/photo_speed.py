@@ -11,9 +11,9 @@ from pathlib import Path
 from timing import Contender, print_table, race
 from ultralytics_int8 import CALIBRATION_PHOTOS, as_input, quantise
 
+from leafedge._support.machine import cache_dir, physical_cores
 from leafedge.formats.bundle import read_bundle
 from leafedge.formats.manifest import Manifest
-from leafedge.machine import cache_dir, physical_cores
 
 
 def prepare_peers(run_folder, work):

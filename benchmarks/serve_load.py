@@ -18,10 +18,10 @@ from contextlib import closing
 from pathlib import Path
 from statistics import median
 
-from leafedge.machine import describe_machine
-from leafedge.processes import start_python
+from leafedge._support.machine import describe_machine
+from leafedge._support.processes import start_python
+from leafedge.field.serving.uploads import MAX_BODY_BYTES
 from leafedge.runtime.batch import find_images
-from leafedge.web.uploads import MAX_BODY_BYTES
 
 ROUNDS, FEW, MANY, WINDOWS = 5, 8, 200, 5
 WARM_UP = 0.15  # the share of a round that is not counted

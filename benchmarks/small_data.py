@@ -16,7 +16,7 @@ import numpy as np
 
 import leafedge
 from leafedge.data.load import load_manifest
-from leafedge.evaluation import answer_photos, score
+from leafedge.runtime.evaluation import answer_photos, score
 from leafedge.runtime.tasks import predictor_for
 from leafedge.training.engines import TorchEngine
 from leafedge.training.runs import load_run

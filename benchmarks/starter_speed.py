@@ -15,11 +15,11 @@ import numpy as np
 from timing import FIGURES, Contender, fastest, race
 from ultralytics_int8 import CALIBRATION_PHOTOS, as_input, quantise
 
-from leafedge.formats.bundle import PRECISIONS, read_bundle
+from leafedge._support.machine import cache_dir, describe_machine
+from leafedge.formats.bundle import PRECISIONS
 from leafedge.imaging.decode import decode
 from leafedge.imaging.preprocess import Preprocessing, random_part
-from leafedge.machine import cache_dir, describe_machine
-from leafedge.runtime.loader import bundle_folder
+from leafedge.runtime.resolving import resolve_bundle
 
 CLASSES, SIZE = 41, 224
 PEER = f"Ultralytics, YOLO11n-cls at {SIZE} px"
@@ -59,7 +59,7 @@ def yolo_precisions(photo, work):
 
 
 def bundle_precisions(path):
-    variants = read_bundle(bundle_folder(path)).variants
+    variants = resolve_bundle(path).description.variants
     if any(variant.format != "openvino" for variant in variants):
         sys.exit(f"{path} is not an OpenVINO bundle. Export it with --target intel.")
     return {each.precision: Contender("leafedge", path, each.precision) for each in variants}

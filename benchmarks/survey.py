@@ -16,9 +16,9 @@ from pathlib import Path
 import numpy as np
 
 import leafedge
+from leafedge._support.machine import peak_memory
 from leafedge.data.drawn import draw_leaf
-from leafedge.machine import peak_memory
-from leafedge.surveying.incidence import survey_logs
+from leafedge.field.survey.incidence import survey_logs
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from walks import HEALTHY, RUST, TRUTH, Walk, write_log, write_plots

@@ -11,8 +11,8 @@ from statistics import median
 import numpy as np
 from PIL import Image
 
-from leafedge.machine import cache_dir, describe_machine
-from leafedge.processes import start_python
+from leafedge._support.machine import cache_dir, describe_machine
+from leafedge._support.processes import start_python
 
 STARTS, ROUNDS = 3, 8
 QUERIES = {"photo": 3, "frame": 8}  # per round, after one that warms up

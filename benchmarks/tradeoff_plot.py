@@ -13,8 +13,8 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from leafedge.formats.model import TASKS
-from leafedge.reporting.results.comparison import compare, how_it_ran, read_results
-from leafedge.reporting.results.page import write_report
+from leafedge.measuring.report.comparison import compare, how_it_ran, read_results
+from leafedge.measuring.report.page import write_report
 
 ADD_KEY = """(plot, lines) => {
     plot.querySelector(".menus").remove();

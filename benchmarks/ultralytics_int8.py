@@ -2,7 +2,7 @@
 
 import shutil
 
-from leafedge.optional import require
+from leafedge._support.optional import require
 
 CALIBRATION_PHOTOS = 32
 

@@ -15,8 +15,8 @@ from pathlib import Path
 import leafedge
 from leafedge.data.load import load_manifest
 from leafedge.formats.manifest import MANIFEST_FILE
+from leafedge.formats.taxonomy.labels import crop_of
 from leafedge.metrics.intervals import wilson
-from leafedge.taxonomy.labels import crop_of
 from leafedge.training.classify.classifier import train_classifier
 from leafedge.training.classify.recipes import RECIPES
 

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from timing import FIGURES, Contender, print_table, race
 
+from leafedge._support.machine import cache_dir
 from leafedge.formats.bundle import read_bundle
 from leafedge.formats.files import sha256_of
-from leafedge.machine import cache_dir
 from leafedge.runtime.options import IOU
 
 EXPORTED = {"onnx": "best.onnx", "openvino": "best_openvino_model"}

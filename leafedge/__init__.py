@@ -6,10 +6,17 @@ The names in `__all__` are the public Python API. Every submodule is internal.
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from leafedge.errors import ImageError, InputError, LeafedgeError
+from leafedge._support.errors import ImageError, InputError, LeafedgeError
 
 if TYPE_CHECKING:
-    from leafedge.api import (
+    from leafedge.api.adapt import adapt
+    from leafedge.api.bench import bench
+    from leafedge.api.deploy import deploy
+    from leafedge.api.distill import distill
+    from leafedge.api.export import export
+    from leafedge.api.import_model import import_model
+    from leafedge.api.report import report
+    from leafedge.api.results import (
         AdaptedBundle,
         BenchedVariant,
         BenchResults,
@@ -19,22 +26,15 @@ if TYPE_CHECKING:
         Report,
         Survey,
         TrainedRun,
-        adapt,
-        bench,
-        deploy,
-        distill,
-        export,
-        import_model,
-        report,
-        survey,
-        train,
     )
+    from leafedge.api.survey import survey
+    from leafedge.api.train import train
     from leafedge.imaging.boxes import Box as Detection
     from leafedge.runtime.loader import load
     from leafedge.runtime.prediction import Prediction
     from leafedge.runtime.predictor import Predictor
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "AdaptedBundle",
     "BenchResults",
@@ -75,7 +75,8 @@ _ELSEWHERE = {
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'leafedge' has no attribute {name!r}")
-    module, attribute = _ELSEWHERE.get(name, f"api:{name}").split(":")
+    in_api = f"api.{name if name.islower() else 'results'}:{name}"
+    module, attribute = _ELSEWHERE.get(name, in_api).split(":")
     return getattr(importlib.import_module(f"leafedge.{module}"), attribute)
 
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from commands import leafedge
 
-from leafedge.evaluation import by_region, score
 from leafedge.formats.bundle import BUNDLE, BUNDLE_FILE, read_bundle
 from leafedge.formats.files import sha256_of
 from leafedge.formats.model import TASKS
 from leafedge.formats.result import RESULT, STAGES, Answer, Latency, RegionResult
-from leafedge.reporting.results.comparison import read_results
+from leafedge.measuring.report.comparison import read_results
+from leafedge.runtime.evaluation import by_region, score
 
 STORED = Path(__file__).parent / "fixtures/version-1"
 CLASSIFIER, DETECTOR = STORED / "bundle", STORED / "detector"

@@ -10,7 +10,7 @@ from commands import TINY, leafedge
 from filelock import FileLock
 from hypothesis import settings
 
-from leafedge.optional import switch_telemetry_off
+from leafedge._support.optional import switch_telemetry_off
 
 switch_telemetry_off()
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -101,7 +101,7 @@ def colours(made_once):
 @pytest.fixture(scope="session")
 def halves(made_once):
     """A detector that names each half of a picture by its colour."""
-    from camera.rigs import colour_bundle
+    from field.camera.rigs import colour_bundle
 
     return made_once("camera/detector", partial(colour_bundle, detect=True))
 

@@ -3,16 +3,16 @@
 from dataclasses import replace
 
 import numpy as np
-from camera.rigs import BLUE, GREEN, RED, colour_bundle, picture
+from field.camera.rigs import BLUE, GREEN, RED, colour_bundle, picture
 from PIL import Image
 
 from leafedge import load
-from leafedge.calibration.site import fit_site_limit
 from leafedge.data.duplicates.fingerprints import pack_fingerprints
 from leafedge.formats.bundle import BUNDLE, BUNDLE_FILE, read_bundle
 from leafedge.formats.features import FEATURES_FILE, FeatureSample
 from leafedge.formats.files import sha256_of
 from leafedge.formats.run import FINGERPRINTS_FILE
+from leafedge.trust.site import fit_site_limit
 
 
 def pattern(seed, strength):

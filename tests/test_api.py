@@ -14,11 +14,12 @@ from commands import TINY
 from commands import leafedge as cli
 
 import leafedge
+from leafedge.api.arguments import Reading
 from leafedge.cli.main import main
 from leafedge.data.drawn import draw_leaf
 from leafedge.formats.bundle import BUNDLE, BUNDLE_FILE, read_bundle
 from leafedge.formats.run import read_run
-from leafedge.reporting.results.comparison import read_results
+from leafedge.measuring.report.comparison import read_results
 from leafedge.training.classify.recipes import RECIPES
 
 ROOT = Path(__file__).parents[1]
@@ -107,7 +108,9 @@ def test_a_function_has_its_commands_flags_and_defaults(verb):
     command = main.get_command(click.Context(main), verb.removesuffix("_model"))
     flags = command.make_context(verb, list(VERBS[verb])).params
     flags.pop("as_json", None)  # only a command prints
-    parameters = inspect.signature(getattr(leafedge, verb)).parameters
+    parameters = dict(inspect.signature(getattr(leafedge, verb)).parameters)
+    if parameters.pop("reading", None):
+        assert not any(flags.pop(name) for name in Reading.__annotations__)
     assert {name for name in parameters if not name.startswith("on_")} == set(flags)
     for name, value in flags.items():
         if (default := parameters[name].default) is not inspect.Parameter.empty:
@@ -202,13 +205,18 @@ def test_the_bench_command_prints_a_failure_once_and_exits_by_what_was_measured(
     assert "checksum" in partly.stderr and "Results: results" in partly.stdout
 
 
+def test_an_unknown_keyword_is_refused_and_the_ones_for_reading_are_named():
+    with pytest.raises(TypeError, match=r"'format'.*data_format"):
+        leafedge.train("photos", format="csv")
+
+
 def test_importing_leafedge_imports_only_its_errors():
     script = (
         "import sys; before = set(sys.modules); import leafedge; print(*set(sys.modules) - before)"
     )
     loaded = python(script).split()
     own = {name for name in loaded if name.split(".")[0] not in sys.stdlib_module_names}
-    assert own == {"leafedge", "leafedge.errors"}
+    assert own == {"leafedge", "leafedge._support", "leafedge._support.errors"}
 
 
 def test_bench_and_report_need_no_torch_and_train_names_its_extra():

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from runtime import fake_gpu
 
+from leafedge.cli import checkup as doctor
+from leafedge.cli.checkup import OPENCV, PICAMERA2, Finding, Library, examine_library
 from leafedge.formats.bundle import read_bundle
-from leafedge.workflows import doctor
-from leafedge.workflows.doctor import OPENCV, PICAMERA2, Finding, Library, examine_library
 
 BUNDLE = Path(__file__).parent / "fixtures/version-1/bundle"
 

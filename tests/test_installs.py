@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from leafedge.backends.tensorrt_engine import build_plan
 from leafedge.exporting.kit import write_kit, write_own_wheel
 from leafedge.exporting.targets import read_target
 from leafedge.formats.bundle import read_bundle
+from leafedge.runtime.backends.tensorrt_engine import build_plan
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests/fixtures/version-1"

@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 from sklearn.metrics import accuracy_score, f1_score
 
-from leafedge.evaluation import score
 from leafedge.formats.model import CLASSIFICATION, DETECTION
 from leafedge.formats.result import Answer
 from leafedge.imaging.boxes import Box
 from leafedge.metrics import classification
 from leafedge.metrics.answers import METRICS
 from leafedge.metrics.intervals import estimate, wilson
+from leafedge.runtime.evaluation import score
 
 ROWS = st.tuples(st.sampled_from("abcd"), st.sampled_from([*"abcef", None]), st.integers(1, 3))
 

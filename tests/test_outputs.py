@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 from benching import report, result_of
-from camera.rigs import RED, colour_bundle, picture
 from commands import TINY, leafedge
 from disks import read_only_folder, room_for
+from field.camera.rigs import RED, colour_bundle, picture
 from PIL import Image
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
 from leafedge.exporting.candidates import run_converter
 from leafedge.formats.bundle import read_bundle
 from leafedge.formats.files import check_output

@@ -5,12 +5,16 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from camera.rigs import is_running, wait_for
+from field.camera.rigs import is_running, wait_for
 
-from leafedge.processes import start_python
+from leafedge._support.processes import start_python
 
 CHILD = "import os, time; print(os.getpid(), flush=True); time.sleep(60)"
-PARENT = "import sys; from leafedge.processes import start_python as s; s('-c', sys.argv[1]).wait()"
+PARENT = """
+import sys
+from leafedge._support.processes import start_python
+start_python("-c", sys.argv[1]).wait()
+"""
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux ties a child to its parent")

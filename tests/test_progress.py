@@ -4,7 +4,7 @@ from logging.handlers import QueueHandler
 
 import pytest
 
-from leafedge import progress
+from leafedge._support import progress
 
 
 @pytest.fixture

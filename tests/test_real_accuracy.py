@@ -4,7 +4,7 @@ import pytest
 from commands import leafedge
 
 from leafedge.formats.bundle import read_bundle
-from leafedge.reporting.results.comparison import read_results
+from leafedge.measuring.report.comparison import read_results
 
 pytestmark = pytest.mark.full
 

@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 
-from leafedge.optional import require
+from leafedge._support.optional import require
 
 litert = require("ai_edge_litert.interpreter", "litert")
 runner = litert.Interpreter(sys.argv[1], num_threads=1).get_signature_runner()

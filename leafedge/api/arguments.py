@@ -6,10 +6,10 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
+from leafedge._support.errors import InputError
 from leafedge.data.options import DataOptions
-from leafedge.errors import InputError
 from leafedge.runtime.options import SMALLEST_TILE, AnswerOptions
 
 StrPath = str | os.PathLike[str]
@@ -17,6 +17,19 @@ Paths = StrPath | Iterable[StrPath]
 Names = str | Iterable[str]
 
 INTERPOLATIONS = ("bilinear", "bicubic", "opencv")
+
+
+class Reading(TypedDict, total=False):
+    """The keywords that say how to read a dataset, in every function that takes one."""
+
+    crop: str | None
+    healthy: Names
+    labels: StrPath | None
+    data_format: str | None
+    image_column: str | None
+    label_column: str | None
+    crop_column: str | None
+    encoding: str | None
 
 
 def optional_path(path: StrPath | None) -> Path | None:
@@ -61,7 +74,16 @@ def check_apart(*outputs: Path | None, inputs: Iterable[Path]) -> None:
                 )
 
 
-def data_options(labels: StrPath | None, healthy: Names = (), **choices: Any) -> DataOptions:
+def data_options(reading: Mapping[str, Any], **choices: Any) -> DataOptions:
+    """`choices` are the other fields of `DataOptions` that the caller offers."""
+    if unknown := sorted(reading.keys() - Reading.__optional_keys__):
+        raise TypeError(
+            f"unexpected keyword argument {unknown[0]!r}. "
+            f"The keywords for reading data are: {', '.join(Reading.__annotations__)}"
+        )
+    choices |= reading
+    labels, healthy = choices.pop("labels", None), choices.pop("healthy", None)
+    choices["format"] = choices.pop("data_format", None)
     if labels is not None and not Path(labels).is_file():
         raise InputError(f"--labels {labels} is not a file")
     for name in ("seed", "fold"):
@@ -82,6 +104,7 @@ def overrides_of(settings: Mapping[str, Any] | None, **flags: Any) -> dict[str, 
 
 
 def answer_options(
+    min_confidence: float | None,
     min_score: float | None,
     iou: float | None,
     max_boxes: int | None,
@@ -89,13 +112,16 @@ def answer_options(
     tile_size: int | None,
     then: StrPath | None,
 ) -> AnswerOptions:
+    check_number("--min-confidence", min_confidence, Real, 0, 1)
     check_number("--min-score", min_score, Real, 0, 1)
     check_number("--iou", iou, Real, 0, 1)
     check_number("--max-boxes", max_boxes, int, 1)
     check_number("--tile-size", tile_size, int, SMALLEST_TILE)
     if tile is False and tile_size:
         raise InputError("--no-tile and --tile-size contradict each other")
-    return AnswerOptions(min_score, iou, max_boxes, tile_size or tile, optional_path(then))
+    return AnswerOptions(
+        min_score, iou, max_boxes, tile_size or tile, optional_path(then), min_confidence
+    )
 
 
 def width_and_height(size: int | str | tuple[int, int] | None) -> tuple[int, int] | None:

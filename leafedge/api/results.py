@@ -4,7 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from leafedge.errors import LeafedgeError
+from leafedge._support.errors import LeafedgeError
+from leafedge.formats.result import Result
+from leafedge.formats.run import read_run
 
 
 @dataclass(frozen=True)
@@ -111,3 +113,35 @@ class Survey(_Written):
     rows: tuple[dict[str, Any], ...] = field(repr=False)  # of survey.csv: each plot's latest day
     trend: tuple[dict[str, Any], ...] = field(repr=False)  # of trend.csv: every day
     notes: tuple[str, ...]  # what the reader should know of these figures
+
+
+def trained_run(folder: Path | None) -> TrainedRun:
+    from leafedge.training.summary import run_summary
+
+    if folder is None:  # under torchrun the first process writes the run, and goes on alone
+        raise SystemExit(0)
+    run = read_run(folder)
+    metrics = {
+        region: {name: v for name, v in vars(score).items() if v is not None and name != "photos"}
+        for region, score in run.validation.items()
+    }
+    return TrainedRun(folder, run_summary(run), run.model.labels, metrics)
+
+
+def benched_variant(result: Result) -> BenchedVariant:
+    from leafedge.measuring.report.comparison import device_of
+    from leafedge.measuring.report.summary import result_summary
+
+    metrics, intervals = {}, {}
+    for name, region in result.regions.items():
+        metrics[name] = {key: each.value for key, each in region.metrics.items()}
+        intervals[name] = {key: (each.low, each.high) for key, each in region.metrics.items()}
+    return BenchedVariant(
+        bundle=result.bundle,
+        variant=f"{result.model_format}-{result.precision}",
+        device=device_of(result),
+        latency_ms={f"p{p}": result.latency.percentile(p) for p in (50, 90, 99)},
+        metrics=metrics,
+        intervals=intervals,
+        summary=result_summary(result),
+    )

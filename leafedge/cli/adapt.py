@@ -3,7 +3,8 @@ from typing import Any
 
 import click
 
-from leafedge import api
+import leafedge
+from leafedge.api.adapt import ADAPTED_TASKS
 from leafedge.cli.flags import label_flags, threads_flag
 
 
@@ -13,8 +14,8 @@ from leafedge.cli.flags import label_flags, threads_flag
 @label_flags
 @click.option(
     "--task",
-    type=click.Choice(api.ADAPTED_TASKS),
-    default=api.ADAPTED_TASKS[0],
+    type=click.Choice(ADAPTED_TASKS),
+    default=ADAPTED_TASKS[0],
     help="classify (the default) learns from whole photos, and patches from their boxes.",
 )
 @threads_flag
@@ -28,7 +29,7 @@ def command(**flags: Any) -> None:
     labelled with `leafedge review`. The classes may be known diseases, new diseases or those of
     a new crop. BUNDLE is not changed. The result can be adapted again without these photos.
     """
-    bundle = api.adapt(**flags)
+    bundle = leafedge.adapt(**flags)
     click.echo(f"{bundle.summary}\nBundle: {bundle}")
     if bundle.zip:
         click.echo(f"For the app: {bundle.zip}")

@@ -13,9 +13,14 @@ from leafedge.runtime.options import IOU, MAX_BOXES, SMALLEST_TILE
 
 answer_flags = combined(
     click.option(
+        "--min-confidence",
+        type=click.FloatRange(0, 1),
+        help="Answer `unsure` below this confidence, even where a classifier's own limit is lower.",
+    ),
+    click.option(
         "--min-score",
         type=click.FloatRange(0, 1),
-        help="Minimum score for a box. A classifier answers `unsure` below this confidence.",
+        help="Minimum score for a detector's box.",
     ),
     click.option(
         "--iou",
@@ -62,7 +67,7 @@ def answer_options(command: Command) -> Command:
 
     @functools.wraps(command)
     def with_options(**flags: Any) -> Any:
-        names = "min_score", "iou", "max_boxes", "tile", "tile_size", "then"
+        names = "min_confidence", "min_score", "iou", "max_boxes", "tile", "tile_size", "then"
         answering = arguments.answer_options(**{name: flags.pop(name) for name in names})
         return command(answering=answering, **flags)
 

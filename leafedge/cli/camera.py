@@ -7,15 +7,15 @@ from typing import Any
 
 import click
 
-from leafedge.camera.positions.placing import Walk
-from leafedge.camera.sources.addresses import parse_source
-from leafedge.camera.sources.capture import Capture
+from leafedge._support.errors import InputError
+from leafedge._support.processes import sigterm_as_interrupt
 from leafedge.cli.answer_options import answer_options, engine_flags
-from leafedge.errors import InputError
-from leafedge.processes import sigterm_as_interrupt
-from leafedge.scouting.recorder import LIMIT_MB
-from leafedge.web import LIVE_ADDRESS
-from leafedge.workflows.camera_session import run_camera, save_model_input
+from leafedge.field.camera.positions.placing import Walk
+from leafedge.field.camera.recorder import LIMIT_MB
+from leafedge.field.camera.session import run_camera, save_model_input
+from leafedge.field.camera.sources.addresses import parse_source
+from leafedge.field.camera.sources.capture import Capture
+from leafedge.field.server import LIVE_ADDRESS
 
 _POSITIVE = click.FloatRange(0.001, 10**6)
 _MAX_OFFSET_S = 2 * 10**9  # a board's clock may start in 1970

@@ -9,13 +9,13 @@ from typing import Any
 import click
 
 from leafedge.cli.flags import data_flags, reading_flags
+from leafedge.data.audit.page import write_audit
 from leafedge.data.fetch import fetch as fetch_dataset
 from leafedge.data.options import DataOptions
 from leafedge.data.splitting.saving import manifest_path, pack_test_sets, write_split
 from leafedge.data.summary import Summary, inspect_datasets, summarise_split
 from leafedge.formats.manifest import MANIFEST_FILE, Manifest
-from leafedge.reporting.audit import write_audit
-from leafedge.reporting.tables import printable, table
+from leafedge.formats.tables import printable, table
 
 _MAX_NOTES = 10
 _PATH = click.Path(path_type=Path)

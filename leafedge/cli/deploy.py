@@ -3,8 +3,9 @@ from typing import Any
 
 import click
 
-from leafedge import api
-from leafedge.errors import LeafedgeError
+import leafedge
+from leafedge._support.errors import LeafedgeError
+from leafedge.api.results import DeployedDevice
 
 
 @click.command("deploy", short_help="Install a bundle on devices, or roll them back.")
@@ -35,14 +36,14 @@ def command(**flags: Any) -> None:
     does not start. If the connection drops, run the same command again to resume. The running
     release is in ~/leafedge-deploy/current on the device, or in FOLDER/current.
     """
-    shown: list[api.DeployedDevice] = []
+    shown: list[DeployedDevice] = []
 
-    def show(device: api.DeployedDevice) -> None:
+    def show(device: DeployedDevice) -> None:
         click.echo(device.summary)
         shown.append(device)
 
     try:
-        failures = api.deploy(**flags, on_result=show).failures
+        failures = leafedge.deploy(**flags, on_result=show).failures
     except LeafedgeError as error:
         if not any(device.error is error for device in shown):
             raise

@@ -10,7 +10,7 @@ def command(bundle: Path | None) -> None:
 
     Each problem is listed with its fix.
     """
-    from leafedge.workflows.doctor import examine
+    from leafedge.cli.checkup import examine
 
     failed = False
     for finding in examine(bundle):

@@ -7,10 +7,10 @@ from typing import Any
 
 import click
 
+from leafedge._support.errors import InputError
 from leafedge.data.files.yaml_text import load_yaml
 from leafedge.data.options import FOLDS, FORMATS, SCHEMES, TASKS, VISITS, DataOptions
-from leafedge.errors import InputError
-from leafedge.pretrained import BACKBONES
+from leafedge.runtime.pretrained import BACKBONES
 
 Command = Callable[..., Any]
 Decorator = Callable[[Command], Command]
@@ -84,17 +84,12 @@ _fold = click.option(
     help="With --scheme 80/20, the fold to use for validation (default 0).",
 )
 _seed = click.option("--seed", default=DataOptions.seed, help="The random seed (default 42).")
-
-
-def _format(*names: str) -> Decorator:
-    return click.option(
-        *names,
+_files = combined(
+    click.option(
+        "--data-format",
         type=click.Choice(FORMATS),
         help="The format of DATA. Default: detected from its files.",
-    )
-
-
-_files = combined(
+    ),
     click.option(
         "--image-column",
         metavar="HEADING",
@@ -109,9 +104,7 @@ _files = combined(
         "cp1251, for example.",
     ),
 )
-_naming = combined(_crop, _healthy, _labels)
-label_flags = combined(_naming, _format("--format"), _files)  # where the task is the model's own
-export_data_flags = combined(_naming, _format("--data-format"), _files)  # --format is the model's
+label_flags = combined(_crop, _healthy, _labels, _files)  # where the task is the model's own
 reading_flags = combined(_task, label_flags)
 data_flags = combined(reading_flags, _group_by, _scheme, _fold, _seed)  # to read and to split
 added_data_flags = combined(label_flags, _group_by, _seed)  # for photos that join a run's

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from leafedge import api
+import leafedge
 from leafedge.api.arguments import INTERPOLATIONS
 from leafedge.cli.flags import added_data_flags, set_flag, trust_checkpoint_flag
 
@@ -65,5 +65,5 @@ def command(**flags: Any) -> None:
     The classes and the preprocessing come from the model's own metadata, and the options
     supply whatever is missing. Without --data, a classifier never answers `ok`.
     """
-    run = api.import_model(**flags)
+    run = leafedge.import_model(**flags)
     click.echo(f"{run.summary}\nRun: {run}")

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import click
 
-from leafedge.scouting.exports import export_csv, json_lines
-from leafedge.scouting.summary import summarise
+from leafedge.field.scouting.exports import export_csv, json_lines
+from leafedge.field.scouting.summary import summarise
 
 
 @click.command("log", short_help="Show or export a scouting log.")

@@ -11,12 +11,12 @@ from typing import Any
 import click
 
 from leafedge import __version__
-from leafedge.errors import LeafedgeError, cannot_write, os_errors_as_input_errors
-from leafedge.progress import heartbeat
+from leafedge._support.errors import LeafedgeError, cannot_write, os_errors_as_input_errors
+from leafedge._support.progress import heartbeat
 
 # Where each command is in this package, by job. A module is imported only when it is used.
 JOBS = {
-    "Get started": {"predict": "predict:command", "demo": "workflows:demo"},
+    "Get started": {"predict": "predict:command", "demo": "demo:command"},
     "Make a model": {
         "data": "data:command",
         "train": "training:train",
@@ -39,7 +39,7 @@ JOBS = {
     "Measure and compare": {
         "bench": "measuring:bench",
         "report": "measuring:report",
-        "study": "workflows:study",
+        "study": "study:command",
     },
 }
 COMMANDS = {name: place for commands in JOBS.values() for name, place in commands.items()}

@@ -5,10 +5,11 @@ from typing import Any
 
 import click
 
-from leafedge import api
+import leafedge
+from leafedge._support.errors import LeafedgeError
+from leafedge.api.bench import MAX_SUSTAIN_MINUTES
 from leafedge.cli.answer_options import answer_flags
 from leafedge.cli.flags import label_flags, threads_flag
-from leafedge.errors import LeafedgeError
 
 
 @click.command("bench", short_help="Measure accuracy and latency on a device.")
@@ -36,7 +37,7 @@ from leafedge.errors import LeafedgeError
 )
 @click.option(
     "--sustain",
-    type=click.FloatRange(0, api.MAX_SUSTAIN_MINUTES, min_open=True),
+    type=click.FloatRange(0, MAX_SUSTAIN_MINUTES, min_open=True),
     metavar="MINUTES",
     help="Keep the model running for this long, to measure thermal throttling.",
 )
@@ -62,7 +63,7 @@ def bench(**flags: Any) -> None:
         shown.add(str(error))
 
     try:
-        results = api.bench(
+        results = leafedge.bench(
             **flags, on_result=lambda variant: click.echo(variant.summary), on_failure=show_failure
         )
     except LeafedgeError as error:
@@ -96,5 +97,5 @@ def report(**flags: Any) -> None:
 
     DIR is a folder that `bench` wrote to, which is ./results unless it was given --out.
     """
-    written = api.report(**flags)
+    written = leafedge.report(**flags)
     click.echo(f"{written.summary}\nReport: {written}")

@@ -5,21 +5,21 @@ from typing import Any
 
 import click
 
-from leafedge import starters
+from leafedge._support.errors import ImageError, InputError
 from leafedge.cli.answer_options import answer_options, engine_flags
-from leafedge.errors import ImageError, InputError
 from leafedge.formats.answers_csv import check_answers_csv, write_answers_csv
 from leafedge.formats.bundle import BUNDLE_FILE
 from leafedge.formats.geojson import check_geojson, write_geojson
 from leafedge.formats.model import TASKS
 from leafedge.formats.run import RUN_FILE
 from leafedge.imaging.file_types import is_photo
-from leafedge.runtime.advice import open_advice
+from leafedge.runtime import starters
 from leafedge.runtime.batch import find_images, predict_at_site, predict_files
 from leafedge.runtime.loader import open_bundle
 from leafedge.runtime.options import AnswerOptions
 from leafedge.runtime.pictures import picture_paths, save_picture
 from leafedge.runtime.prediction import Prediction, box_counts, sureness
+from leafedge.runtime.resolving import resolve_bundle
 from leafedge.runtime.site import new_site_message
 
 log = logging.getLogger(__name__)
@@ -89,14 +89,14 @@ def command(
             f"no photos were given. For example: leafedge predict {bundle} leaf.jpg"
         )
     files = find_images(images)
-    predictor = open_bundle(bundle, precision, threads, answering)
+    predictor = open_bundle(resolve_bundle(bundle), precision, threads, answering)
     if together and TASKS[predictor.task].finds_boxes:
         raise InputError("--together is for classifiers, and this bundle is a detector")
     if geojson:
         check_geojson(geojson)
     if csv_file:
         check_answers_csv(csv_file)
-    advice = open_advice(bundle, answering.then)
+    advice = predictor.advice
     language = advice.require(lang, bundle) if lang else None
     rows = []
 

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import click
 
-from leafedge.processes import sigterm_as_interrupt
-from leafedge.web import REVIEW_ADDRESS
+from leafedge._support.processes import sigterm_as_interrupt
+from leafedge.field.server import REVIEW_ADDRESS
 
 
 @click.command("review", short_help="Label a scouting log or a folder of photos, on a web page.")
@@ -27,7 +27,7 @@ def command(folder: Path, bundle: Path | None, crop: str | None, listen: str) ->
     Each label is saved at once, and no photo is changed. `adapt BUNDLE DIR` and `train DIR` then
     read the labels. DIR may be the zip of a log, such as the history that the browser app exports.
     """
-    from leafedge.workflows.review_session import run_review
+    from leafedge.field.review.session import run_review
 
     with sigterm_as_interrupt():
         click.echo(run_review(folder, bundle, crop, listen))

@@ -3,9 +3,9 @@ from typing import Any
 
 import click
 
+from leafedge._support.processes import sigterm_as_interrupt
 from leafedge.cli.answer_options import answer_options, engine_flags
-from leafedge.processes import sigterm_as_interrupt
-from leafedge.web import API_ADDRESS
+from leafedge.field.server import API_ADDRESS
 
 
 @click.command("serve", short_help="Diagnose photos over HTTP, for an app or a chat bot.")
@@ -39,7 +39,7 @@ def command(bundle: Path, **options: Any) -> None:
 
     The page at / lets you try a photo, and /openapi.json describes the API.
     """
-    from leafedge.workflows.serve_session import run_server
+    from leafedge.field.serving.session import run_server
 
     with sigterm_as_interrupt():
         run_server(bundle, **options)

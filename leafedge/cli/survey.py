@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from leafedge import api
+import leafedge
 
 
 @click.command("survey", short_help="Map a walk, and estimate how much of each plot is diseased.")
@@ -45,7 +45,7 @@ def command(as_json: bool, **flags: Any) -> None:
 
     Each LOG is a folder that `camera --log` recorded, or a history from the browser app.
     """
-    survey = api.survey(**flags)
+    survey = leafedge.survey(**flags)
     if as_json:
         click.echo(json.dumps({"rows": survey.rows, "trend": survey.trend, "notes": survey.notes}))
     else:

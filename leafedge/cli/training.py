@@ -5,17 +5,17 @@ from typing import Any
 
 import click
 
-from leafedge import api
-from leafedge.backends import BACKENDS
+import leafedge
 from leafedge.cli.flags import (
     added_data_flags,
     data_flags,
-    export_data_flags,
+    label_flags,
     recipe_flags,
     trust_checkpoint_flag,
 )
 from leafedge.exporting.targets import target_names
 from leafedge.formats.bundle import PRECISIONS
+from leafedge.runtime.backends import BACKENDS
 from leafedge.runtime.prediction import sureness
 
 _device_flag = click.option(
@@ -58,7 +58,7 @@ def train(**flags: Any) -> None:
 
     If training is interrupted, run the same command again to resume.
     """
-    run = api.train(**flags)
+    run = leafedge.train(**flags)
     click.echo(f"{run.summary}\nRun: {run}")
 
 
@@ -89,7 +89,7 @@ def distill(**flags: Any) -> None:
     The student learns from RUN's own photos and from DATA, which may be more datasets or folders
     of unlabelled photos. A starter model has no photos of its own, so it needs DATA.
     """
-    run = api.distill(**flags)
+    run = leafedge.distill(**flags)
     click.echo(f"{run.summary}\nRun: {run}")
 
 
@@ -119,7 +119,7 @@ def distill(**flags: Any) -> None:
     help="Photos for INT8 calibration and the accuracy check, or the new location of "
     "the run's own photos.",
 )
-@export_data_flags
+@label_flags
 @click.option(
     "--max-drop",
     type=click.FloatRange(0, 100),
@@ -165,7 +165,7 @@ def export(**flags: Any) -> None:
     Without RUN, it takes the newest run under ./runs, or the starter model if there is no ./runs.
     CHECKPOINT is any model file that `leafedge import` accepts without options.
     """
-    bundle = api.export(**flags)
+    bundle = leafedge.export(**flags)
     click.echo(f"{bundle.summary}\nBundle: {bundle}")
     if bundle.zip:
         click.echo(f"For the app: {bundle.zip}")

@@ -10,12 +10,12 @@ import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
 
-from leafedge.errors import InputError, LeafedgeError
+from leafedge._support.errors import InputError, LeafedgeError
+from leafedge._support.machine import cache_dir
+from leafedge._support.progress import track
 from leafedge.formats.archives import DamagedArchiveError, extract
 from leafedge.formats.folders import staged_folder
-from leafedge.machine import cache_dir
-from leafedge.progress import track
-from leafedge.taxonomy.catalogue import catalogue
+from leafedge.formats.taxonomy.catalogue import catalogue
 
 log = logging.getLogger(__name__)
 

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import yaml
 
+from leafedge._support.errors import InputError
 from leafedge.data.files.text import is_missing, read_text
 from leafedge.data.files.yaml_text import compose_yaml
 from leafedge.data.options import DataOptions
-from leafedge.errors import InputError
-from leafedge.taxonomy.catalogue import DROP, DROP_PHOTO, Entry, recognise
-from leafedge.taxonomy.crops import known_crop, known_labels
-from leafedge.taxonomy.healthy import is_healthy
-from leafedge.taxonomy.labels import (
+from leafedge.formats.taxonomy.catalogue import DROP, DROP_PHOTO, Entry, recognise
+from leafedge.formats.taxonomy.crops import known_crop, known_labels
+from leafedge.formats.taxonomy.healthy import is_healthy
+from leafedge.formats.taxonomy.labels import (
     HEALTHY,
     UNNAMED_CROP,
     crop_of,
@@ -24,8 +24,8 @@ from leafedge.taxonomy.labels import (
     without_accents,
     words,
 )
-from leafedge.taxonomy.resolve import resolve_labels, suggestions
-from leafedge.taxonomy.signs import label_key
+from leafedge.formats.taxonomy.resolve import resolve_labels, suggestions
+from leafedge.formats.taxonomy.signs import label_key
 
 log = logging.getLogger(__name__)
 _EXAMPLE = "Each line is `old name: crop/disease` or `old name: drop`."

@@ -5,17 +5,17 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from leafedge._support.errors import InputError
 from leafedge.data.dataset import Dataset, Sample, photo_labels
 from leafedge.data.options import DataOptions
 from leafedge.data.patches import cut_patches
 from leafedge.data.sources import read_datasets
 from leafedge.data.splitting.paper_splits import partition_as_papers
 from leafedge.data.splitting.partition import group_photos, partition
-from leafedge.errors import InputError
 from leafedge.formats.manifest import LeftOut, Manifest, Photo, Split
 from leafedge.formats.model import TASKS
-from leafedge.taxonomy.healthy import healthy_class_warning
-from leafedge.taxonomy.labels import HEALTHY, disease_of
+from leafedge.formats.taxonomy.healthy import healthy_class_warning
+from leafedge.formats.taxonomy.labels import HEALTHY, disease_of
 
 log = logging.getLogger(__name__)
 _DEFAULTS = DataOptions()

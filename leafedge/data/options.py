@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
 from leafedge.formats import model
 from leafedge.formats.encodings import check_encoding
-from leafedge.taxonomy.labels import words
+from leafedge.formats.taxonomy.labels import words
 
 TASKS = tuple(model.TASKS)
 SCHEMES = ("70/15/15", "80/20")

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from PIL import Image
 
+from leafedge._support.machine import cache_dir, usable_cores
+from leafedge._support.progress import track
 from leafedge.formats.files import sha256_of, write_atomically
 from leafedge.formats.manifest import Photo
 from leafedge.imaging.boxes import whole_pixels
 from leafedge.imaging.decode import decode
 from leafedge.imaging.draw import encode
-from leafedge.machine import cache_dir, usable_cores
-from leafedge.progress import track
 
 
 def cut_patches(photos: Sequence[Photo]) -> list[Photo]:

@@ -6,6 +6,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from leafedge._support.errors import InputError
 from leafedge.data import drawn
 from leafedge.data.dataset import Dataset, Note, Sample
 from leafedge.data.duplicates.scan import scan_photos
@@ -24,9 +25,8 @@ from leafedge.data.readers.folders import meaningful_parts
 from leafedge.data.readers.placing import place_boxes, settle_corners
 from leafedge.data.readers.record import Record
 from leafedge.data.readers.tables import FORMATS as TABLE_FORMATS
-from leafedge.errors import InputError
-from leafedge.taxonomy.catalogue import DROP, DROP_PHOTO, Entry
-from leafedge.taxonomy.labels import UNNAMED_CROP, crop_of
+from leafedge.formats.taxonomy.catalogue import DROP, DROP_PHOTO, Entry
+from leafedge.formats.taxonomy.labels import UNNAMED_CROP, crop_of
 
 log = logging.getLogger(__name__)
 

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from leafedge._support.errors import InputError
 from leafedge.data.dataset import Dataset, Sample
 from leafedge.data.duplicates.scan import Scan, scan_photos
 from leafedge.data.files.tree import ANNOTATIONS, Tree
 from leafedge.data.labelling import Renames
 from leafedge.data.options import DataOptions
 from leafedge.data.reading import add_sample, read_dataset
-from leafedge.errors import InputError
 from leafedge.formats.archives import unpacked
 from leafedge.formats.manifest import MANIFEST, MANIFEST_FILE, Manifest, Photo
 

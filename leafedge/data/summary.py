@@ -9,7 +9,7 @@ from leafedge.data.options import DataOptions
 from leafedge.data.sources import read_datasets
 from leafedge.formats.manifest import Manifest
 from leafedge.formats.model import TASKS
-from leafedge.taxonomy.healthy import crops_without_healthy, healthy_class_warning
+from leafedge.formats.taxonomy.healthy import crops_without_healthy, healthy_class_warning
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from leafedge.errors import DeviceLostError, InputError, LeafedgeError
+from leafedge._support.errors import DeviceLostError, InputError, LeafedgeError
 
 APP = "org.leafedge.app"
 APP_FORMATS = ("tflite",)  # those whose runtime is built into it

@@ -16,9 +16,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from leafedge.errors import ERROR_TAG, DeviceLostError, InputError, LeafedgeError
+from leafedge._support.errors import ERROR_TAG, DeviceLostError, InputError, LeafedgeError
+from leafedge._support.progress import track
 from leafedge.formats.files import sha256_of
-from leafedge.progress import track
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from leafedge._support.errors import InputError
 from leafedge.data.files.text import read_text
 from leafedge.data.files.yaml_text import load_yaml
-from leafedge.errors import InputError
 from leafedge.formats.advice import Advice, LocalText, broader_tags, language_tag
-from leafedge.taxonomy.labels import spelling
-from leafedge.taxonomy.resolve import resolve_labels
+from leafedge.formats.taxonomy.labels import spelling
+from leafedge.formats.taxonomy.resolve import resolve_labels
 
 log = logging.getLogger(__name__)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from PIL import Image
 
 from leafedge import __version__
+from leafedge._support.machine import describe_machine, package_versions
 from leafedge.data.drawn import check_pictures
 from leafedge.data.splitting.saving import write_pack
 from leafedge.exporting.browser.site import write_site
@@ -30,9 +31,8 @@ from leafedge.formats.files import sha256_of
 from leafedge.formats.folders import staged_folder
 from leafedge.formats.manifest import Manifest
 from leafedge.formats.run import FINGERPRINTS_FILE, Run
-from leafedge.machine import describe_machine, package_versions
 from leafedge.runtime.selftest import record_golden
-from leafedge.starters import is_shipped
+from leafedge.runtime.starters import is_shipped
 
 _GOLDEN_FILE, _GOLDEN_INPUT_FILE = "golden.png", "golden-input.png"
 _TOOLS = ("torch", "onnx", "onnxruntime", "openvino", "nncf", "litert-torch", "ai-edge-quantizer")

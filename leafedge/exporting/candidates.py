@@ -19,15 +19,15 @@ from pathlib import Path
 
 import numpy as np
 
-from leafedge.backends import CALIBRATION_TAG, Backend, Conversion, Engine, open_engine
-from leafedge.errors import ExportError, InputError, LeafedgeError, refuse_if_no_room
+from leafedge._support.errors import ExportError, InputError, LeafedgeError, refuse_if_no_room
+from leafedge._support.machine import cache_dir
+from leafedge._support.processes import start_python
+from leafedge._support.progress import track
 from leafedge.formats.files import write_atomically
 from leafedge.formats.manifest import Photo
 from leafedge.formats.model import ModelSpec
 from leafedge.imaging.boxes import tile_windows
-from leafedge.machine import cache_dir
-from leafedge.processes import start_python
-from leafedge.progress import track
+from leafedge.runtime.backends import CALIBRATION_TAG, Backend, Conversion, Engine, open_engine
 
 log = logging.getLogger(__name__)
 
@@ -105,7 +105,7 @@ class Converter:
         if out != source:
             log.info(f"converting to {self.backend.format} {describe_precision(precision, mixed)}")
             job = Conversion(source, out, precision, calibration, mixed)
-            run_converter(f"leafedge.backends.{self.backend.converter}", job)
+            run_converter(f"leafedge.runtime.backends.{self.backend.converter}", job)
         return Candidate(self.backend, precision, out, mixed)
 
     def _calibration_input(self, number: int, photo: Photo) -> np.ndarray:
@@ -125,7 +125,7 @@ def describe_precision(precision: str, mixed: bool = False) -> str:
 
 
 def run_converter(function: str, *arguments: object) -> None:
-    """Calls `function`, such as "leafedge.backends.onnx_converter:convert"."""
+    """Calls `function`, such as "leafedge.runtime.backends.onnx_converter:convert"."""
     with start_python(
         *("-m", __name__, function, pickle.dumps(arguments).hex()),
         stdin=subprocess.DEVNULL,

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leafedge.backends import Engine
-from leafedge.errors import ExportError, InputError, LeafedgeError
+from leafedge._support.errors import ExportError, InputError, LeafedgeError
 from leafedge.exporting.candidates import Candidate, Converter, describe_precision
 from leafedge.exporting.gate import Reference
 from leafedge.exporting.gate.verdicts import FP16_GAP
 from leafedge.formats.gate import Gate
+from leafedge.runtime.backends import Engine
 
 log = logging.getLogger(__name__)
 

@@ -6,12 +6,10 @@ import tempfile
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from leafedge import starters
-from leafedge.backends import Backend, backend_for_export
+from leafedge._support.errors import InputError
 from leafedge.data.drawn import check_pictures
 from leafedge.data.options import DataOptions
 from leafedge.data.sources import refuse_writing_into
-from leafedge.errors import InputError
 from leafedge.exporting.advice import advice_for_labels, read_advice_file
 from leafedge.exporting.browser.packages import PACKAGES, fetch
 from leafedge.exporting.candidates import Converter
@@ -23,6 +21,8 @@ from leafedge.formats.folders import check_replaceable
 from leafedge.formats.gate import Gate
 from leafedge.formats.run import RUNS_FOLDER, Run, finished_runs
 from leafedge.formats.starter import read_starter
+from leafedge.runtime import starters
+from leafedge.runtime.backends import Backend, backend_for_export
 
 log = logging.getLogger(__name__)
 

@@ -18,12 +18,12 @@ from pathlib import Path
 import jinja2
 
 import leafedge
-from leafedge.backends import BACKENDS
-from leafedge.errors import ExportError, refuse_if_no_room
+from leafedge._support.errors import ExportError, refuse_if_no_room
+from leafedge._support.optional import require
+from leafedge._support.processes import run_python
 from leafedge.exporting.targets import PROFILE_FILE, Target, TargetPython, targets_folder
 from leafedge.formats.bundle import WHEELS_FOLDER, Bundle
-from leafedge.optional import require
-from leafedge.processes import run_python
+from leafedge.runtime.backends import BACKENDS
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ _WHEEL = b"Wheel-Version: 1.0\nGenerator: leafedge\nRoot-Is-Purelib: true\nTag: 
 _LINUX_NAMES = {"AMD64": "x86_64", "arm64": "aarch64", "ARM64": "aarch64"}
 _OLDEST_GLIBC = 17  # manylinux2014
 _LAST_PYTHON_OF_NUMPY_1 = (3, 12)
-_STARTER_DATA = re.compile(r"leafedge/starters/[^/]+/")
+_STARTER_DATA = re.compile(r"leafedge/runtime/starters/[^/]+/")
 # In a kit's wheel, every other dependency in setup.cfg belongs to the `report` extra.
 DEVICE_NEEDS = {
     "beautifulsoup4",

@@ -16,9 +16,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from leafedge import starters
-from leafedge.backends import BACKENDS, open_engine
-from leafedge.errors import ExportError
+from leafedge._support.errors import ExportError
 from leafedge.exporting.bundling import write_model_files
 from leafedge.exporting.candidates import Candidate, Converter
 from leafedge.exporting.choose import Checked
@@ -34,9 +32,11 @@ from leafedge.formats.gate import Gate
 from leafedge.formats.manifest import Manifest
 from leafedge.formats.run import BACKBONE_PREFIX, FINGERPRINTS_FILE, RUN, RUN_FILE, WEIGHTS_FILE
 from leafedge.formats.starter import GRAPH_FILE, GRAPH_WEIGHTS_FILE, STARTER, STARTER_FILE, Starter
-from leafedge.pretrained import Weights
-from leafedge.starters.filling import starter_weights, write_graph_weights
-from leafedge.taxonomy.catalogue import catalogue
+from leafedge.formats.taxonomy.catalogue import catalogue
+from leafedge.runtime import starters
+from leafedge.runtime.backends import BACKENDS, open_engine
+from leafedge.runtime.pretrained import Weights
+from leafedge.runtime.starters.filling import starter_weights, write_graph_weights
 from leafedge.training.engines import TorchEngine
 from leafedge.training.runs import load_run, save_weights
 from leafedge.training.settings import PRETRAINED

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 import yaml
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
 
 PROFILE_FILE = "target.yaml"
 

@@ -6,11 +6,11 @@ from pathlib import Path
 import onnx
 import torch
 
-from leafedge.backends import OPSET
-from leafedge.errors import ExportError
+from leafedge._support.errors import ExportError
+from leafedge._support.optional import require
 from leafedge.exporting.trace_onnx import join_onnx
 from leafedge.formats.model import ModelSpec
-from leafedge.optional import require
+from leafedge.runtime.backends import OPSET
 from leafedge.training.trained import load_trained
 
 INPUT = "image"

@@ -8,8 +8,8 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from leafedge.backends import OPSET
 from leafedge.formats.model import ModelSpec
+from leafedge.runtime.backends import OPSET
 from leafedge.training.importing.sources.onnx_graph import joined
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
 
 ADAPTED_HEAD_FILE = "adapted-head.bin"
 

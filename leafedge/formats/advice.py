@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
 from leafedge.formats.bundle import Bundle, verified_file
 from leafedge.formats.documents import DocumentFormat
 from leafedge.formats.files import sha256_of

@@ -12,11 +12,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
+from leafedge._support.machine import cache_dir
+from leafedge._support.progress import track
 from leafedge.formats.documents import digest
 from leafedge.formats.encodings import Decoded, decode_text
-from leafedge.machine import cache_dir
-from leafedge.progress import track
 
 _FORBIDDEN = re.compile(r'[<>:"|?*\x00-\x1f]|[. ]$')
 _DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
 from leafedge.formats.documents import DocumentFormat
 from leafedge.formats.files import check_output, sha256_of, write_atomically
 from leafedge.formats.gate import Gate

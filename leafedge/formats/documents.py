@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
 from leafedge.formats.files import write_atomically
 from leafedge.imaging.boxes import Box
 

@@ -8,7 +8,7 @@ import logging
 import re
 from dataclasses import dataclass
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
 
 log = logging.getLogger(__name__)
 _EXAMPLES = "such as gbk for Chinese, cp1251 for Russian or cp932 for Japanese"

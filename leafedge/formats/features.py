@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
 from leafedge.formats.documents import DocumentFormat
 
 FEATURES_FILE = "features.bin"

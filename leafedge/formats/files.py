@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from leafedge.errors import InputError, cannot_write
+from leafedge._support.errors import InputError, cannot_write
 
 log = logging.getLogger(__name__)
 

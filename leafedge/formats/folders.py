@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 
 import msgspec
 
-from leafedge.errors import NO_ROOM, InputError, cannot_write
+from leafedge._support.errors import NO_ROOM, InputError, cannot_write
 from leafedge.formats.files import check_writable, hidden_beside, sha256_of, write_atomically
 
 log = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
 from leafedge.formats.files import check_output, start_of, write_atomically
 from leafedge.imaging.exif import position_of
 

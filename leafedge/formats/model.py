@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal, Protocol
 
 from msgspec import Meta, convert
 
+from leafedge.formats.taxonomy.labels import crop_of, disease_of
 from leafedge.imaging.boxes import TILE_OVERLAP
 from leafedge.imaging.preprocess import IMPLEMENTED, Preprocessing
 from leafedge.imaging.quality import ROUNDING_NOISE, SAMPLE_SIDE, Quality
-from leafedge.taxonomy.labels import crop_of, disease_of
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=1)]
@@ -153,3 +153,13 @@ class Origin:
     synthetic: bool = False  # trained on drawn leaves
     random_weights: bool = False  # the backbone was not pretrained
     imported: bool = False  # trained elsewhere, on photos that are unknown
+
+    @property
+    def title(self) -> str:
+        """The name, with what a reader of its figures must know."""
+        cautions = {
+            "synthetic leaves": self.synthetic,
+            "from random weights": self.random_weights,
+            "its training photos are unknown": self.imported,
+        }
+        return " ".join([self.name, *(f"[{text}]" for text, holds in cautions.items() if holds)])

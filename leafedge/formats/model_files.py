@@ -3,7 +3,7 @@
 import shlex
 from pathlib import Path
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
 
 CONFIG_FILE = "config.json"  # in a timm or Hugging Face model's folder
 TO_CONVERT = (".h5", ".hdf5", ".keras", ".pb", ".tflite", ".engine", ".xml", ".torchscript")

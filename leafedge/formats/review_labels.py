@@ -11,12 +11,12 @@ from pathlib import Path
 
 import msgspec
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
 from leafedge.formats.documents import DocumentFormat, digest, timestamp
 from leafedge.formats.files import write_atomically
 from leafedge.formats.journal import Journal, whole_records
 from leafedge.formats.scouting import is_log, log_folder
-from leafedge.taxonomy.labels import snake_case
+from leafedge.formats.taxonomy.labels import snake_case
 
 LABELS_FILE = "labels.jsonl"
 LABELLED_FOLDER = "labelled"  # in a log: copies of its labelled snapshots, under the same paths

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
 from leafedge.formats.documents import DocumentFormat
 from leafedge.formats.model import FEATURES, ModelSpec, Origin, unsupported_in_model
 from leafedge.formats.model_files import refuse_foreign_model

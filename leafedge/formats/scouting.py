@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
 from leafedge.formats.archives import unpacked
 from leafedge.formats.documents import DocumentFormat, timestamp
 from leafedge.formats.journal import Journal, whole_records

@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageFile, UnidentifiedImageError, features
 
-from leafedge.errors import ImageError, InputError
+from leafedge._support.errors import ImageError, InputError
+from leafedge._support.machine import available_memory
+from leafedge._support.optional import MissingExtraError, require
 from leafedge.imaging.file_types import RAW_SUFFIXES, format_of
 from leafedge.imaging.zero_fill import is_zero_filled
-from leafedge.machine import available_memory
-from leafedge.optional import MissingExtraError, require
 
 ImageSource = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
 

@@ -10,7 +10,7 @@ from typing import Any
 from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
-from leafedge.errors import ImageError
+from leafedge._support.errors import ImageError
 from leafedge.imaging.decode import open_image
 
 _BROKEN_TAGS = (KeyError, TypeError, ValueError, ArithmeticError, OSError, RuntimeError)

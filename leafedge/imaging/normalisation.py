@@ -4,7 +4,7 @@ import re
 from fractions import Fraction
 from typing import Any
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
 
 Channels = tuple[float, ...]
 

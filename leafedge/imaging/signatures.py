@@ -4,7 +4,7 @@ from pathlib import Path
 
 from PIL import Image, PngImagePlugin
 
-from leafedge.errors import ImageError
+from leafedge._support.errors import ImageError
 from leafedge.imaging.decode import open_image
 from leafedge.imaging.draw import encode
 
@@ -22,18 +22,6 @@ def is_signed(path: Path, signature: str) -> bool:
     header = _header(path)
     notes = header.info if header else {}
     return notes.get("Software") == signature or notes.get("comment") == signature.encode()
-
-
-def is_bare(path: Path, quality: int, size: tuple[int, int] | None = None) -> bool:
-    """Whether it is as leafedge once saved pictures: unsigned, with no tags and of this quality."""
-    header = _header(path)
-    if not header or header.mode != "RGB" or size not in (None, header.size):
-        return False
-    if header.format == "PNG":
-        return size is not None and not header.info
-    sample = open_image(encode(Image.new("RGB", (1, 1)), "JPEG", quality=quality))
-    has_same_tables = getattr(header, "quantization", None) == vars(sample)["quantization"]
-    return has_same_tables and header.info.keys() - {"comment"} == sample.info.keys()
 
 
 def _header(path: Path) -> Image.Image | None:

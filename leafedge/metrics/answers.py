@@ -8,11 +8,11 @@ from functools import partial
 import numpy as np
 
 from leafedge.formats.result import Answer, Estimate
+from leafedge.formats.taxonomy.healthy import is_healthy
+from leafedge.formats.taxonomy.labels import crop_of
 from leafedge.metrics.classification import accuracy, macro_f1, macro_f1_union
 from leafedge.metrics.detection import match_answers, mean_ap
 from leafedge.metrics.intervals import Statistic, estimate, paired_difference
-from leafedge.taxonomy.healthy import is_healthy
-from leafedge.taxonomy.labels import crop_of
 
 Answers = Sequence[Answer]
 IOU_THRESHOLDS = {"map50": 1, "map50_95": 10}

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from leafedge.backends import Engine
-from leafedge.calibration.linear import log_softmax, unit_rows
+from leafedge._support.linear import log_softmax, unit_rows
 from leafedge.formats.adapted_head import AdaptedHead
 from leafedge.formats.bundle import Adaptation
 from leafedge.formats.model import ModelSpec
+from leafedge.formats.taxonomy.labels import crop_of
+from leafedge.runtime.backends import Engine
 from leafedge.runtime.predictor import Outputs, check_outputs
 from leafedge.runtime.tasks.classification import ClassDecoder
-from leafedge.taxonomy.labels import crop_of
 
 _SMALLEST_PROBABILITY = 1e-30  # keeps its logarithm finite
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
-from leafedge.calibration.site import MIN_PHOTOS, spread_indices
-from leafedge.errors import ImageError, InputError
+from leafedge._support.errors import ImageError, InputError
+from leafedge._support.progress import track
 from leafedge.imaging.decode import FORMATS
 from leafedge.imaging.file_types import is_photo
-from leafedge.progress import track
 from leafedge.runtime.prediction import Prediction
 from leafedge.runtime.predictor import Predictor
+from leafedge.trust.site import MIN_PHOTOS, spread_indices
 
 _MAX_WORKERS = 4  # each holds a decoded photo
 
@@ -29,7 +29,7 @@ def find_images(paths: Sequence[Path]) -> list[Path]:
 
 def worker_count(predictor: Predictor) -> int:
     """How many photos to work on at once."""
-    return min(predictor._threads, _MAX_WORKERS)
+    return min(predictor.threads, _MAX_WORKERS)
 
 
 def predict_files(
@@ -58,7 +58,7 @@ def predict_at_site(
 ) -> tuple[str, Iterator[tuple[Path, Prediction | ImageError]]]:
     """The site check's verdict, from photos spread through the batch, and the answers under it."""
     sampled = []
-    if len(images) >= MIN_PHOTOS and predictor._site_check:
+    if len(images) >= MIN_PHOTOS and predictor.site_check:
         sampled = [images[index] for index in spread_indices(len(images))]
     first = dict(track(predict_files(predictor, sampled, crop), "checking the site", len(sampled)))
     site = predictor.check_site(each for each in first.values() if isinstance(each, Prediction))

@@ -9,33 +9,19 @@ from pathlib import Path
 
 from PIL import Image
 
-from leafedge.backends import BACKENDS, Engine, import_runtime, open_engine
-from leafedge.errors import InputError, LeafedgeError, last_line
+from leafedge._support.errors import InputError, LeafedgeError, last_line
 from leafedge.formats.adapted_head import AdaptedHead
-from leafedge.formats.bundle import (
-    BUNDLE_FILE,
-    PRECISIONS,
-    Adaptation,
-    Bundle,
-    Variant,
-    read_bundle,
-    verified_file,
-)
+from leafedge.formats.bundle import PRECISIONS, Adaptation, Bundle, Variant, verified_file
 from leafedge.formats.documents import too_new
-from leafedge.formats.features import FEATURES_FILE, FeatureSample
-from leafedge.formats.model_files import refuse_foreign_model
 from leafedge.runtime.adapted import AdaptedEngine
+from leafedge.runtime.backends import BACKENDS, Engine, import_runtime, open_engine
 from leafedge.runtime.options import DEFAULT_OPTIONS, AnswerOptions
 from leafedge.runtime.predictor import Predictor
+from leafedge.runtime.resolving import ResolvedBundle, resolve_bundle, resolve_classifier
 from leafedge.runtime.selftest import self_test
 from leafedge.runtime.tasks import predictor_for
-from leafedge.starters import ready_bundle
 
 log = logging.getLogger(__name__)
-
-
-class NoFeaturesError(InputError):
-    """The bundle is older than the site check, or was exported without its features."""
 
 
 def load(
@@ -43,6 +29,7 @@ def load(
     *,
     precision: str | None = None,
     threads: int | None = None,
+    min_confidence: float | None = None,
     min_score: float | None = None,
     iou: float | None = None,
     max_boxes: int | None = None,
@@ -52,30 +39,31 @@ def load(
     """Load a bundle's folder or zip, or "starter-small", "starter" or "starter-large".
 
     Without `precision`, the first variant that this release knows is used, or FP32 if that fails
-    its self-test here. For a classifier, `min_score` can only raise the confidence that `ok` needs.
+    its self-test here. `min_confidence` can only raise the confidence that `ok` needs.
 
-    The rest is for detectors. `min_score` is then the minimum score of a box, and `iou` the overlap
+    The rest is for detectors. `min_score` is the minimum score of a box, and `iou` the overlap
     above which two boxes are one. `tile` also searches overlapping tiles: True for the model's own
     size, or a side in pixels. `then` is a classifier's bundle that names each box.
     """
-    options = AnswerOptions(min_score, iou, max_boxes, tile, then)
-    return open_bundle(bundle, precision, threads, options)
+    options = AnswerOptions(min_score, iou, max_boxes, tile, then, min_confidence)
+    return open_bundle(resolve_bundle(bundle), precision, threads, options)
 
 
 def open_bundle(
-    bundle: str | os.PathLike[str],
+    bundle: ResolvedBundle,
     precision: str | None,
     threads: int | None,
     options: AnswerOptions,
 ) -> Predictor:
     if threads is not None and threads < 1:
         raise InputError(f"threads must be at least 1, not {threads}")
-    folder = bundle_folder(Path(bundle))
-    description = read_bundle(folder)
+    description = bundle.description
     variants = [v for v in description.variants if precision in (None, v.precision)]
     if not variants:
         held = ", ".join(variant.precision for variant in description.variants)
-        raise InputError(f"{bundle} has no {precision} model. Set --precision to one of: {held}")
+        raise InputError(
+            f"{bundle.name} has no {precision} model. Set --precision to one of: {held}"
+        )
     if supported := [variant for variant in variants if not unsupported_in(variant)]:
         if supported[0] is not variants[0]:
             log.warning(f"skipped {variants[0].name}, which needs a newer version of leafedge")
@@ -84,34 +72,31 @@ def open_bundle(
     fallback = next((v for v in variants if v.precision == "fp32"), variants[-1])
     if fallback is not variants[0]:
         try:
-            return load_variant(folder, description, variants[0], threads, options)
+            return load_variant(bundle, variants[0], threads, options)
         except InputError:
             raise
         except LeafedgeError as error:
             log.warning(f"{error}. Using {fallback.name} instead.")
-    return load_variant(folder, description, fallback, threads, options)
+    return load_variant(bundle, fallback, threads, options)
 
 
 def load_variant(
-    folder: Path,
-    bundle: Bundle,
+    bundle: ResolvedBundle,
     variant: Variant,
     threads: int | None,
     options: AnswerOptions = DEFAULT_OPTIONS,
 ) -> Predictor:
-    options.check_suits(bundle.model.kind)
-    engine = verified_engine(folder, bundle, variant, threads)
-    if bundle.adaptation:
-        head = _read_head(folder, bundle, bundle.adaptation)
-        engine = AdaptedEngine(engine, bundle.model, bundle.adaptation, head)
+    folder, description = bundle.folder, bundle.description
+    options.check_suits(description.model.kind)
+    engine = verified_engine(folder, description, variant, threads)
+    if description.adaptation:
+        head = _read_head(folder, description, description.adaptation)
+        engine = AdaptedEngine(engine, description.model, description.adaptation, head)
     classifier = None
     if options.then:
-        naming = AnswerOptions(allow_blur=options.allow_blur)
-        classifier = open_bundle(find_classifier(Path(options.then))[0], None, threads, naming)
-    predictor = predictor_for(engine, bundle.model, options, classifier)
-    if not bundle.model.kind.finds_boxes:
-        predictor._read_sample = partial(_sample_or_warning, folder, bundle)
-    return predictor
+        naming = AnswerOptions(min_confidence=options.min_confidence, allow_blur=options.allow_blur)
+        classifier = open_bundle(resolve_classifier(options.then), None, threads, naming)
+    return predictor_for(engine, description.model, options, classifier, bundle)
 
 
 def verified_engine(folder: Path, bundle: Bundle, variant: Variant, threads: int | None) -> Engine:
@@ -131,23 +116,6 @@ def verified_engine(folder: Path, bundle: Bundle, variant: Variant, threads: int
     return engine
 
 
-def read_sample(folder: Path, bundle: Bundle) -> FeatureSample:
-    if FEATURES_FILE not in bundle.sha256:
-        raise NoFeaturesError(
-            f"{folder} has no training features, which the site check and `adapt` need. "
-            "Export it again with this version of leafedge, and without --no-features."
-        )
-    return FeatureSample.load(verified_file(folder, bundle, FEATURES_FILE))
-
-
-def _sample_or_warning(folder: Path, bundle: Bundle) -> FeatureSample | None:
-    try:
-        return read_sample(folder, bundle)
-    except NoFeaturesError as error:
-        log.warning(error)
-        return None
-
-
 def _read_head(folder: Path, bundle: Bundle, adaptation: Adaptation) -> AdaptedHead:
     crops, model = adaptation.crops, bundle.model
     sizes = len(crops), sum(len(model.tree[crop]) for crop in crops), model.outputs["features"][1]
@@ -159,14 +127,6 @@ def unsupported_in(variant: Variant) -> str | None:
     if variant.format not in BACKENDS:
         return f"the format {variant.format}"
     return None if variant.precision in PRECISIONS else f"the precision {variant.precision}"
-
-
-def find_classifier(path: Path) -> tuple[Path, Bundle]:
-    """The folder and description of the bundle that `then` names."""
-    bundle = read_bundle(folder := bundle_folder(path))
-    if bundle.model.kind.finds_boxes:
-        raise InputError(f"--then needs a classifier, and {path} is a detector")
-    return folder, bundle
 
 
 def _start_engine(folder: Path, bundle: Bundle, variant: Variant, threads: int | None) -> Engine:
@@ -188,16 +148,3 @@ def _start_engine(folder: Path, bundle: Bundle, variant: Variant, threads: int |
                 f"cannot load {path} ({last_line(error)}). It was exported for {runtime}: "
                 "install that version or a later one"
             ) from error
-
-
-def bundle_folder(path: Path) -> Path:
-    """The folder that holds `bundle.json`. A zip or a starter is unpacked into the cache."""
-    if path.name == BUNDLE_FILE:
-        return path.parent
-    refuse_foreign_model(path, "bundle")
-    if not path.is_file():
-        return ready_bundle(path)
-    from leafedge.formats.archives import unpacked
-
-    folder = unpacked(path)
-    return next((found.parent for found in folder.glob(f"*/{BUNDLE_FILE}")), folder)

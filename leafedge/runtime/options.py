@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
 from leafedge.formats.model import ModelSpec, Postprocessing, Task
 
 IOU, MAX_BOXES = Postprocessing.iou, Postprocessing.max_boxes  # unless the bundle has others
@@ -12,18 +12,19 @@ SMALLEST_TILE = 32
 
 @dataclass(frozen=True)
 class AnswerOptions:
-    """None means the bundle's default. `iou`, `max_boxes`, `tile` and `then` are for detectors."""
+    """None means the bundle's default. The first five are for detectors."""
 
     min_score: float | None = None
     iou: float | None = None
     max_boxes: int | None = None
     tile: bool | int | None = None  # a number is the side, in the photo's pixels
     then: str | os.PathLike[str] | None = None  # a classifier's bundle
+    min_confidence: float | None = None  # that a classifier's `ok` needs, at least
     allow_blur: bool = False
 
     def __post_init__(self) -> None:
-        for name, value in (("min_score", self.min_score), ("iou", self.iou)):
-            if value is not None and not 0 <= value <= 1:
+        for name in ("min_score", "min_confidence", "iou"):
+            if (value := getattr(self, name)) is not None and not 0 <= value <= 1:
                 raise InputError(f"{name} must be from 0 to 1, not {value}")
         if self.max_boxes is not None and self.max_boxes < 1:
             raise InputError(f"max_boxes must be at least 1, not {self.max_boxes}")
@@ -40,7 +41,15 @@ class AnswerOptions:
 
     def check_suits(self, task: Task) -> None:
         if task.finds_boxes:
+            if self.min_confidence is not None and not self.then:
+                raise InputError(
+                    "--min-confidence is for classifiers. For a detector's boxes, use --min-score."
+                )
             return
+        if self.min_score is not None:
+            raise InputError(
+                "--min-score is for a detector's boxes. For a classifier, use --min-confidence."
+            )
         for name in ("iou", "max_boxes", "tile", "then"):
             if getattr(self, name) is not None and getattr(self, name) is not False:
                 flag = "--" + name.replace("_", "-")

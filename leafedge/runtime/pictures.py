@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
 from leafedge.formats.files import check_writable, refuse_foreign, write_atomically
 from leafedge.imaging.boxes import scaled
 from leafedge.imaging.decode import decode
 from leafedge.imaging.draw import draw_boxes
-from leafedge.imaging.signatures import encode_signed, is_bare, is_signed
+from leafedge.imaging.signatures import encode_signed, is_signed
 from leafedge.runtime.prediction import Prediction, box_caption, sureness
 
 _SUFFIX, _SIGNATURE, _QUALITY = ".answer.jpg", "leafedge predict", 90
@@ -33,7 +33,7 @@ def picture_paths(images: Sequence[Path], folder: Path) -> dict[Path, Path]:
 
 
 def _is_answer(path: Path) -> bool:
-    return is_signed(path, _SIGNATURE) or is_bare(path, _QUALITY)
+    return is_signed(path, _SIGNATURE)
 
 
 def save_picture(image: Path, prediction: Prediction, path: Path) -> None:

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from leafedge.formats.taxonomy.labels import crop_of, disease_of
 from leafedge.imaging.boxes import Box
 from leafedge.imaging.quality import RETAKE_CODES
-from leafedge.taxonomy.labels import crop_of, disease_of
 
 
 class Reason(NamedTuple):

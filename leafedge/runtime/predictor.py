@@ -1,24 +1,28 @@
 """What every loaded model offers, whatever its task."""
 
+import logging
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from time import perf_counter
 
 import numpy as np
 
-from leafedge.backends import Engine
-from leafedge.calibration.site import MIN_PHOTOS, SiteCheck, spread_indices
-from leafedge.errors import InputError, LeafedgeError
-from leafedge.formats.features import FeatureSample
+from leafedge._support.errors import InputError, LeafedgeError
+from leafedge._support.machine import usable_cores
+from leafedge.formats.advice import Advice
 from leafedge.formats.model import STAGES, ModelSpec
 from leafedge.imaging.decode import ImageSource, Picture, decode
 from leafedge.imaging.quality import RETAKE_CODES, measure_quality, quality_fault
-from leafedge.machine import usable_cores
+from leafedge.runtime.backends import Engine
 from leafedge.runtime.options import DEFAULT_OPTIONS, AnswerOptions
 from leafedge.runtime.prediction import Prediction, Reason
+from leafedge.runtime.resolving import NoFeaturesError, ResolvedBundle
+from leafedge.trust.site import MIN_PHOTOS, SiteCheck, spread_indices
+
+log = logging.getLogger(__name__)
 
 Outputs = dict[str, np.ndarray]
 
@@ -56,10 +60,10 @@ class Predictor(ABC):
         model: ModelSpec,
         options: AnswerOptions = DEFAULT_OPTIONS,
         then: "Predictor | None" = None,
+        bundle: ResolvedBundle | None = None,
     ) -> None:
         self._engine, self._model, self._options, self._then = engine, model, options, then
-        # The loader sets this. The file is read only when there are enough photos to check.
-        self._read_sample: Callable[[], FeatureSample | None] = lambda: None
+        self._bundle = bundle  # a model that is being trained or exported has none
         self._lock = threading.Lock()  # engines reuse their buffers
 
     @property
@@ -96,34 +100,52 @@ class Predictor(ABC):
         ones. Give predictions where you have them, and pass the verdict to their `at_site`.
         """
         photos = list(photos)
-        if len(photos) < MIN_PHOTOS or not self._site_check:
+        if len(photos) < MIN_PHOTOS or not self.site_check:
             return "unchecked"
         chosen = (photos[index] for index in spread_indices(len(photos)))
         answers = (each if isinstance(each, Prediction) else self.predict(each) for each in chosen)
         rows = [a.features for a in answers if a.status != "retake" and a.features is not None]
-        check = self._site_check
+        check = self.site_check
         return check.verdict(check.embed(np.array(rows))) if rows else "unchecked"
 
+    # The members below are for leafedge's own modules, and are not part of the API.
+
+    @property
+    def crops(self) -> tuple[str, ...]:
+        return self._then.crops if self._then else tuple(self._model.tree)
+
     @cached_property
-    def _threads(self) -> int:
+    def advice(self) -> Advice:
+        """The classifier of `then` names a detector's boxes, so its texts come first."""
+        own = self._bundle.read_advice() if self._bundle else Advice()
+        return own.updated(self._then.advice) if self._then else own
+
+    @cached_property
+    def threads(self) -> int:
         """How many cores it may use. An engine on a GPU names no number."""
         return int(self._engine.info.get("threads", 0)) or usable_cores()
 
     @cached_property
-    def _site_check(self) -> SiteCheck | None:
-        sample = self._read_sample()
-        return SiteCheck(sample) if sample else None
+    def site_check(self) -> SiteCheck | None:
+        """Its file is read only when there are enough photos to check."""
+        if not self._bundle or self._model.kind.finds_boxes:
+            return None
+        try:
+            return SiteCheck(self._bundle.read_sample())
+        except NoFeaturesError as error:
+            log.warning(error)
+            return None
 
-    def _for_scoring(self) -> "Predictor":
+    def for_scoring(self) -> "Predictor":
         """The same model, as its task's metric needs it."""
         return self
 
     def _known_crop(self, name: str | None) -> str | None:
         """The model's name for the crop that a user calls `name`."""
-        crops = (self._then or self)._model.tree
+        crops = self.crops
         if not name or name in crops:
             return name or None
-        from leafedge.taxonomy.resolve import canonical_crop
+        from leafedge.formats.taxonomy.resolve import canonical_crop
 
         if (crop := canonical_crop(name)) not in crops:
             raise InputError(f"the model does not know {name}. Its crops are: {', '.join(crops)}")
@@ -132,7 +154,7 @@ class Predictor(ABC):
     def _decode(self, image: ImageSource, min_side: int | None, color: str) -> Picture:
         """The main thread decodes on several cores. A batch's worker threads use one each."""
         is_main = threading.current_thread() is threading.main_thread()
-        return decode(image, min_side, color, self._threads if is_main else 1)
+        return decode(image, min_side, color, self.threads if is_main else 1)
 
     def _reason_to_retake(self, pixels: np.ndarray) -> Reason | None:
         minimum = self._model.trust.min_quality

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from leafedge.backends import Engine
-from leafedge.errors import LeafedgeError
+from leafedge._support.errors import LeafedgeError
 from leafedge.formats.bundle import Golden
 from leafedge.formats.model import ModelSpec
+from leafedge.runtime.backends import Engine
 from leafedge.runtime.predictor import Outputs, check_outputs
 
 # Largest RMS error, over the spread of the expected values. Integer kernels differ between CPUs.

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from leafedge.calibration.site import MIN_PHOTOS, is_same_view
 from leafedge.runtime.prediction import Prediction
 from leafedge.runtime.predictor import Predictor
+from leafedge.trust.site import MIN_PHOTOS, is_same_view
 
 _MAX_VIEWS, _VIEWS_PER_CHECK = 60, 5
 
@@ -23,7 +23,7 @@ class SiteWatch:
 
     def update(self, prediction: Prediction) -> str:
         """The site so far, after a frame's own prediction, from before smoothing."""
-        check = self._predictor._site_check
+        check = self._predictor.site_check
         if not check or prediction.features is None or prediction.status == "retake":
             return self._site
         view = check.embed(prediction.features)

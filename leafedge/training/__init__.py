@@ -1,6 +1,1 @@
-"""Training. Importing this package needs the `train` extra."""
-
-from leafedge.optional import require
-
-require("torch", "train")
-require("timm", "train")
+"""Trains, imports and adapts models. Only `heads` and `adapting` work without torch."""

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 from torch import nn
 
+from leafedge._support.machine import cache_dir
 from leafedge.formats.documents import digest
 from leafedge.formats.files import on_disk
-from leafedge.machine import cache_dir
 from leafedge.training.eviction import make_room, size_limit
 
 _NAMES = ("features", "reduced")  # which share the limit

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import torch
 
-from leafedge.errors import InputError, first_line
+from leafedge._support.errors import InputError, first_line
 
 log = logging.getLogger(__name__)
 

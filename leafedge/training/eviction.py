@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
 from leafedge.formats.files import on_disk
 
 LIMIT_VARIABLE, _DEFAULT_MB = "LEAFEDGE_FEATURE_CACHE_MB", 10_000

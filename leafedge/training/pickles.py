@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
 from leafedge.formats.files import start_of
 
 

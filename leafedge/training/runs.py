@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
+from leafedge._support.errors import InputError
 from leafedge.data.duplicates.fingerprints import join_fingerprints, pack_fingerprints
 from leafedge.data.sources import refuse_writing_into
-from leafedge.errors import InputError
 from leafedge.formats.features import FEATURES_FILE, FeatureSample
 from leafedge.formats.files import check_writable
 from leafedge.formats.folders import check_replaceable, staged_folder

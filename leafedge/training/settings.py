@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
 
 PRETRAINED, RANDOM = "pretrained", "none"
 

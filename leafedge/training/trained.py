@@ -3,16 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from torch import nn
-
-from leafedge.backends import Engine
 from leafedge.data.load import load_manifest
 from leafedge.data.options import DataOptions
 from leafedge.formats.manifest import Manifest
 from leafedge.formats.model import CLASSIFICATION, DETECTION, TASKS
 from leafedge.formats.run import Run, read_run
+from leafedge.runtime.backends import Engine
 from leafedge.training.classify.classifier import train_classifier
 from leafedge.training.classify.model import Classifier
 from leafedge.training.classify.recipes import recipe_named
@@ -21,6 +19,9 @@ from leafedge.training.detect.recipes import detector_recipe
 from leafedge.training.engines import NetworkEngine, TorchEngine
 from leafedge.training.runs import check_destination, load_run
 
+if TYPE_CHECKING:  # the imports above explain a missing torch
+    from torch import nn
+
 
 @dataclass(frozen=True)
 class Trainer:
@@ -28,7 +29,7 @@ class Trainer:
 
     recipe: Callable[[str, dict[str, Any]], Any]  # from a preset's name and overrides
     train: Callable[[Manifest, Any, Path | None, int, str, bool], Path | None]
-    load: Callable[[Path, Run, bool], nn.Module]
+    load: Callable[[Path, Run, bool], "nn.Module"]
 
 
 TRAINERS = {
@@ -60,11 +61,11 @@ def train_from_data(
     return trainer.train(manifest, recipe, out, options.seed, device, trust_checkpoint)
 
 
-def load_trained(folder: Path, trust_checkpoint: bool = False) -> tuple[Run, nn.Module]:
+def load_trained(folder: Path, trust_checkpoint: bool = False) -> tuple[Run, "nn.Module"]:
     """The model takes uint8 NHWC pixels, and gives the outputs that the run names."""
     run = read_run(folder)
     return run, TRAINERS[run.model.kind].load(folder, run, trust_checkpoint)
 
 
-def trained_engine(model: nn.Module) -> Engine:
+def trained_engine(model: "nn.Module") -> Engine:
     return TorchEngine(model) if isinstance(model, Classifier) else NetworkEngine(model)

@@ -8,12 +8,12 @@ from ai_edge_litert import schema_py_generated as schema
 from PIL import Image
 from ports.models import classifier, detector, texture
 
-from leafedge.backends import open_engine
 from leafedge.data.duplicates.fingerprints import pack_fingerprints
 from leafedge.formats.bundle import BUNDLE, BUNDLE_FILE, Bundle, Variant
 from leafedge.formats.files import sha256_of
 from leafedge.formats.gate import Gate
 from leafedge.formats.model import Origin
+from leafedge.runtime.backends import open_engine
 from leafedge.runtime.selftest import record_golden
 
 __all__ = ["classifier", "detector", "texture", "write_bundle"]

@@ -210,7 +210,11 @@ def test_the_jetson_kits_wheels_import_and_answer(jetson):
     ]
     packages = {str(file.parent) for file in files if file.parts[1:] == ("__init__.py",)}
     assert {"onnxruntime", "numpy", "PIL", "pycocotools"} <= packages
-    modules = [*sorted(packages), "pycocotools.cocoeval", "leafedge.backends.tensorrt_engine"]
+    modules = [
+        *sorted(packages),
+        "pycocotools.cocoeval",
+        "leafedge.runtime.backends.tensorrt_engine",
+    ]
     jetson.run(".venv/bin/python", "-c", f"import {', '.join(modules)}")
     shutil.copy(STORED / "leaf.png", jetson.folder)
     (answer,) = answers(jetson.leafedge("predict", ".", "leaf.png", "--json"))

@@ -7,10 +7,9 @@ from dataclasses import replace
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from camera.rigs import picture
 from commands import leafedge
+from field.camera.rigs import picture
 
-from leafedge.backends import open_engine
 from leafedge.data.duplicates.fingerprints import pack_fingerprints
 from leafedge.data.splitting.saving import write_pack
 from leafedge.exporting.browser.site import write_site
@@ -19,6 +18,7 @@ from leafedge.exporting.targets import read_target
 from leafedge.formats.bundle import BUNDLE, BUNDLE_FILE, TEST_PACK_FOLDER, read_bundle
 from leafedge.formats.files import sha256_of
 from leafedge.formats.run import FINGERPRINTS_FILE
+from leafedge.runtime.backends import open_engine
 from leafedge.runtime.selftest import record_golden
 
 SUB_PATH = "/farm/tools/"

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from browser.sites import predicted, republish, web_bundle
-from camera.reviewer import classes_in
-from camera.rigs import BLUE, GREEN, RED, picture
 from commands import leafedge
 from farms import leaves, saved
+from field.camera.reviewer import classes_in
+from field.camera.rigs import BLUE, GREEN, RED, picture
 from PIL import Image
 from ports.models import encoded
 
@@ -22,7 +22,7 @@ from leafedge.data.load import load_test_photos
 from leafedge.data.options import DataOptions
 from leafedge.formats.advice import ADVICE, ADVICE_FILE, Advice, LocalText
 from leafedge.imaging.decode import _TO_UPRIGHT
-from leafedge.reporting.results.comparison import read_results
+from leafedge.measuring.report.comparison import read_results
 
 full = pytest.mark.full
 HERE = {"latitude": -1.2921, "longitude": 36.8219, "accuracy": 8}

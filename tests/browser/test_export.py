@@ -12,19 +12,19 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from camera.rigs import fetch as get
 from commands import leafedge
 from farms import leaves, saved
+from field.camera.rigs import fetch as get
 
+from leafedge._support.errors import ExportError
 from leafedge.data.load import load_test_photos
 from leafedge.data.options import DataOptions
 from leafedge.data.splitting.saving import write_pack
-from leafedge.errors import ExportError
 from leafedge.exporting.browser.packages import PACKAGES, Package, fetch, unpack
+from leafedge.field.server.server import Server
+from leafedge.field.serving.app_files import app_routes
 from leafedge.formats.bundle import read_bundle
 from leafedge.formats.files import sha256_of
-from leafedge.web.app_files import app_routes
-from leafedge.web.server import Server
 
 ROOT = Path(__file__).parents[2]
 

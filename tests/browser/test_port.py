@@ -15,13 +15,13 @@ from ports import answers, models
 from ports.cases import FOLDER
 from ports.test_vectors import assert_matches, cases
 
-from leafedge.calibration.site import SiteCheck, spread_indices
-from leafedge.camera.smoothing import Smoother
+from leafedge.field.camera.smoothing import Smoother
 from leafedge.formats.features import FeatureSample
 from leafedge.imaging.boxes import Box
 from leafedge.imaging.decode import _TO_UPRIGHT, Picture
 from leafedge.imaging.preprocess import Preprocessing
 from leafedge.runtime.prediction import Prediction
+from leafedge.trust.site import SiteCheck, spread_indices
 
 
 def port(kind, given):

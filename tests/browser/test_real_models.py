@@ -7,8 +7,8 @@ from zipfile import is_zipfile
 import pytest
 from browser.phone import PATIENCE_MS, PER_PHOTO_MS, findings_in
 from browser.sites import predicted
-from camera.rigs import wait_for
 from commands import leafedge
+from field.camera.rigs import wait_for
 from PIL import Image
 from ports.models import encoded
 

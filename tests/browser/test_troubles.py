@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 from browser.phone import PLAIN_HOST
 from browser.sites import republish
-from camera.rigs import RED, picture
+from field.camera.rigs import RED, picture
 from PIL import Image
 from ports.models import encoded
 
+from leafedge.field.server.server import Server
+from leafedge.field.serving.app_files import app_routes
 from leafedge.formats.bundle import read_bundle
-from leafedge.web.app_files import app_routes
-from leafedge.web.server import Server
 
 pytestmark = pytest.mark.full
 

@@ -6,7 +6,7 @@ import pytest
 from data.builders import classes, photos, picture, read, run, save, write, write_voc
 from PIL import Image
 
-from leafedge.data.audit import audit_datasets
+from leafedge.data.audit.findings import audit_datasets
 from leafedge.data.duplicates.similarity import find_copies
 from leafedge.data.options import DataOptions
 from leafedge.data.splitting import groups

@@ -10,10 +10,10 @@ import pytest
 from click.testing import CliRunner
 from data.builders import photos, read, write
 
+from leafedge._support.errors import InputError
 from leafedge.cli.main import main
-from leafedge.errors import InputError
 from leafedge.formats.archives import extract
-from leafedge.studies.file import read_study
+from leafedge.measuring.studies.file import read_study
 
 
 @pytest.mark.parametrize("name", ["labels.csv", "boxes.json", "a.xml"])

@@ -6,11 +6,11 @@ import pytest
 from data.builders import classes, photos, picture, save, sizes, splits, write, write_voc
 from PIL import Image
 
+from leafedge._support.errors import InputError
 from leafedge.data.duplicates.fingerprints import find_seen, pack_fingerprints
 from leafedge.data.load import load_manifest, load_test_photos
 from leafedge.data.options import DataOptions
 from leafedge.data.splitting.saving import pack_test_sets, write_split
-from leafedge.errors import InputError
 
 DEFAULTS = DataOptions()
 

@@ -6,9 +6,9 @@ from collections import Counter, defaultdict
 import pytest
 from data.builders import classes, picture, save, sizes, splits, write_voc
 
+from leafedge._support.errors import InputError
 from leafedge.data.load import load_manifest
 from leafedge.data.options import DataOptions
-from leafedge.errors import InputError
 
 
 def load(*roots, **options):

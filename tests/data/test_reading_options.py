@@ -4,11 +4,11 @@ import pytest
 from click.testing import CliRunner
 from data.builders import labels, photos, write
 
-from leafedge import api
+from leafedge._support.errors import InputError
+from leafedge.api.arguments import data_options
 from leafedge.cli.main import main
-from leafedge.errors import InputError
-from leafedge.studies.file import read_study
-from leafedge.studies.photos import read_study_datasets
+from leafedge.measuring.studies.file import read_study
+from leafedge.measuring.studies.photos import read_study_datasets
 
 OPTIONS = {
     "format": "csv",
@@ -20,7 +20,8 @@ OPTIONS = {
 
 
 def flags(options):
-    return [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+    names = {name: name.replace("_", "-") for name in options} | {"format": "data-format"}
+    return [f"--{names[name]}={value}" for name, value in options.items()]
 
 
 @pytest.fixture
@@ -53,10 +54,6 @@ def test_the_other_commands_and_their_functions(monkeypatch, arguments):
         built.update(vars(data_options(*names, **choices)))
         raise InputError("built")
 
-    data_options = api.data_options
-    monkeypatch.setattr(api, "data_options", stop_once_built)
-    given = flags(OPTIONS)
-    if arguments.startswith("export"):
-        given[0] = "--data-format=csv"
-    CliRunner().invoke(main, [*arguments.split(), *given])
+    monkeypatch.setattr(f"leafedge.api.{arguments.split()[0]}.data_options", stop_once_built)
+    CliRunner().invoke(main, [*arguments.split(), *flags(OPTIONS)])
     assert OPTIONS.items() <= built.items()

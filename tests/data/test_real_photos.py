@@ -8,7 +8,7 @@ import pytest
 from data.builders import boxes, read, sizes, splits
 from PIL import Image
 
-from leafedge.data.audit import audit_datasets
+from leafedge.data.audit.findings import audit_datasets
 from leafedge.data.duplicates.fingerprints import find_seen, pack_fingerprints
 from leafedge.data.duplicates.scan import scan_photos
 from leafedge.data.duplicates.similarity import find_copies
@@ -16,7 +16,7 @@ from leafedge.data.load import load_manifest
 from leafedge.data.options import DataOptions
 from leafedge.data.summary import summarise
 from leafedge.formats.manifest import Photo
-from leafedge.taxonomy.crops import known_labels
+from leafedge.formats.taxonomy.crops import known_labels
 
 
 @pytest.mark.parametrize(

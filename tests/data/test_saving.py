@@ -10,9 +10,9 @@ from commands import leafedge
 from data.builders import classes
 from disks import room_for
 
+from leafedge._support.errors import InputError
 from leafedge.data.options import DataOptions
 from leafedge.data.splitting import saving
-from leafedge.errors import InputError
 from leafedge.formats.manifest import Manifest
 
 

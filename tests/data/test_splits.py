@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from leafedge._support.errors import InputError
 from leafedge.data.load import load_labelled_photos, load_manifest, load_test_photos
 from leafedge.data.options import DataOptions
 from leafedge.data.splitting.stratify import assign_folds, stratify
-from leafedge.errors import InputError
 from leafedge.formats.manifest import Photo
 from leafedge.imaging.boxes import Box
 

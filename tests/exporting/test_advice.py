@@ -11,7 +11,7 @@ from advised import ADVICE_TEXT, FIXTURES, with_advice
 from commands import leafedge
 from PIL import Image
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
 from leafedge.exporting.advice import TEMPLATE, advice_for_labels, read_advice_file
 from leafedge.formats.advice import Advice, LocalText, read_advice
 from leafedge.formats.bundle import read_bundle
@@ -46,9 +46,9 @@ def test_the_example_in_the_docs_goes_through_export_to_predict(tiny_run, drawn)
     lines = leafedge("predict", "b", photo, "--lang=sw").stdout.splitlines()
     assert lines[1:] == ["    Kutu ya maharagwe", f"    {advice}"]
 
-    (unsure,) = predicted("b", photo, "--lang=sw", "--min-score=1")
+    (unsure,) = predicted("b", photo, "--lang=sw", "--min-confidence=1")
     assert unsure["status"] == "unsure" and unsure["name"] and "advice" not in unsure
-    assert advice not in leafedge("predict", "b", photo, "--lang=sw", "--min-score=1").stdout
+    assert advice not in leafedge("predict", "b", photo, "--lang=sw", "--min-confidence=1").stdout
     assert (
         "Its languages are: sw, en"
         in leafedge("predict", "b", photo, "--lang=fr", exit_code=2).stderr

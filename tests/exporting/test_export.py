@@ -14,9 +14,8 @@ from PIL import Image
 from torchvision.transforms import v2
 
 import leafedge
-from leafedge.backends import Conversion, onnx_converter
-from leafedge.backends.onnx_converter import convert, tensorrt_faults
-from leafedge.errors import ExportError
+from leafedge._support.errors import ExportError
+from leafedge._support.processes import run_python
 from leafedge.exporting import candidates
 from leafedge.exporting.candidates import run_converter
 from leafedge.exporting.gate import choose_photos
@@ -24,8 +23,9 @@ from leafedge.exporting.gate.classification import LabelReference
 from leafedge.formats.bundle import read_bundle
 from leafedge.formats.manifest import Manifest
 from leafedge.formats.run import RUN, read_run
-from leafedge.processes import run_python
 from leafedge.runtime import loader
+from leafedge.runtime.backends import Conversion, onnx_converter
+from leafedge.runtime.backends.onnx_converter import convert, tensorrt_faults
 from leafedge.runtime.tasks import predictor_for
 from leafedge.training.engines import TorchEngine
 from leafedge.training.runs import load_run
@@ -244,7 +244,7 @@ def test_a_converters_crash_is_one_message(tmp_path):
     (tmp_path / "bad.onnx").write_text("not a model")
     with pytest.raises(ExportError, match=r"converter failed \(.*\)\. Its full output is in"):
         job = Conversion(tmp_path / "bad.onnx", tmp_path / "out.onnx", "fp16", None, False)
-        run_converter("leafedge.backends.onnx_converter:convert", job)
+        run_converter("leafedge.runtime.backends.onnx_converter:convert", job)
 
 
 @pytest.mark.parametrize(

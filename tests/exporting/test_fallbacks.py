@@ -5,11 +5,11 @@ import shutil
 import onnx
 import pytest
 
-from leafedge.backends import BACKENDS
 from leafedge.exporting import candidates
 from leafedge.exporting.candidates import Converter
 from leafedge.formats.manifest import Manifest
 from leafedge.formats.run import read_run
+from leafedge.runtime.backends import BACKENDS
 from leafedge.runtime.tasks import predictor_for
 
 

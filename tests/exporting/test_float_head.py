@@ -10,8 +10,8 @@ import timm
 import torch
 from scenes import LABELS
 
-from leafedge.backends import BACKENDS, Conversion, open_engine
 from leafedge.exporting.trace import TRACERS
+from leafedge.runtime.backends import BACKENDS, Conversion, open_engine
 from leafedge.training.classify.model import Classifier, Encoder
 from leafedge.training.detect import detr, yolo
 
@@ -117,7 +117,7 @@ def test_the_head_stays_in_float_and_the_body_does_not(name, format, made_once, 
     # OpenVINO's FP16 only stores weights in fewer bits.
     for precision in ("int8",) if format == "openvino" else ("int8", "fp16"):
         out = tmp_path / f"{precision}{backend.suffixes[0]}"
-        convert = pkgutil.resolve_name(f"leafedge.backends.{backend.converter}")
+        convert = pkgutil.resolve_name(f"leafedge.runtime.backends.{backend.converter}")
         convert(Conversion(source, out, precision, calibration, mixed=False))
         arrays = WEIGHTS[out.suffix](out)
         assert [is_stored_in_fp32(weight, arrays) for weight in head] == [True] * len(head)

@@ -8,16 +8,16 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
-from leafedge.errors import ExportError
+from leafedge._support.errors import ExportError
 from leafedge.exporting.choose import Chooser, Plan
 from leafedge.exporting.gate import choose_photos
 from leafedge.exporting.gate.classification import Pair, judge_labels
 from leafedge.exporting.gate.margins import estimate_loss
 from leafedge.exporting.gate.verdicts import conclude
+from leafedge.exporting.summary import bundle_summary
 from leafedge.formats.bundle import read_bundle
 from leafedge.formats.gate import Gate
 from leafedge.formats.manifest import Manifest, Photo
-from leafedge.reporting.text import bundle_summary
 from leafedge.runtime.prediction import Prediction
 
 LABELS = ("bean/healthy", "bean/rust", "bean/spot")

@@ -14,7 +14,7 @@ import pytest
 from commands import leafedge
 from packaging.requirements import Requirement
 
-from leafedge.errors import ExportError, InputError
+from leafedge._support.errors import ExportError, InputError
 from leafedge.exporting import kit, targets
 from leafedge.exporting.export import ExportOptions, export_run
 from leafedge.exporting.kit import download_dependencies, write_kit, write_own_wheel
@@ -97,7 +97,9 @@ def test_the_wheel_is_sound_and_once_installed_packs_itself_again(tmp_path):
         name: "sha256=" + base64.urlsafe_b64encode(hashlib.sha256(data).digest()).decode()[:-1]
         for name, data in contents.items()
     }
-    assert {"leafedge/targets/_linux/install.sh", "leafedge/taxonomy/crops.yaml"} <= set(listed)
+    assert {"leafedge/targets/_linux/install.sh", "leafedge/formats/taxonomy/crops.yaml"} <= set(
+        listed
+    )
 
     pip = [sys.executable, "-m", "pip", "install", "--no-index", "--no-deps", "--no-compile"]
     subprocess.run([*pip, "--target", site, wheel], check=True, capture_output=True)
@@ -114,7 +116,9 @@ def test_a_kit_leaves_out_the_starter_models(tmp_path, monkeypatch):
         (tmp_path / name).touch()
     monkeypatch.setattr(kit.leafedge, "__file__", str(tmp_path / "__init__.py"))
     names = zipfile.ZipFile(write_own_wheel(tmp_path / "wheels")).namelist()
-    assert [name for name in names if "/starters/" in name] == ["leafedge/starters/__init__.py"]
+    assert [name for name in names if "/starters/" in name] == [
+        "leafedge/runtime/starters/__init__.py"
+    ]
 
 
 def test_a_devices_commands_run_with_only_what_the_kit_installs(tmp_path):

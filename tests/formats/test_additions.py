@@ -8,8 +8,8 @@ import pytest
 from commands import leafedge as cli
 
 import leafedge
-from leafedge.deploying.on_device.store import Store
-from leafedge.reporting.results.comparison import read_results
+from leafedge.devices.deploying.on_device.store import Store
+from leafedge.measuring.report.comparison import read_results
 from leafedge.runtime.tasks import predictor_for
 from leafedge.training.trained import load_trained, trained_engine
 

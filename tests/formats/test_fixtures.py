@@ -8,11 +8,11 @@ import pytest
 from commands import leafedge as cli
 
 import leafedge
-from leafedge.evaluation import score
 from leafedge.formats.manifest import Manifest
 from leafedge.formats.result import SCORES
 from leafedge.formats.scouting import read_findings
-from leafedge.reporting.results.comparison import read_results
+from leafedge.measuring.report.comparison import read_results
+from leafedge.runtime.evaluation import score
 from leafedge.runtime.tasks import predictor_for
 from leafedge.runtime.tasks.detection import Detector
 from leafedge.training.engines import TorchEngine

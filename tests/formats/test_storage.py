@@ -3,7 +3,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
 from leafedge.formats.documents import DocumentFormat
 from leafedge.formats.folders import staged_folder
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
-from leafedge.errors import ImageError
+from leafedge._support.errors import ImageError
 from leafedge.imaging import decode as decoder
 from leafedge.imaging.decode import decode
 

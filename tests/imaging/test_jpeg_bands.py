@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from leafedge.errors import ImageError
+from leafedge._support.errors import ImageError
 from leafedge.imaging import jpeg_bands
 from leafedge.imaging.decode import decode
 

@@ -6,17 +6,17 @@ from types import SimpleNamespace
 import msgspec
 import numpy as np
 
-from leafedge.camera.smoothing import Smoother
+from leafedge.field.camera.smoothing import Smoother
 from leafedge.formats.adapted_head import AdaptedHead
 from leafedge.formats.bundle import Adaptation
 from leafedge.formats.model import ModelSpec
+from leafedge.formats.taxonomy.labels import crop_of
 from leafedge.imaging.boxes import tile_windows
 from leafedge.imaging.quality import measure_quality, quality_fault, sample_of
 from leafedge.runtime.adapted import AdaptedEngine
 from leafedge.runtime.prediction import Reason
 from leafedge.runtime.tasks.box_decoding import decode_boxes
 from leafedge.runtime.tasks.classification import ClassDecoder
-from leafedge.taxonomy.labels import crop_of
 
 
 def model_of(case):

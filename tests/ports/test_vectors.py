@@ -7,7 +7,7 @@ import pytest
 from ports import answers
 from ports.cases import FOLDER
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
 from leafedge.formats.bundle import BUNDLE
 from leafedge.imaging.decode import decode
 from leafedge.runtime.loader import _read_head

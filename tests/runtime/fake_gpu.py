@@ -13,8 +13,8 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from leafedge.backends import cuda
-from leafedge.backends import tensorrt_engine as jetson
+from leafedge.runtime.backends import cuda
+from leafedge.runtime.backends import tensorrt_engine as jetson
 
 DataType = IntEnum("DataType", {"FLOAT": 0, "HALF": 1, "INT32": 3, "UINT8": 5})
 LayerType = IntEnum("LayerType", ["CAST", "CONSTANT", "IDENTITY", "ELEMENTWISE"])

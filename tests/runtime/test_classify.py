@@ -3,8 +3,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from leafedge._support.errors import InputError
 from leafedge.data.drawn import draw_leaf
-from leafedge.errors import InputError
 from leafedge.formats.model import ModelSpec, Trust
 from leafedge.imaging.preprocess import Preprocessing
 from leafedge.runtime.prediction import Reason

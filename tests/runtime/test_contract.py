@@ -12,10 +12,10 @@ from jsonschema import Draft202012Validator
 from ports.schema import SCHEMA_FILE, bundle_schema
 
 import leafedge
-from leafedge.backends import open_engine
 from leafedge.formats.bundle import BUNDLE, read_bundle
 from leafedge.formats.model import Postprocessing, Smoothing
 from leafedge.runtime import loader
+from leafedge.runtime.backends import open_engine
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 STORED = FIXTURES / "version-1b"

@@ -3,17 +3,17 @@
 import json
 
 import pytest
-from camera.rigs import colour_bundle
 from commands import leafedge
+from field.camera.rigs import colour_bundle
 from PIL import Image, features
 
-from leafedge.camera.sources.addresses import parse_source
+from leafedge._support.errors import ImageError
 from leafedge.data.drawn import draw_leaf
-from leafedge.errors import ImageError
+from leafedge.field.camera.sources.addresses import parse_source
+from leafedge.field.review.labelling import Review
 from leafedge.imaging.decode import decode
 from leafedge.imaging.draw import encode
 from leafedge.imaging.exif import position_of
-from leafedge.scouting.review import Review
 
 LEAF = draw_leaf("bean/rust", "lab", 1)
 JPEG, AVIF = encode(LEAF, "JPEG"), encode(LEAF, "AVIF", speed=10)

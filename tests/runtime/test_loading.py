@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 import leafedge
-from leafedge import optional
-from leafedge.backends import compiled_cache as cache
-from leafedge.backends.compiled_cache import CompiledCache
+from leafedge._support import optional
 from leafedge.data.drawn import LABELS, draw_leaf
+from leafedge.runtime.backends import compiled_cache as cache
+from leafedge.runtime.backends.compiled_cache import CompiledCache
 from leafedge.runtime.batch import predict_files
 
 FIXTURES = Path(__file__).parents[1] / "fixtures/version-1"

@@ -79,7 +79,7 @@ def test_json_lines_go_on_past_a_bad_file(bundle, tmp_path):
     assert good["label"] == "bean/rust"
 
 
-def test_together_and_min_score(bundle, tmp_path):
+def test_together_and_min_confidence(bundle, tmp_path):
     LEAF.save(tmp_path / "a.png")
     LEAF.save(tmp_path / "b.png")
     command = ["predict", bundle, tmp_path / "a.png", tmp_path / "b.png", "--together", "--json"]
@@ -89,7 +89,10 @@ def test_together_and_min_score(bundle, tmp_path):
         "bean/rust",
         "ok",
     )
-    assert json.loads(commands.leafedge(*command, "--min-score", "1").stdout)["status"] == "unsure"
+    assert (
+        json.loads(commands.leafedge(*command, "--min-confidence", "1").stdout)["status"]
+        == "unsure"
+    )
 
 
 def test_a_zip_loads_as_its_folder_does(bundle, tmp_path):

@@ -12,12 +12,12 @@ import pytest
 from runtime import fake_gpu
 
 import leafedge
-from leafedge.backends import cuda
-from leafedge.backends import tensorrt_engine as tensorrt
-from leafedge.backends.tensorrt_engine import build_plan
+from leafedge.cli import checkup as doctor
 from leafedge.data.drawn import draw_leaf
 from leafedge.formats.bundle import read_bundle
-from leafedge.workflows import doctor
+from leafedge.runtime.backends import cuda
+from leafedge.runtime.backends import tensorrt_engine as tensorrt
+from leafedge.runtime.backends.tensorrt_engine import build_plan
 
 LEAF = draw_leaf("bean/rust", "lab", 999)
 

@@ -6,8 +6,8 @@ import torch
 import transformers
 from safetensors.torch import save_file
 
-from leafedge.errors import InputError
-from leafedge.pretrained import BACKBONES, DINOV2_S
+from leafedge._support.errors import InputError
+from leafedge.runtime.pretrained import BACKBONES, DINOV2_S
 from leafedge.training.classify import backbones
 from leafedge.training.classify.backbones import create_backbone
 from leafedge.training.classify.model import build_classifier

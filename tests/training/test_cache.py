@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from disks import room_for
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
 from leafedge.training import eviction
 from leafedge.training.cache import ArrayCache
 

@@ -7,7 +7,7 @@ import pytest
 import torch
 from commands import TINY, leafedge
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
 from leafedge.training.classify.tuning.processes import joined_processes
 from leafedge.training.device import best_device, check_triton_can_compile
 

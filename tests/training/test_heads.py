@@ -4,8 +4,8 @@ import torch
 from sklearn.linear_model import LogisticRegression
 from torch.nn.functional import cross_entropy
 
-from leafedge.calibration.head import HeadFitter
 from leafedge.training.classify.heads import Head
+from leafedge.training.heads.head import HeadFitter
 
 LABELS = ["bean/healthy", "bean/rust", "squash/mildew", "tomato/a", "tomato/b", "tomato/c"]
 SLICES = {0: slice(0, 2), 1: slice(2, 3), 2: slice(3, 6)}

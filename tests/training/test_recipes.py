@@ -6,7 +6,7 @@ from grape_paper import GRAPE_MODELS, TABLE_5
 from sklearn.utils.class_weight import compute_class_weight
 from torchvision.transforms import v2
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
 from leafedge.training.classify.model import build_classifier
 from leafedge.training.classify.recipes import RECIPES
 from leafedge.training.classify.tuning.batches import augmentation, epoch_keys

@@ -10,8 +10,8 @@ from commands import TINY, leafedge
 from grape_paper import GRAPE_MODELS
 from safetensors.torch import load_file
 
+from leafedge._support.errors import InputError
 from leafedge.data.drawn import draw_leaf
-from leafedge.errors import InputError
 from leafedge.formats.manifest import Photo
 from leafedge.formats.run import read_run
 from leafedge.imaging.preprocess import Preprocessing

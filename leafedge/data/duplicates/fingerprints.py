@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from leafedge._support.errors import InputError
+from leafedge._support.progress import track
 from leafedge.data.duplicates.scan import Scan, scan_photos
 from leafedge.data.duplicates.similarity import detail, eight_ways, is_blank, thumbnails_of
-from leafedge.errors import InputError
 from leafedge.formats.manifest import LeftOut, Photo
-from leafedge.progress import track
 
 _MAGIC, _VERSION = b"leafedge.fingerprints", 1
 _FREQUENCIES = 16

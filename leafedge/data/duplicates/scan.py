@@ -11,13 +11,13 @@ from pathlib import Path
 import msgspec
 from PIL import Image
 
-from leafedge.errors import ImageError
+from leafedge._support.errors import ImageError
+from leafedge._support.machine import cache_dir, usable_cores
+from leafedge._support.progress import track
 from leafedge.formats.documents import digest
 from leafedge.imaging.decode import decode
 from leafedge.imaging.exif import camera_clock
 from leafedge.imaging.file_types import IMAGE_SUFFIXES
-from leafedge.machine import cache_dir, usable_cores
-from leafedge.progress import track
 
 THUMBNAIL_SIDE = 32
 _BATCH = 256

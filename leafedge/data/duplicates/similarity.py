@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from leafedge._support.progress import track
 from leafedge.data.duplicates.scan import THUMBNAIL_SIDE, Scan
-from leafedge.progress import track
 
 _INDEX_FREQUENCIES, _INDEX_THRESHOLD = 12, 0.93
 _CONFIRM_FREQUENCIES, _CONFIRM_THRESHOLD = 20, 0.90

@@ -8,12 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from leafedge._support.errors import InputError
 from leafedge.data.files.tables import csv_table
 from leafedge.data.files.text import is_missing, read_text, whole_number
 from leafedge.data.files.tree import Tree
 from leafedge.data.files.yaml_text import load_yaml
-from leafedge.errors import InputError
-from leafedge.taxonomy.labels import spelling
+from leafedge.formats.taxonomy.labels import spelling
 
 Names = dict[int, str]
 _COMMENT = re.compile(r"(^|\s)(#(?!\d)|//).*|^```.*")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from leafedge.taxonomy.labels import words
+from leafedge.formats.taxonomy.labels import words
 
 # Augmentor calls its copy of a mask _groundtruth_.
 _MASK = re.compile(r"(^|/)(([^/]*[ _-])?masks?/|segmentation(class|object)\w*/|_groundtruth_\()")

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from leafedge._support.errors import InputError, first_line
+from leafedge._support.machine import cache_dir
+from leafedge._support.optional import require
+from leafedge._support.progress import track
 from leafedge.data.files.tree import Tree
-from leafedge.errors import InputError, first_line
 from leafedge.formats.files import write_atomically
-from leafedge.machine import cache_dir
-from leafedge.optional import require
-from leafedge.progress import track
 
 _BATCH = 32  # rows, each of which may hold a photo
 

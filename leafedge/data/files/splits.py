@@ -8,7 +8,7 @@ from pathlib import Path
 
 from leafedge.data.dataset import RANK
 from leafedge.formats.manifest import Split
-from leafedge.taxonomy.labels import spelling, words
+from leafedge.formats.taxonomy.labels import spelling, words
 
 _SPLIT = re.compile(
     r"(?:obj)?"  # CVAT's obj_train_data

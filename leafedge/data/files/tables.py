@@ -11,9 +11,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from leafedge._support.errors import InputError, first_line
 from leafedge.data.files.text import LARGEST_ANNOTATION, TooLargeError, read_bytes
 from leafedge.data.files.tree import Tree
-from leafedge.errors import InputError, first_line
 
 Row = tuple[int, list[str]]  # its line's number, and its cells
 

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from pathlib import Path
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
 from leafedge.formats.encodings import decode_text
 
 LARGEST_ANNOTATION = 256 * 2**20

@@ -10,13 +10,13 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
 
+from leafedge._support.errors import InputError
 from leafedge.data.dataset import Note
 from leafedge.data.files.masks import find_masks
 from leafedge.data.files.photo_index import PhotoIndex
 from leafedge.data.files.splits import SplitLists, split_of_path
 from leafedge.data.files.text import WESTERN, read_bytes
 from leafedge.data.options import DataOptions
-from leafedge.errors import InputError
 from leafedge.formats.encodings import Decoded, decode_text
 from leafedge.formats.manifest import MANIFEST, MANIFEST_FILE
 from leafedge.formats.review_labels import LABELS_FILE

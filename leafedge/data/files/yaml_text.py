@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
 
 _MAX_VALUES = 100_000
 _FALSE_SPACE = re.compile(r"(^ *|:)[\t\xa0]", re.MULTILINE)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from leafedge._support.errors import InputError
 from leafedge.data.dataset import RANK
 from leafedge.data.files.splits import is_fold_name
 from leafedge.data.files.tree import Tree
@@ -14,8 +15,7 @@ from leafedge.data.readers.leaf_maps import add_leaf_groups
 from leafedge.data.readers.record import Record, set_label
 from leafedge.data.readers.tools import coco, cvat, labelme, pdr2018, voc, yolo
 from leafedge.data.readers.unread import check_unread_files
-from leafedge.errors import InputError
-from leafedge.taxonomy.labels import spelling
+from leafedge.formats.taxonomy.labels import spelling
 
 log = logging.getLogger(__name__)
 Records = dict[str, Record]  # by name
@@ -53,7 +53,7 @@ def read_records(tree: Tree) -> tuple[str, list[Record]]:
     if tree.options.format not in (None, "folders") and not annotated:
         raise InputError(
             f"{tree.root} holds no {tree.options.format} annotations of its photos. Give another "
-            "--format, or leave it out."
+            "--data-format, or leave it out."
         )
     return format, records
 
@@ -78,7 +78,7 @@ def _read_annotations(tree: Tree, in_folders: list[Record]) -> tuple[str, Record
 
 
 def _understood_files(tree: Tree) -> set[str]:
-    """Those that some --format would read."""
+    """Those that some --data-format would read."""
     trial = Tree(tree.root, tree.options, tree.chosen)
     for read in _READERS.values():
         with suppress(InputError):

@@ -8,10 +8,10 @@ from leafedge.data.files.splits import is_fold_name, split_named, split_of_path
 from leafedge.data.files.tree import Tree
 from leafedge.data.readers.record import Record
 from leafedge.data.splitting.filenames import augmentor_source
-from leafedge.taxonomy.catalogue import is_catalogued
-from leafedge.taxonomy.crops import known_crop, names_a_class
-from leafedge.taxonomy.healthy import is_healthy
-from leafedge.taxonomy.labels import UNNAMED_CROP, spelling
+from leafedge.formats.taxonomy.catalogue import is_catalogued
+from leafedge.formats.taxonomy.crops import known_crop, names_a_class
+from leafedge.formats.taxonomy.healthy import is_healthy
+from leafedge.formats.taxonomy.labels import UNNAMED_CROP, spelling
 
 _CONTAINERS = frozenset({"images", "image", "imgs", "img", "jpegimages", "photos", "pictures"})
 

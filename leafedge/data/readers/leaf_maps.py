@@ -4,11 +4,11 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
+from leafedge._support.errors import InputError
 from leafedge.data.files.tables import csv_table
 from leafedge.data.files.tree import Tree
 from leafedge.data.readers.record import Record
-from leafedge.errors import InputError
-from leafedge.taxonomy.labels import spelling
+from leafedge.formats.taxonomy.labels import spelling
 
 
 def add_leaf_groups(tree: Tree, records: list[Record]) -> None:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from leafedge.data.files.tree import Tree
 from leafedge.formats.manifest import Split
+from leafedge.formats.taxonomy.signs import label_key
 from leafedge.imaging.boxes import Box
-from leafedge.taxonomy.signs import label_key
 
 
 @dataclass

@@ -11,7 +11,7 @@ from leafedge.data.readers.record import Record
 from leafedge.formats.files import sha256_of
 from leafedge.formats.review_labels import LABELLED_FOLDER, Decision, read_decisions
 from leafedge.formats.scouting import UNSURE_FOLDER, is_log, is_snapshot_name
-from leafedge.taxonomy.labels import spelling
+from leafedge.formats.taxonomy.labels import spelling
 
 Records = dict[str, Record]  # by name
 

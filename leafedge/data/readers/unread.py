@@ -7,13 +7,13 @@ from collections.abc import Callable, Collection, Iterator
 from functools import cache
 from typing import Any
 
+from leafedge._support.errors import InputError
 from leafedge.data.files.splits import split_of_annotation
 from leafedge.data.files.tables import parsed_cell
 from leafedge.data.files.tree import Tree
 from leafedge.data.readers.folders import has_classes
 from leafedge.data.readers.record import Record
-from leafedge.errors import InputError
-from leafedge.taxonomy.catalogue import is_known_extra_file
+from leafedge.formats.taxonomy.catalogue import is_known_extra_file
 
 _TEXT = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xml", ".yaml", ".yml", ".txt")
 _SHEETS = (".xlsx", ".parquet", ".xls", ".xlsb", ".xlsm", ".ods", ".numbers")
@@ -27,9 +27,7 @@ _NO_LABELS = re.compile(
 )
 _CELL = re.compile(r"""[^,;|\t"'<>=\[\]{}\r\n]+""")
 _NUMBERS = re.compile(r"[\d\s.,eE+-]+")
-_OTHERWISE = (
-    "or, if the folders' names are the classes, give --format folders (in export, --data-format)"
-)
+_OTHERWISE = "or, if the folders' names are the classes, give --data-format folders"
 _MAX_READ_BYTES = 8 * 2**20
 
 
@@ -67,7 +65,7 @@ def check_unread_files(
             tree.skip(
                 name,
                 "not read, because annotations in another format are used. Choose the format with "
-                "--format",
+                "--data-format",
             )
         else:
             raise tree.unreadable.get(name) or _not_understood(tree, name, photos)

@@ -4,11 +4,11 @@ import logging
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from leafedge._support.errors import InputError
 from leafedge.data.dataset import RANK, Dataset, Sample
 from leafedge.data.options import FOLDS, DataOptions
 from leafedge.data.splitting import groups
 from leafedge.data.splitting.stratify import assign_folds, stratify
-from leafedge.errors import InputError
 from leafedge.formats.manifest import LeftOut, Photo, Split
 
 log = logging.getLogger(__name__)

@@ -8,17 +8,17 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
+from leafedge._support.errors import InputError
+from leafedge._support.progress import track
 from leafedge.data.dataset import Dataset, Sample, photo_labels
 from leafedge.data.duplicates.scan import scan_photos
 from leafedge.data.load import split_datasets, with_patches_cut
 from leafedge.data.options import DataOptions
 from leafedge.data.sources import read_datasets, refuse_writing_into, stored_sample
-from leafedge.errors import InputError
 from leafedge.formats.files import check_output, sha256_of, updating
 from leafedge.formats.folders import check_replaceable, staged_folder
 from leafedge.formats.manifest import MANIFEST, MANIFEST_FILE, LeftOut, Manifest, Photo
 from leafedge.imaging.file_types import IMAGE_SUFFIXES
-from leafedge.progress import track
 
 log = logging.getLogger(__name__)
 PACK = "test pack"

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import chain, zip_longest
 
+from leafedge._support.errors import InputError
 from leafedge.data.dataset import photo_labels
-from leafedge.errors import InputError
 from leafedge.formats.manifest import Photo
 
 _ALL_PHOTOS = ""  # one more stratum, which keeps the parts' sizes right

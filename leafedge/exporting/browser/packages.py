@@ -13,9 +13,9 @@ import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
 
-from leafedge.errors import ExportError, first_line
+from leafedge._support.errors import ExportError, first_line
+from leafedge._support.machine import cache_dir
 from leafedge.formats.files import write_atomically
-from leafedge.machine import cache_dir
 
 log = logging.getLogger(__name__)
 

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from leafedge.backends import Engine
 from leafedge.data.splitting.stratify import spread
-from leafedge.evaluation import by_region
 from leafedge.exporting.gate.classification import LabelReference
 from leafedge.exporting.gate.detection import BoxReference
 from leafedge.formats.gate import MOST_PER_REGION, Gate
 from leafedge.formats.manifest import Manifest, Photo
 from leafedge.formats.model import CLASSIFICATION, DETECTION, TASKS, ModelSpec, Task
+from leafedge.runtime.backends import Engine
+from leafedge.runtime.evaluation import by_region
 
 CALIBRATION_PHOTOS = 128
 # A region with fewer validation photos adds training ones. A detector is slower, and gains less.

@@ -7,10 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leafedge.backends import Engine
+from leafedge._support.errors import ExportError, InputError
 from leafedge.data.drawn import check_pictures
-from leafedge.errors import ExportError, InputError
-from leafedge.evaluation import predict_photos
 from leafedge.exporting.gate.margins import estimate_loss
 from leafedge.exporting.gate.verdicts import (
     FP32_GAP,
@@ -24,12 +22,14 @@ from leafedge.exporting.gate.verdicts import (
 from leafedge.formats.gate import Gate
 from leafedge.formats.manifest import Photo
 from leafedge.formats.model import ModelSpec
+from leafedge.formats.taxonomy.labels import HEALTHY, disease_of
 from leafedge.metrics.classification import macro_f1
 from leafedge.metrics.intervals import point_value
+from leafedge.runtime.backends import Engine
+from leafedge.runtime.evaluation import predict_photos
 from leafedge.runtime.prediction import Prediction
 from leafedge.runtime.predictor import Outputs
 from leafedge.runtime.tasks import predictor_for
-from leafedge.taxonomy.labels import HEALTHY, disease_of
 
 _MAX_DROP_POINTS = 1
 _SURE = 0.9  # confident, for a model whose own threshold is out of reach

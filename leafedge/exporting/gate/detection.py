@@ -6,21 +6,21 @@ from functools import partial
 
 import numpy as np
 
-from leafedge.backends import Engine
+from leafedge._support.errors import InputError
 from leafedge.data.drawn import check_pictures
-from leafedge.errors import InputError
-from leafedge.evaluation import answer_photos, by_region
 from leafedge.exporting.gate.verdicts import FP32_GAP, Evidence, Loss, Outcomes, conclude, judge
 from leafedge.formats.gate import Gate
 from leafedge.formats.manifest import Photo
 from leafedge.formats.model import ModelSpec
 from leafedge.formats.result import Answer
+from leafedge.formats.taxonomy.labels import HEALTHY, disease_of
 from leafedge.imaging.boxes import Box, box_iou
 from leafedge.metrics.detection import match_answers, mean_ap
 from leafedge.metrics.intervals import Statistic, bootstrap, point_value
+from leafedge.runtime.backends import Engine
+from leafedge.runtime.evaluation import answer_photos, by_region
 from leafedge.runtime.predictor import check_outputs
 from leafedge.runtime.tasks.detection import Detector
-from leafedge.taxonomy.labels import HEALTHY, disease_of
 
 _MAX_DROP = 0.02
 # A confident box scores at least min_score + _MARGIN * (1 - min_score). Rounding can hide others.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leafedge.errors import ExportError
+from leafedge._support.errors import ExportError
 from leafedge.formats.gate import Gate, RegionGate, Verdict
 
 FP32_GAP = 0.001

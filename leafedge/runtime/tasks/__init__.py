@@ -1,9 +1,10 @@
 """How each task runs a model: one subclass of `Predictor` for each."""
 
-from leafedge.backends import Engine
 from leafedge.formats.model import CLASSIFICATION, DETECTION, ModelSpec
+from leafedge.runtime.backends import Engine
 from leafedge.runtime.options import DEFAULT_OPTIONS, AnswerOptions
 from leafedge.runtime.predictor import Predictor
+from leafedge.runtime.resolving import ResolvedBundle
 from leafedge.runtime.tasks.classification import Classifier
 from leafedge.runtime.tasks.detection import Detector
 
@@ -15,6 +16,7 @@ def predictor_for(
     model: ModelSpec,
     options: AnswerOptions = DEFAULT_OPTIONS,
     then: Predictor | None = None,
+    bundle: ResolvedBundle | None = None,
 ) -> Predictor:
     """`then` is the loaded classifier that `options.then` names."""
-    return PREDICTORS[model.kind](engine, model, options, then)
+    return PREDICTORS[model.kind](engine, model, options, then, bundle)

@@ -5,18 +5,18 @@ from functools import cached_property
 
 import numpy as np
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
 from leafedge.formats.model import ModelSpec
+from leafedge.formats.taxonomy.labels import HEALTHY, crop_of, disease_of
 from leafedge.imaging.decode import ImageSource
 from leafedge.runtime.prediction import Prediction, Reason, reason_of, unfamiliar, with_reason
 from leafedge.runtime.predictor import Outputs, Predictor, Stopwatch
-from leafedge.taxonomy.labels import HEALTHY, crop_of, disease_of
 
 
 class Classifier(Predictor):
     @cached_property
     def _decoder(self) -> "ClassDecoder":
-        return ClassDecoder(self._model, self._options.min_score or 0)
+        return ClassDecoder(self._model, self._options.min_confidence or 0)
 
     def predict(
         self, image: ImageSource, *, crop: str | None = None, color: str = "rgb"
@@ -37,9 +37,10 @@ class Classifier(Predictor):
 
 
 class ClassDecoder:
-    def __init__(self, model: ModelSpec, min_score: float = 0) -> None:
-        """`min_score` can raise the confidence that `ok` needs, and never lowers it."""
-        self._min_score, self._blind_spot_floor = min_score, model.postprocessing.blind_spot_floor
+    def __init__(self, model: ModelSpec, min_confidence: float = 0) -> None:
+        """`min_confidence` can raise the confidence that `ok` needs, and never lowers it."""
+        self._min_confidence = min_confidence
+        self._blind_spot_floor = model.postprocessing.blind_spot_floor
         self.labels, self.trust, self.kind = model.labels, model.trust, model.decoder
         self.crops = list(model.tree)
         self._crop_index = np.array([self.crops.index(crop_of(label)) for label in self.labels])
@@ -110,7 +111,7 @@ class ClassDecoder:
         threshold = self.trust.min_confidence_known_crop if crop else self.trust.min_confidence
         predicted_crop = self.crops[self._crop_index[index]]
         threshold = self.trust.min_confidence_by_crop.get(predicted_crop, threshold)
-        threshold = max(threshold, self._min_score)
+        threshold = max(threshold, self._min_confidence)
         is_likely = probabilities[index] >= min(threshold, self._blind_spot_floor)
         if predicted_crop in self.blind_spots and is_likely:
             return self.blind_spots[predicted_crop]

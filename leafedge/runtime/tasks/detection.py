@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from leafedge.formats.taxonomy.labels import crop_of
 from leafedge.imaging.boxes import Box, tile_windows, whole_pixels
 from leafedge.imaging.decode import ImageSource, Picture
 from leafedge.imaging.quality import sample_of
 from leafedge.runtime.prediction import Prediction, reason_of, unfamiliar, with_reason
 from leafedge.runtime.predictor import Outputs, Predictor, Stopwatch
 from leafedge.runtime.tasks.box_decoding import XYXY, best_first, decode_boxes, nms
-from leafedge.taxonomy.labels import crop_of
 
 # mAP follows the precision-recall curve down to these scores. The second is higher because a
 # classifier has to look at every box.
@@ -57,11 +57,11 @@ class Detector(Predictor):
         )
         return with_reason(prediction, reason)
 
-    def _for_scoring(self) -> "Detector":
+    def for_scoring(self) -> "Detector":
         """With boxes down to the scores that mAP counts."""
         floor = NAMED_SCORING_FLOOR if self._then else SCORING_FLOOR
         options = replace(self._options, min_score=floor)
-        detector = Detector(self._engine, self._model, options, self._then)
+        detector = Detector(self._engine, self._model, options, self._then, self._bundle)
         detector._lists_every_label = self._model.decoder == "yolo_nms" and not self._then
         return detector
 

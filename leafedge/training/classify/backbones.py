@@ -10,10 +10,10 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from leafedge.errors import InputError, first_line
+from leafedge._support.errors import InputError, first_line
 from leafedge.formats.run import BACKBONE_PREFIX, WEIGHTS_FILE, read_run
-from leafedge.pretrained import BACKBONES, in_timm_names, published, weights_file
-from leafedge.starters import run_folder
+from leafedge.runtime.pretrained import BACKBONES, in_timm_names, published, weights_file
+from leafedge.runtime.starters import run_folder
 from leafedge.training.settings import PRETRAINED, RANDOM
 
 # timm warns of the classifier's unused weights. Missing ones are found here, and are an error.

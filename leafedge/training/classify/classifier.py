@@ -8,14 +8,14 @@ from pathlib import Path
 import torch
 
 from leafedge import __version__
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
+from leafedge._support.machine import package_versions
 from leafedge.formats.documents import digest, timestamp
 from leafedge.formats.manifest import Manifest, Photo
 from leafedge.formats.model import ModelSpec, Origin
 from leafedge.formats.run import WEIGHTS_FILE, Architecture, Run, read_run
-from leafedge.machine import package_versions
-from leafedge.pretrained import published
 from leafedge.runtime.predictor import Outputs
+from leafedge.runtime.pretrained import published
 from leafedge.runtime.tasks.classification import ClassDecoder
 from leafedge.training.cache import weights_digest
 from leafedge.training.classify.backbones import pretrained_config, run_named_by

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from leafedge._support.errors import InputError
 from leafedge.data.options import DataOptions
-from leafedge.errors import InputError
 from leafedge.formats.documents import digest
 from leafedge.formats.manifest import MANIFEST_FILE, Photo
 from leafedge.formats.run import Run, read_run

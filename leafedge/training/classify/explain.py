@@ -10,13 +10,13 @@ from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor
 from torch.nn import functional
 
-from leafedge.errors import ImageError, InputError
+from leafedge._support.errors import ImageError, InputError
 from leafedge.formats.files import check_output, write_atomically
 from leafedge.formats.run import read_run
 from leafedge.imaging.signatures import encode_signed, is_signed
 from leafedge.runtime.prediction import Prediction, sureness
+from leafedge.runtime.starters import run_folder
 from leafedge.runtime.tasks import predictor_for
-from leafedge.starters import run_folder
 from leafedge.training.classify.model import Classifier, averaged
 from leafedge.training.engines import TorchEngine
 from leafedge.training.runs import load_run

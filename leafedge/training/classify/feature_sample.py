@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from leafedge.calibration.site import fit_site_limit
 from leafedge.formats.features import FEATURES_FILE, FeatureSample
 from leafedge.formats.manifest import MANIFEST_FILE, Manifest, Photo
 from leafedge.formats.model import ModelSpec
 from leafedge.formats.run import read_run
 from leafedge.training.classify.features import photo_features
 from leafedge.training.classify.model import Classifier
+from leafedge.trust.site import fit_site_limit
 
 log = logging.getLogger(__name__)
 

@@ -14,13 +14,13 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from leafedge.errors import ImageError, InputError
+from leafedge._support.errors import ImageError, InputError
+from leafedge._support.machine import usable_cores
+from leafedge._support.progress import track
 from leafedge.formats.documents import digest
 from leafedge.formats.manifest import Photo
 from leafedge.imaging.decode import Picture, decode
 from leafedge.imaging.preprocess import Preprocessing, random_part
-from leafedge.machine import usable_cores
-from leafedge.progress import track
 from leafedge.training.cache import ArrayCache, weights_digest
 from leafedge.training.classify.model import Encoder
 

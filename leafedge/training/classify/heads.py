@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from leafedge.calibration.head import LinearHead
-from leafedge.taxonomy.labels import crop_of
+from leafedge.formats.taxonomy.labels import crop_of
+from leafedge.training.heads.head import LinearHead
 
 Outputs = dict[str, Tensor]
 

@@ -9,7 +9,7 @@ from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
 from leafedge.formats.model import ModelSpec, tree_of
 from leafedge.formats.run import Architecture
 from leafedge.imaging.preprocess import Preprocessing

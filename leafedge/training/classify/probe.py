@@ -5,15 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from leafedge.calibration.evidence import group_folds
-from leafedge.calibration.head import HeadFitter
+from leafedge._support.progress import track
 from leafedge.formats.manifest import Photo
 from leafedge.formats.model import ModelSpec
-from leafedge.progress import track
 from leafedge.runtime.predictor import Outputs
 from leafedge.training.classify.features import photos_by_view, view_features
 from leafedge.training.classify.model import Classifier
 from leafedge.training.classify.recipes import Recipe
+from leafedge.training.heads.head import HeadFitter
+from leafedge.trust.evidence import group_folds
 
 log = logging.getLogger(__name__)
 

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
 from leafedge.formats.run import read_run
-from leafedge.pretrained import DINOV2_S, MOBILENETV3, TORCHVISION_RESNET18, published
-from leafedge.starters import NAMES
+from leafedge.runtime.pretrained import DINOV2_S, MOBILENETV3, TORCHVISION_RESNET18, published
+from leafedge.runtime.starters import NAMES
 from leafedge.training.classify.backbones import holds_a_transformer, run_named_by
 from leafedge.training.settings import PRETRAINED, Amount, Count, Positive, Share, overridden
 

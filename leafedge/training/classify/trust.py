@@ -6,16 +6,16 @@ from dataclasses import fields, replace
 
 import numpy as np
 
-from leafedge.calibration.thresholds import MIN_PER_CLASS, MIN_PER_REGION, Calibration, HeldOut
-from leafedge.evaluation import SCORERS, by_region, score
+from leafedge._support.progress import track
 from leafedge.formats.manifest import Photo
 from leafedge.formats.model import ModelSpec, Trust
 from leafedge.formats.run import ValidationScore
 from leafedge.imaging.quality import Quality, measure_quality
-from leafedge.progress import track
+from leafedge.runtime.evaluation import SCORERS, by_region, score
 from leafedge.runtime.predictor import Outputs
 from leafedge.runtime.tasks.classification import ClassDecoder
 from leafedge.training.classify.features import open_photo
+from leafedge.trust.thresholds import MIN_PER_CLASS, MIN_PER_REGION, Calibration, HeldOut
 
 log = logging.getLogger(__name__)
 

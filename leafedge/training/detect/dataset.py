@@ -8,10 +8,10 @@ from pathlib import Path
 import yaml
 from PIL import Image
 
+from leafedge._support.machine import usable_cores
+from leafedge._support.progress import track
 from leafedge.formats.manifest import Manifest, Photo
 from leafedge.imaging.boxes import Box, Xyxy, clipped, tile_windows
-from leafedge.machine import usable_cores
-from leafedge.progress import track
 from leafedge.training.classify.features import open_photo
 
 DATA_FILE = "data.yaml"

@@ -14,14 +14,14 @@ import torch
 from torch import nn
 
 from leafedge import __version__
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
+from leafedge._support.machine import package_versions
 from leafedge.formats.documents import digest, timestamp
 from leafedge.formats.files import sha256_of
 from leafedge.formats.manifest import Manifest
 from leafedge.formats.model import ModelSpec, Origin, tree_of
 from leafedge.formats.run import WEIGHTS_FILE, Architecture, Run
 from leafedge.imaging.preprocess import Preprocessing
-from leafedge.machine import package_versions
 from leafedge.training.cache import weights_digest
 from leafedge.training.detect.dataset import DATA_FILE, write_dataset
 from leafedge.training.detect.job import Job, Learned

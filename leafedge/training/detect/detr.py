@@ -19,9 +19,9 @@ from PIL import Image
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 
-from leafedge.errors import InputError, first_line
-from leafedge.machine import cache_dir, usable_cores
-from leafedge.optional import require
+from leafedge._support.errors import InputError, first_line
+from leafedge._support.machine import cache_dir, usable_cores
+from leafedge._support.optional import require
 from leafedge.training.detect.job import Job, Learned, other_task
 from leafedge.training.detect.recipes import DINOV2, RF_DETR
 from leafedge.training.pickles import open_pickle

@@ -12,9 +12,9 @@ from typing import Any
 import torch
 from torch import nn
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
+from leafedge._support.progress import track
 from leafedge.formats.files import write_atomically
-from leafedge.progress import track
 from leafedge.training.detect.recipes import DetectorRecipe
 
 log = logging.getLogger(__name__)

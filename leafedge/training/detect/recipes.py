@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
 from leafedge.runtime.options import SMALLEST_TILE
 from leafedge.training.settings import PRETRAINED, Amount, Count, Positive, overridden
 

@@ -12,8 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from leafedge._support.progress import track
 from leafedge.data.splitting.stratify import spread
-from leafedge.evaluation import answer_photos, by_region, ok_share
 from leafedge.formats.manifest import Manifest, Photo
 from leafedge.formats.model import ModelSpec, Trust
 from leafedge.formats.run import ValidationScore
@@ -25,7 +25,7 @@ from leafedge.metrics.detection import (
     match_boxes,
     mean_ap,
 )
-from leafedge.progress import track
+from leafedge.runtime.evaluation import answer_photos, by_region, ok_share
 from leafedge.runtime.tasks.detection import Detector
 from leafedge.training.classify.features import open_photo
 from leafedge.training.classify.heads import unit

@@ -11,9 +11,9 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from leafedge.errors import InputError, first_line
-from leafedge.machine import cache_dir, usable_cores
-from leafedge.optional import require
+from leafedge._support.errors import InputError, first_line
+from leafedge._support.machine import cache_dir, usable_cores
+from leafedge._support.optional import require
 from leafedge.training.detect.dataset import DATA_FILE
 from leafedge.training.detect.job import Job, Learned, other_task
 from leafedge.training.pickles import untrusted

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from leafedge._support.errors import InputError
 from leafedge.data.dataset import Dataset
 from leafedge.data.files.class_names import read_class_list
 from leafedge.data.labelling import Renames, map_labels, warn_of_doubtful_labels
 from leafedge.data.load import split_datasets, with_patches_cut
 from leafedge.data.options import DataOptions
 from leafedge.data.sources import read_datasets
-from leafedge.errors import InputError
 from leafedge.formats.manifest import Manifest
 
 log = logging.getLogger(__name__)

@@ -11,15 +11,14 @@ import numpy as np
 import torch
 
 from leafedge import __version__
-from leafedge.calibration.thresholds import NEVER
+from leafedge._support.errors import InputError
+from leafedge._support.machine import package_versions
 from leafedge.data.options import DataOptions
 from leafedge.data.splitting.stratify import spread
-from leafedge.errors import InputError
 from leafedge.formats.documents import digest, timestamp
 from leafedge.formats.manifest import Photo
 from leafedge.formats.model import ModelSpec, Origin, Trust, tree_of
 from leafedge.formats.run import WEIGHTS_FILE, Architecture, Run, ValidationScore
-from leafedge.machine import package_versions
 from leafedge.runtime.predictor import Outputs
 from leafedge.training.cache import weights_digest
 from leafedge.training.classify.classifier import validation_photos, warn_of_blind_spots
@@ -39,6 +38,7 @@ from leafedge.training.importing.network import (
 )
 from leafedge.training.importing.options import ImportOptions
 from leafedge.training.runs import count_gmacs, write_run
+from leafedge.trust.thresholds import NEVER
 
 log = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import mean
 
+from leafedge._support.errors import InputError
 from leafedge.data.options import DataOptions
 from leafedge.data.splitting.stratify import spread
-from leafedge.errors import InputError
 from leafedge.formats.manifest import Manifest
 from leafedge.training.detect.detector import CHECKPOINT_FILE, calibrated_run, library
 from leafedge.training.detect.job import Learned

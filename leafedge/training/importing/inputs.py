@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
 from leafedge.imaging.normalisation import Channels
 from leafedge.imaging.preprocess import IMPLEMENTED, Preprocessing
 from leafedge.training.importing.options import ImportOptions

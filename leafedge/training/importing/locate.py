@@ -10,8 +10,8 @@ from typing import Any
 import timm
 from huggingface_hub import hf_hub_download
 
+from leafedge._support.errors import InputError, first_line
 from leafedge.data.files.text import read_text
-from leafedge.errors import InputError, first_line
 from leafedge.formats.model_files import CONFIG_FILE, MODEL_SUFFIXES, TO_CONVERT
 from leafedge.formats.run import RUN_FILE
 

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from leafedge.errors import InputError, first_line
+from leafedge._support.errors import InputError, first_line
 from leafedge.formats.run import Run
 from leafedge.training.classify.heads import Head, Outputs
 from leafedge.training.classify.model import Classifier, Encoder

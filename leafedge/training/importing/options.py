@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
 from leafedge.imaging.normalisation import Channels
 from leafedge.training.settings import Share, overridden
 

@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
+from leafedge._support.errors import InputError
 from leafedge.data.load import load_manifest
 from leafedge.data.options import DataOptions
-from leafedge.errors import InputError
 
 SIZE = (64, 48)
 RUST = "bean/rust"

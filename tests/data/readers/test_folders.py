@@ -8,11 +8,11 @@ import pytest
 from data.builders import labels, photos, read, save, write
 from PIL import Image
 
+from leafedge._support.errors import InputError
 from leafedge.data.drawn import draw_leaf
 from leafedge.data.load import load_manifest
 from leafedge.data.options import DataOptions
 from leafedge.data.sources import read_datasets
-from leafedge.errors import InputError
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import zipfile
 import pytest
 from data.builders import labels, photos, read, run, save, write
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
 
 CHINESE, RUSSIAN = ("灰斑病", "叶斑病"), ("парша", "ржавчина")
 

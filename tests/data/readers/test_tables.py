@@ -6,9 +6,9 @@ from data.builders import boxes, coco_document, labels, photos, read, write, wri
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from leafedge._support.errors import InputError
 from leafedge.data.files import photo_index
 from leafedge.data.files.photo_index import PhotoIndex
-from leafedge.errors import InputError
 
 RUST, HEALTHY = "bean/rust", "bean/healthy"
 BOTH = {"a.jpg": RUST, "b.jpg": HEALTHY}

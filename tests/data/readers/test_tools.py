@@ -20,9 +20,9 @@ from data.builders import (
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from leafedge._support.errors import InputError
 from leafedge.data.load import load_manifest
 from leafedge.data.readers.shapes import around_ellipse, around_rectangle
-from leafedge.errors import InputError
 
 SIZE = (64, 48)
 RUST, HEALTHY = "bean/rust", "bean/healthy"

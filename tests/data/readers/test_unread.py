@@ -5,9 +5,9 @@ import json
 import pytest
 from data.builders import coco_document, labels, photos, read, run, voc_xml, write, write_table
 
+from leafedge._support.errors import InputError
 from leafedge.data.options import FORMATS
 from leafedge.data.readers import _READERS
-from leafedge.errors import InputError
 
 NAMES = ("upload/12/leaf_a.jpg", "upload/13/leaf_b.jpg")
 COCO = json.dumps(coco_document([("leaf_a.jpg", (64, 48), [("rust", (1, 1, 9, 9))])]))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from leafedge._support.errors import InputError
 from leafedge.data.files.splits import split_named, split_of_annotation, split_of_path
 from leafedge.data.files.tables import Table, parsed_cell
 from leafedge.data.files.text import is_missing, whole_number
@@ -12,10 +13,9 @@ from leafedge.data.readers.tables.choosing import choose_columns
 from leafedge.data.readers.tables.columns import Columns
 from leafedge.data.readers.tables.finding import find_tables
 from leafedge.data.readers.tables.one_hot import marked_classes
-from leafedge.errors import InputError
-from leafedge.taxonomy.catalogue import is_catalogued
-from leafedge.taxonomy.crops import known_crop, split_crop
-from leafedge.taxonomy.labels import words
+from leafedge.formats.taxonomy.catalogue import is_catalogued
+from leafedge.formats.taxonomy.crops import known_crop, split_crop
+from leafedge.formats.taxonomy.labels import words
 
 FORMATS = ("label-studio", "huggingface", "csv")
 Row = dict[str, str]  # by the role of each column

@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
+from leafedge._support.errors import InputError
 from leafedge.data.files.tables import Table, parsed_cell
 from leafedge.data.files.text import frame, number
 from leafedge.data.files.tree import Tree
 from leafedge.data.readers.record import Record
 from leafedge.data.readers.tables import huggingface, label_studio
 from leafedge.data.readers.tables.columns import Columns
-from leafedge.errors import InputError
 from leafedge.imaging.boxes import Box, Xyxy
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")

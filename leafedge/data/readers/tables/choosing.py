@@ -4,6 +4,7 @@ import posixpath
 import re
 from dataclasses import replace
 
+from leafedge._support.errors import InputError
 from leafedge.data.files.photo_index import has_photo_suffix
 from leafedge.data.files.tables import Table
 from leafedge.data.files.tree import Tree
@@ -12,8 +13,7 @@ from leafedge.data.readers.leaf_maps import is_leaf_map
 from leafedge.data.readers.tables.columns import Columns, given_column, quoted, spare_columns
 from leafedge.data.readers.tables.headings import roles_of
 from leafedge.data.readers.tables.label_columns import choose_labels
-from leafedge.errors import InputError
-from leafedge.taxonomy.labels import spelling
+from leafedge.formats.taxonomy.labels import spelling
 
 # Decimals and dates are not labels.
 _MEASURED = re.compile(r"-?\d+[.,]\d*[1-9]\d*|\d{4}-\d\d-\d\d.*")

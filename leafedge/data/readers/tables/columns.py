@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 from leafedge.data.files.tables import Table
 from leafedge.data.files.tree import Tree
-from leafedge.taxonomy.labels import spelling
-from leafedge.taxonomy.signs import label_key
+from leafedge.formats.taxonomy.labels import spelling
+from leafedge.formats.taxonomy.signs import label_key
 
 
 @dataclass

@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
+from leafedge._support.errors import InputError
 from leafedge.data.files.parquet import read_parquet
 from leafedge.data.files.photo_index import has_photo_suffix
 from leafedge.data.files.tables import Table, csv_table, records_table, workbook_tables
@@ -15,9 +16,8 @@ from leafedge.data.files.text import TooLargeError
 from leafedge.data.files.tree import Tree
 from leafedge.data.readers.tables import huggingface, label_studio
 from leafedge.data.readers.tables.headings import roles_of
-from leafedge.errors import InputError
 from leafedge.formats.review_labels import LABELS
-from leafedge.taxonomy.labels import spelling
+from leafedge.formats.taxonomy.labels import spelling
 
 _TITLE_ROWS = 20
 _SCOUTING_LOG = ["time", "status", "label", "confidence"]

@@ -1,6 +1,6 @@
 """The usual headings of a table's columns."""
 
-from leafedge.taxonomy.labels import spelling
+from leafedge.formats.taxonomy.labels import spelling
 
 # For each role, best first, ignoring case, spaces and punctuation.
 _HEADINGS = {

@@ -2,6 +2,7 @@
 
 import logging
 
+from leafedge._support.errors import InputError
 from leafedge.data.files.tables import Table, parsed_cell
 from leafedge.data.files.text import is_missing, whole_number
 from leafedge.data.files.tree import Tree
@@ -9,9 +10,8 @@ from leafedge.data.readers.folders import is_class_name
 from leafedge.data.readers.tables import huggingface, label_studio
 from leafedge.data.readers.tables.columns import Columns, given_column, quoted, spare_columns
 from leafedge.data.readers.tables.one_hot import one_hot_columns
-from leafedge.errors import InputError
-from leafedge.taxonomy.crops import known_crop
-from leafedge.taxonomy.labels import spelling
+from leafedge.formats.taxonomy.crops import known_crop
+from leafedge.formats.taxonomy.labels import spelling
 
 log = logging.getLogger(__name__)
 

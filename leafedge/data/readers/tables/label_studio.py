@@ -11,8 +11,8 @@ from leafedge.data.options import DataOptions
 from leafedge.data.readers.record import Record
 from leafedge.data.readers.shapes import around_ellipse, around_rectangle
 from leafedge.data.readers.tables.headings import roles_of
+from leafedge.formats.taxonomy.labels import spelling
 from leafedge.imaging.boxes import Box, Xyxy, enclosing
-from leafedge.taxonomy.labels import spelling
 
 Object = dict[str, Any]
 _BOOKKEEPING = ("annotator", "createdat", "updatedat", "leadtime", "agreement", "reviews")

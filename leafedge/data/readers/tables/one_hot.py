@@ -1,9 +1,9 @@
 """Tables with a column of 0 and 1 for each class, as Roboflow and Kaggle write them."""
 
+from leafedge._support.errors import InputError
 from leafedge.data.files.tables import Table
 from leafedge.data.files.text import is_missing, whole_number
 from leafedge.data.readers.folders import is_class_name
-from leafedge.errors import InputError
 
 _WORDS = {"true": 1, "false": 0, "yes": 1, "no": 0, "x": 1}
 

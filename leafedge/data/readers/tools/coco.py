@@ -3,11 +3,11 @@
 from collections import defaultdict
 from typing import Any
 
+from leafedge._support.errors import InputError
 from leafedge.data.files.splits import split_of_annotation
 from leafedge.data.files.text import frame, number
 from leafedge.data.files.tree import Tree
 from leafedge.data.readers.record import Record
-from leafedge.errors import InputError
 from leafedge.imaging.boxes import Box, Xyxy, enclosing
 
 

@@ -2,12 +2,12 @@
 
 from xml.etree.ElementTree import Element
 
+from leafedge._support.errors import InputError
 from leafedge.data.files.splits import split_named, split_of_annotation
 from leafedge.data.files.text import frame, number
 from leafedge.data.files.tree import Tree
 from leafedge.data.readers.record import Record
 from leafedge.data.readers.shapes import around_ellipse, around_rectangle
-from leafedge.errors import InputError
 from leafedge.imaging.boxes import Box, Xyxy, enclosing
 
 

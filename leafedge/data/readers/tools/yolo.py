@@ -9,13 +9,13 @@ from collections import defaultdict
 from pathlib import PurePosixPath
 from typing import Any
 
+from leafedge._support.errors import InputError
 from leafedge.data.files.class_names import Names, listed_names, numbered
 from leafedge.data.files.splits import split_named, split_of_path
 from leafedge.data.files.text import number, whole_number
 from leafedge.data.files.tree import Tree
 from leafedge.data.files.yaml_text import load_yaml
 from leafedge.data.readers.record import Record
-from leafedge.errors import InputError
 from leafedge.formats.manifest import Split
 from leafedge.imaging.boxes import Box, enclosing
 

@@ -9,9 +9,9 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 from torchvision.transforms import InterpolationMode, v2
 
+from leafedge._support.machine import usable_cores
 from leafedge.formats.manifest import Photo
 from leafedge.imaging.preprocess import Preprocessing
-from leafedge.machine import usable_cores
 from leafedge.training.cache import ArrayCache
 from leafedge.training.classify.features import PLAIN, input_for, open_photo, open_view
 from leafedge.training.classify.recipes import Recipe

@@ -13,10 +13,10 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 from torch.optim import lr_scheduler
 
-from leafedge.errors import InputError, LeafedgeError
+from leafedge._support.errors import InputError, LeafedgeError
+from leafedge._support.progress import track
 from leafedge.formats.manifest import Photo
 from leafedge.formats.model import ModelSpec
-from leafedge.progress import track
 from leafedge.training.classify.features import PLAIN
 from leafedge.training.classify.model import Classifier
 from leafedge.training.classify.recipes import Recipe

@@ -10,7 +10,7 @@ from datetime import timedelta
 import torch
 from torch import distributed
 
-from leafedge.errors import InputError
+from leafedge._support.errors import InputError
 from leafedge.training.device import best_device
 
 

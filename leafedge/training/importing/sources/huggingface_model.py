@@ -7,9 +7,9 @@ from typing import Any
 from huggingface_hub import metadata_load
 from torch import nn
 
+from leafedge._support.errors import InputError, first_line
+from leafedge._support.optional import require
 from leafedge.data.files.class_names import names_in_metadata
-from leafedge.errors import InputError, first_line
-from leafedge.optional import require
 from leafedge.training.importing.inputs import Stated, observe, settle
 from leafedge.training.importing.locate import (
     CARD_FILE,

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from leafedge.errors import InputError, first_line
+from leafedge._support.errors import InputError, first_line
 from leafedge.training.importing.inputs import Input
 from leafedge.training.importing.network import MAX_FEATURES
 

@@ -8,7 +8,7 @@ from copy import deepcopy
 import onnx
 from onnx import TensorProto, helper
 
-from leafedge.backends import OPSET
+from leafedge.runtime.backends import OPSET
 
 PIXELS, RESULT = "leafedge.pixels", "leafedge.result"
 LAYERS = ("Conv", "Gemm", "MatMul")

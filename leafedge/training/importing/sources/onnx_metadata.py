@@ -10,8 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from leafedge._support.errors import InputError
 from leafedge.data.files.class_names import names_in_metadata
-from leafedge.errors import InputError
 from leafedge.formats.model_files import CONFIG_FILE
 from leafedge.imaging.normalisation import channel_statistics
 from leafedge.imaging.preprocess import Preprocessing

@@ -13,11 +13,11 @@ import torch
 from onnx import TensorProto
 from torch import Tensor, nn
 
-from leafedge.backends import OPSET, open_engine
+from leafedge._support.errors import InputError, first_line
+from leafedge._support.optional import require
 from leafedge.data.drawn import check_pictures
-from leafedge.errors import InputError, first_line
 from leafedge.formats.files import sha256_of
-from leafedge.optional import require
+from leafedge.runtime.backends import OPSET, open_engine
 from leafedge.training.importing.inputs import RAW_PIXELS, Input, Stated, settle
 from leafedge.training.importing.network import MAX_FEATURES, Foreign, ImportedEncoder
 from leafedge.training.importing.options import ImportOptions

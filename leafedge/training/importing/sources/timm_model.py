@@ -10,8 +10,8 @@ from safetensors.torch import load_file
 from timm.data import ImageNetInfo, create_transform, infer_imagenet_subset, resolve_data_config
 from torch import Tensor, nn
 
+from leafedge._support.errors import InputError, first_line
 from leafedge.data.files.class_names import names_in_metadata
-from leafedge.errors import InputError, first_line
 from leafedge.formats.files import start_of
 from leafedge.training.classify.backbones import pretrained_config
 from leafedge.training.importing.inputs import Stated, observe, settle

@@ -1,0 +1,68 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from leafedge._support.errors import os_errors_as_input_errors
+from leafedge.api.arguments import (
+    Paths,
+    Reading,
+    StrPath,
+    check_apart,
+    check_choice,
+    check_number,
+    data_options,
+    path_strings,
+)
+from leafedge.api.results import (
+    AdaptedBundle,
+)
+from leafedge.data.options import DataOptions
+from leafedge.formats.bundle import zip_beside
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+ADAPTED_TASKS = ("classify", "patches")
+
+
+@os_errors_as_input_errors()
+def adapt(
+    bundle: StrPath,
+    data: Paths,
+    *,
+    out: StrPath,
+    task: str = DataOptions.task,
+    threads: int | None = None,
+    **reading: "Unpack[Reading]",
+) -> AdaptedBundle:
+    """Adapt a classifier's bundle to a new farm with a few labelled photos, and write a new bundle.
+
+    It needs no torch. A result that is clearly worse raises LeafedgeError, and is not written.
+    """
+    from leafedge.exporting.targets import read_target
+    from leafedge.runtime.resolving import resolve_bundle
+    from leafedge.training.adapting.adapt import adapt_bundle
+    from leafedge.training.adapting.summary import adaptation_summary
+
+    check_choice("--task", task, ADAPTED_TASKS)
+    check_number("--threads", threads, int, 1)
+    specs = path_strings(data, required="dataset")
+    options = data_options(reading, task=task)
+    source, destination = resolve_bundle(bundle), Path(out)
+    archive = zip_beside(destination) if read_target(source.description.target).is_app else None
+    check_apart(destination, archive, inputs=(source.name, source.folder))
+    outcome = adapt_bundle(source, specs, options, destination, threads, with_zip=bool(archive))
+    figures = {"before": outcome.before.by_name(), "after": outcome.after.by_name()}
+    before, after = ({name: f.value for name, f in each.items()} for each in figures.values())
+    return AdaptedBundle(
+        path=destination,
+        summary=adaptation_summary(outcome),
+        labels=outcome.bundle.model.labels,
+        before=before,
+        after=after,
+        intervals={
+            when: {name: (f.low, f.high) for name, f in each.items()}
+            for when, each in figures.items()
+        },
+        needs_photos=outcome.needs_photos,
+        zip=archive,
+    )

@@ -1,0 +1,47 @@
+from numbers import Real
+from pathlib import Path
+
+from leafedge._support.errors import os_errors_as_input_errors
+from leafedge.api.arguments import (
+    Paths,
+    StrPath,
+    check_number,
+    optional_path,
+    path_strings,
+)
+from leafedge.api.results import (
+    Survey,
+)
+
+
+@os_errors_as_input_errors()
+def survey(
+    logs: Paths,
+    *,
+    plots: StrPath | None = None,
+    cell: float = 2.0,
+    lang: str | None = None,
+    bundle: StrPath | None = None,
+    out: StrPath = "survey",
+) -> Survey:
+    """Estimate from scouting logs how much of each plot has each disease, and write a map.
+
+    `plots` is a GeoJSON file of outlines, and `cell` the side of a patch of ground in metres.
+    The local names and advice come from the logs, or from `bundle`.
+    """
+    from leafedge.field.survey.incidence import survey_logs
+    from leafedge.field.survey.report.files import write_survey
+    from leafedge.field.survey.report.tables import survey_rows, survey_summary
+    from leafedge.formats.folders import check_replaceable
+    from leafedge.runtime.resolving import resolve_bundle
+
+    check_number("--cell", cell, Real, 0.1, 100)
+    paths, folder = [Path(each) for each in path_strings(logs, required="scouting log")], Path(out)
+    check_replaceable(folder, "survey")
+    found = survey_logs(paths, optional_path(plots), float(cell))
+    advice = resolve_bundle(bundle).read_advice() if bundle else found.advice
+    language = advice.require(lang, bundle or paths[0]) if lang else None
+    write_survey(found, advice, language, folder)
+    latest, every_day = (survey_rows(each, advice, language) for each in (found.latest, found.days))
+    summary = survey_summary(found, advice, language)
+    return Survey(folder, summary, tuple(latest), tuple(every_day), found.notes)

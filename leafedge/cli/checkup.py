@@ -1,0 +1,234 @@
+"""Checks that this machine can run bundles, and names the fix for each problem."""
+
+import contextlib
+import importlib.util
+import json
+import logging
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from leafedge import __version__
+from leafedge._support.errors import InputError, LeafedgeError
+from leafedge._support.machine import describe_machine
+from leafedge._support.optional import how_to_install
+from leafedge._support.processes import run_python
+from leafedge.exporting.targets import read_target, target_names
+from leafedge.field.camera.sources.addresses import find_cameras
+from leafedge.formats.bundle import BUNDLE_FILE, Bundle, Variant
+from leafedge.formats.folders import update_file
+from leafedge.runtime.backends import BACKENDS
+from leafedge.runtime.backends.tensorrt_engine import (
+    describe_jetpack,
+    forget_failed_builds,
+    is_jetson,
+)
+from leafedge.runtime.loader import load_variant, unsupported_in
+from leafedge.runtime.resolving import ResolvedBundle, resolve_bundle
+
+log = logging.getLogger(__name__)
+
+SYSTEM_PYTHON = Path("/usr/bin/python3")
+# What brings a module on a Jetson or a Pi.
+APT_PACKAGES = {
+    "tensorrt": "nvidia-jetpack",
+    "cv2": "python3-opencv",
+    "picamera2": "python3-picamera2",
+}
+_PATIENCE_S = 120
+_PROBE = """
+import json, {} as library
+registry = getattr(library, "videoio_registry", None)
+has_gstreamer = registry and registry.hasBackend(library.CAP_GSTREAMER)
+print(json.dumps([getattr(library, "__version__", "loads").split("-")[0], has_gstreamer]))
+"""
+_USE_SYSTEM_PYTHON = (
+    f"Run the bundle's install.sh, or: {SYSTEM_PYTHON} -m venv --system-site-packages .venv"
+)
+
+
+@dataclass(frozen=True)
+class Finding:
+    state: Literal["ok", "absent", "warning", "FAILED"]
+    subject: str
+    detail: str
+    fix: str | None = None
+
+
+@dataclass(frozen=True)
+class Library:
+    name: str
+    module: str
+    extra: str | None = None
+
+
+OPENCV, PICAMERA2 = Library("OpenCV", "cv2", "camera"), Library("picamera2", "picamera2")
+
+
+def examine(path: Path | None) -> Iterator[Finding]:
+    """Only what stops a model from answering has the state FAILED."""
+    bundle = resolve_bundle(path) if path else None
+    machine = describe_machine()
+    is_pi = read_target("rpi").includes(machine["name"])
+    yield from _board(machine)
+    formats = (
+        {variant.format for variant in bundle.description.variants} if bundle else set(BACKENDS)
+    )
+    for backend in BACKENDS.values():
+        library = Library(backend.runtime, backend.package, backend.extra)
+        finding = examine_library(library, on_board=is_jetson() and library.module in APT_PACKAGES)
+        if backend.format in formats or finding.state != "absent":
+            yield finding
+    yield from _cameras(is_pi)
+    if bundle:
+        yield from _self_tests(bundle, machine["name"])
+
+
+def _board(machine: dict[str, str]) -> Iterator[Finding]:
+    yield Finding("ok", "board", f"{machine['name']}, {machine['architecture']}")
+    software = f"{machine['system']}, Python {machine['python']}, leafedge {__version__}"
+    yield Finding("ok", "system", software)
+    if is_jetson():
+        try:
+            yield Finding("ok", "JetPack", describe_jetpack())
+        except InputError as error:
+            yield Finding("warning", "JetPack", *_cause_and_fix(error))
+
+
+def _cameras(is_pi: bool) -> Iterator[Finding]:
+    yield examine_library(OPENCV, on_board=is_pi or is_jetson())
+    if is_pi:
+        yield examine_library(PICAMERA2, on_board=True)
+    if is_jetson() and not shutil.which("gst-launch-1.0"):
+        fix = "Run: sudo apt install gstreamer1.0-tools nvidia-l4t-gstreamer"
+        yield Finding("absent", "GStreamer", "a CSI camera needs it", fix)
+    cameras = find_cameras()
+    for source, description in cameras:
+        if source.startswith("/dev/") and not os.access(source, os.R_OK | os.W_OK):
+            fix = "Run `sudo usermod -aG video $USER`, and log in again."
+            yield Finding("warning", "camera", f"{description}: permission denied", fix)
+        else:
+            yield Finding("ok", "camera", f"{description}: --source {source}")
+    if not cameras:
+        fix = "Attach one, or give `leafedge camera` a stream or a video as --source."
+        yield Finding("absent", "camera", "none was found", fix)
+
+
+def examine_library(library: Library, on_board: bool) -> Finding:
+    """`on_board` means that it should come from the system, not from pip."""
+    if importlib.util.find_spec(library.module) is None:
+        return _absent(library, on_board)
+    try:
+        version, has_gstreamer = _probe(sys.executable, library)
+    except ImportError as error:
+        if "numpy" in str(error) and not np.__version__.startswith("1."):
+            fix = f'It was built for numpy 1. Run: {sys.executable} -m pip install "numpy<2"'
+        else:
+            fix = f"Remove it and install it again. {_how_to_get(library, on_board)}"
+        return Finding("warning", library.name, f"does not load: {error}", fix)
+    if has_gstreamer is None:
+        return Finding("ok", library.name, version)
+    detail = f"{version}, {'with' if has_gstreamer else 'without'} GStreamer"
+    if on_board and not has_gstreamer:
+        fix = (
+            "This is pip's OpenCV, which hides the system's. Run: "
+            f"{sys.executable} -m pip uninstall opencv-python opencv-python-headless"
+        )
+        return Finding("warning", library.name, detail, fix)
+    return Finding("ok", library.name, detail)
+
+
+def _absent(library: Library, on_board: bool) -> Finding:
+    if on_board:
+        with contextlib.suppress(ImportError):
+            _probe(str(SYSTEM_PYTHON), library)
+            detail = "the system's Python has it, but this environment cannot see it"
+            return Finding("absent", library.name, detail, _USE_SYSTEM_PYTHON)
+    return Finding("absent", library.name, "not installed", _how_to_get(library, on_board))
+
+
+def _how_to_get(library: Library, on_board: bool) -> str:
+    if library.extra and not on_board:
+        return how_to_install(library.extra)
+    return f"Run: sudo apt install {APT_PACKAGES[library.module]}"
+
+
+def _probe(python: str, library: Library) -> tuple[str, bool | None]:
+    """Its version, and whether OpenCV has GStreamer. A child imports it, as it may crash."""
+    try:
+        done = run_python("-c", _PROBE.format(library.module), python=python, timeout=_PATIENCE_S)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise ImportError(error) from error
+    if done.returncode:
+        cause = done.stderr.strip().rpartition("\n")[2]
+        raise ImportError(cause or f"it crashed with code {done.returncode}")
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def _self_tests(resolved: ResolvedBundle, machine_name: str) -> Iterator[Finding]:
+    bundle = resolved.description
+    is_target = bundle.target in target_names() and read_target(bundle.target).includes(
+        machine_name
+    )
+    if not all(variant.has_full_self_test for variant in bundle.variants):
+        detail = "it is partial, because the bundle stores only summaries of its outputs"
+        yield Finding("warning", "self-test", detail, "Export the model again.")
+    if any(variant.format == "tensorrt" for variant in bundle.variants):
+        forget_failed_builds()  # the cause may have passed, as a lack of memory does
+    runtimes, errors = {}, {}
+    for variant in bundle.variants:
+        log.info(f"running the self-test of {variant.name}")
+        try:
+            runtimes[variant.name] = load_variant(resolved, variant, None).runtime
+        except LeafedgeError as error:
+            errors[variant.name] = error
+    # As in `load`: FP32 stands in for a variant that fails here, but a bad file is never excused.
+    can_fall_back = any(v.precision == "fp32" and v.name in runtimes for v in bundle.variants)
+    for variant in bundle.variants:
+        if runtimes and (unsupported := unsupported_in(variant)):
+            detail = f"it is skipped, because this leafedge lacks {unsupported}"
+            yield Finding("warning", variant.name, detail, "Upgrade leafedge.")
+            continue
+        if fault := errors.get(variant.name):
+            if can_fall_back and not isinstance(fault, InputError):
+                yield Finding("warning", variant.name, f"{fault}. FP32 is used instead.")
+            else:
+                yield Finding("FAILED", variant.name, *_cause_and_fix(fault))
+            continue
+        runtime = runtimes[variant.name]
+        is_own_runtime = runtime["runtime"] == BACKENDS[variant.format].runtime
+        # Summaries of a detector's outputs cannot show that its boxes are right.
+        is_thorough = variant.has_full_self_test or not bundle.model.kind.finds_boxes
+        is_proven = is_target and is_own_runtime and is_thorough
+        if is_proven and not variant.verified_on_target:
+            _mark_verified(resolved.folder, bundle, variant)
+        verified = variant.verified_on_target or is_proven
+        yield Finding(
+            "ok",
+            variant.name,
+            f"passes its self-test on {runtime['runtime']}, {runtime['device']}; "
+            f"{'verified' if verified else 'unverified'} on its target, {bundle.target}",
+        )
+
+
+def _mark_verified(folder: Path, bundle: Bundle, variant: Variant) -> None:
+    """Edits the JSON itself, which keeps the keys that a newer leafedge wrote."""
+    document = json.loads((folder / BUNDLE_FILE).read_bytes())
+    document["variants"][bundle.variants.index(variant)]["verified_on_target"] = True
+    try:
+        update_file(folder, BUNDLE_FILE, json.dumps(document, indent=1).encode() + b"\n")
+    except InputError as error:
+        log.warning(f"{error}, so it does not record that {variant.name} ran here")
+
+
+def _cause_and_fix(error: LeafedgeError) -> tuple[str, str]:
+    cause, *fix = re.split(r"(?<![ ./])\. ", str(error), maxsplit=1)  # a folder may be "." or ".."
+    return cause, "".join(fix) or "Export the model again, with the leafedge that runs here."

@@ -1,0 +1,262 @@
+"""The steps of a deploy. Each is one process, outlives a broken link and can be repeated."""
+
+import contextlib
+import fcntl
+import itertools
+import json
+import os
+import shutil
+import signal
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from leafedge._support.errors import ERROR_TAG, NO_ROOM, LeafedgeError
+from leafedge.devices.deploying.on_device.installing import install, say, self_test
+from leafedge.devices.deploying.on_device.release import BUNDLE_FILE, INCOMING, INSTALLED, Release
+from leafedge.devices.deploying.on_device.service import UNIT, Service, comes_up
+from leafedge.devices.deploying.on_device.store import CURRENT, HISTORY_FILE, Store
+from leafedge.devices.deploying.on_device.transfer import gather, receive
+
+Reply = dict[str, Any]
+_DID_NOT_COME_UP = f"the camera service did not stay up: see `journalctl -u {UNIT}`."
+
+
+class Device:
+    """Its public methods are the steps, in the order of a deploy."""
+
+    def __init__(self, root: Path, lock: int) -> None:
+        self._store, self._lock = Store(root), lock
+        self._history, self._warnings = self._store.history, list[str]()
+        self._service, self._current = Service.find(), self._store.current
+        self._is_new_to_service = False
+        if self._service and not self._service.follows(self._store.link):
+            self._inspect_other_service(self._service)
+        history = self._history
+        if self._current and self._current != history.confirmed and not history.is_switching:
+            history.add(self._current)  # it was put there by hand
+
+    def status(self) -> Reply:
+        return {
+            "running": self._describe(self._current),
+            "previous": self._describe(self._rollback_target()),
+            "service": self._service and self._service.state,
+            "is_switching": self._history.is_switching,
+            "is_rolling_back": bool(self._history.rolling_back_to),
+            "link": str(self._store.link),
+            "warnings": self._warnings,
+        }
+
+    def begin(self, label: str, receipt: dict[str, Any]) -> Reply:
+        """Chooses the new release's folder. One that has been installed is never written again."""
+        self._store.prepare()
+        self._take_over_service()
+        labels = itertools.chain([label], (f"{label}-{count}" for count in itertools.count(2)))
+        written = [name for name in self._store.written_releases() if label in name]
+        written.sort(key=lambda name: name != self._current)
+        names = itertools.chain(written, map(self._store.new_name, labels))
+        name = next(name for name in names if self._is_usable(self._store.release(name)))
+        self._store.prune(name)
+        release = self._store.release(name)
+        if release.state != INSTALLED:
+            release.write_receipt(receipt)
+        return {"name": name, "is_installed": release.state == INSTALLED}
+
+    def gather(self, name: str, sizes: dict[str, int]) -> Reply:
+        names = {*self._history.releases, *self._store.written_releases()} - {name}
+        others = [self._store.release(each) for each in sorted(names)]
+        return {"lacking": gather(self._incoming(name), sizes, others)}
+
+    def install(self, name: str) -> Reply:
+        if self._store.release(name).state != INSTALLED:
+            earlier = self._store.release(self._current) if self._current else None
+            install(self._incoming(name), earlier, self._store.link, self._lock)
+        return {}
+
+    def switch(self, name: str, stay_up_s: float) -> Reply:
+        if self._store.release(name).state != INSTALLED:
+            raise _removed(name)
+        self._history.rolling_back_to = None
+        if name != self._current or self._history.is_switching:
+            self._switch(name, stay_up_s)
+        self._history.add(name)
+        self._store.save()
+        return self.status()
+
+    def roll_back(self, stay_up_s: float) -> Reply:
+        if not (name := self._rollback_target()):
+            raise LeafedgeError("there is no earlier release to go back to")
+        self._take_over_service()
+        self._history.rolling_back_to = name
+        if name != self._current or self._history.is_switching:
+            self._switch(name, stay_up_s)
+        self._history.confirmed, self._history.is_switching = name, False
+        self._store.save()
+        return self.status()
+
+    def finish(self) -> Reply:
+        """Called once the host has received the outcome."""
+        if self._history.rolling_back_to:
+            self._history.rolling_back_to = None
+            self._store.save()
+        self._store.prune()
+        return self.status()
+
+    def discard(self, name: str) -> None:
+        """Frees the disk space of an unfinished release."""
+        if (release := self._store.release(name)).state == INCOMING:
+            release.remove(None)
+
+    def _inspect_other_service(self, service: Service) -> None:
+        """The service was set up by hand, or belongs to another of deploy's folders."""
+        folder = service.folder
+        if folder.name == CURRENT and (folder.parent / HISTORY_FILE).exists():
+            self._warnings.append(f"the camera service runs {folder}, and is left alone")
+            self._service = None
+            return
+        self._is_new_to_service = True
+        if (folder / BUNDLE_FILE).exists():
+            self._current, self._history.is_switching = self._store.name_of(folder), False
+
+    def _take_over_service(self) -> None:
+        """`current` first leads to what the service runs now, so this alone changes nothing."""
+        if not self._service:
+            return
+        self._service.check_can_follow(self._store.link)
+        if self._is_new_to_service:
+            self._store.save()
+            if self._current:
+                self._store.point_to(self._current)
+            self._service.follow(self._store.link)
+
+    def _is_usable(self, release: Release) -> bool:
+        if release.state == INSTALLED and release.is_intact:
+            with contextlib.suppress(LeafedgeError):
+                self_test(release)
+                return True
+        is_empty = not any(release.folder.glob("[!.]*"))
+        return release.state == INCOMING or (release.state is None and is_empty)
+
+    def _incoming(self, name: str) -> Release:
+        if (release := self._store.release(name)).state != INCOMING:
+            raise _removed(name)
+        return release
+
+    def _rollback_target(self) -> str | None:
+        history = self._history
+        if history.rolling_back_to:
+            return history.rolling_back_to
+        earlier = history.up_to_confirmed()[: None if history.is_switching else -1]
+        whole = [name for name in earlier if self._store.release(name).bundle]
+        return whole[-1] if whole else None
+
+    def _switch(self, name: str, stay_up_s: float) -> None:
+        release, before = self._store.release(name), self._history.confirmed
+        seconds, warnings = self_test(release)
+        self._warnings += warnings
+        if self._current and release.state == INSTALLED:
+            with contextlib.suppress(OSError):  # a full disk must not stop a rollback
+                release.link_users_files(self._store.release(self._current))
+        signal.signal(signal.SIGINT, lambda *_: say("finishing the switch first"))
+        self._history.is_switching = True
+        self._store.save()
+        stay_up_s += 2 * seconds  # the service has to load the model too
+        if not (fault := self._start(name, stay_up_s)):
+            return
+        if not before or before == name:
+            raise LeafedgeError(f"{fault} There is no other release to go back to.")
+        say("going back to the earlier release")
+        earlier_fault = self._start(before, stay_up_s)
+        self._history.is_switching, self._history.rolling_back_to = False, None
+        self._store.save()
+        outcome = f"The device went back to {self._store.release(before).folder}"
+        if earlier_fault == fault == _DID_NOT_COME_UP:
+            outcome += (
+                ", where the service does not stay up either. Check the camera, or stop the "
+                "service and repeat this command"
+            )
+        raise LeafedgeError(f"{fault} {outcome}.")
+
+    def _start(self, name: str, stay_up_s: float) -> str | None:
+        """Returns what went wrong."""
+        self._store.point_to(name)
+        self._current = name
+        service = self._service and Service.find()
+        if not service or (self._service and self._service.is_stopped):
+            return None
+        say(f"restarting the camera service, which has to stay up for {stay_up_s:.0f} s")
+        try:
+            service.restart()
+        except LeafedgeError as error:
+            return str(error)
+        if not comes_up(service.pid, stay_up_s):
+            return _DID_NOT_COME_UP
+        self._service = Service.find()
+        return None
+
+    def _describe(self, name: str | None) -> dict[str, Any] | None:
+        return self._store.release(name).describe() if name else None
+
+
+def main(folder: str, step: str, arguments: dict[str, Any]) -> None:
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    for name in ("PYTHONPATH", "PYTHONHOME"):
+        os.environ.pop(name, None)
+    root = (Path.home() / folder).resolve()
+    try:
+        reply = _run_step(root, step, arguments)
+    except (OSError, LeafedgeError) as error:
+        say(ERROR_TAG + " ".join(_message(error, root).splitlines()))
+        sys.exit(1)
+    print(f"\n{json.dumps(reply)}")  # on a line of its own, since a login script may print
+
+
+def _run_step(root: Path, step: str, arguments: dict[str, Any]) -> Reply:
+    if step == "status":
+        return Device(root, -1).status()
+    if step == "begin":
+        root.mkdir(parents=True, exist_ok=True)
+    try:
+        if step == "receive":  # without the lock, which a dead link would hold for hours
+            receive(Release(root / arguments["name"]), arguments["pieces"], sys.stdin.buffer)
+            return {}
+        with _locked(root) as lock:
+            return getattr(Device(root, lock), step)(**arguments)
+    except (OSError, LeafedgeError) as error:
+        if _is_disk_full(error) and "name" in arguments:
+            with _locked(root) as lock:
+                Device(root, lock).discard(arguments["name"])
+        raise
+
+
+@contextlib.contextmanager
+def _locked(root: Path) -> Iterator[int]:
+    lock = os.open(root, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            say("waiting for an earlier deploy step that is still running")
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield lock
+    finally:
+        os.close(lock)
+
+
+def _is_disk_full(error: Exception) -> bool:
+    return any(getattr(each, "errno", None) in NO_ROOM for each in (error, error.__cause__))
+
+
+def _message(error: Exception, root: Path) -> str:
+    if not _is_disk_full(error):
+        return str(error)
+    free = shutil.disk_usage(next(each for each in (root, *root.parents) if each.exists())).free
+    return (
+        f"the device's disk is full: {root} has {free / 1e6:.0f} MB free, which is too little. "
+        "Make room there, and repeat this command."
+    )
+
+
+def _removed(name: str) -> LeafedgeError:
+    return LeafedgeError(f"another deploy changed {name} meanwhile. Repeat this command.")

@@ -1,0 +1,82 @@
+"""Frames to answers."""
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from leafedge._support.errors import ImageError
+from leafedge.field.camera.smoothing import Smoother
+from leafedge.field.camera.sources.frames import Fault, Frame, utc
+from leafedge.field.camera.still_scene import Answers, StillScene
+from leafedge.formats.model import Smoothing
+from leafedge.runtime.prediction import Prediction
+from leafedge.runtime.predictor import Predictor
+from leafedge.runtime.site import SiteWatch
+
+
+@dataclass(frozen=True)
+class Reading:
+    frame: Frame
+    raw: Prediction  # for this frame alone
+    answer: Prediction
+    age_ms: float | None  # of a live frame, when the model got it
+    is_reused: bool = False  # the scene had not changed, so the model was not run
+
+    @property
+    def is_usable(self) -> bool:
+        return self.raw.status != "retake"
+
+    def to_dict(self) -> dict[str, Any]:
+        keys: dict[str, Any] = {"time": utc(self.frame.time), "frame": self.frame.number}
+        if self.age_ms is not None:
+            keys["age_ms"] = round(self.age_ms, 1)
+        elif self.frame.path:
+            keys["image"] = str(self.frame.path)
+        else:
+            keys["position_s"] = round(self.frame.clock, 3)
+        if self.is_reused:
+            keys["reused"] = True
+        if self.frame.position:
+            keys["longitude"], keys["latitude"] = self.frame.position
+        return keys | self.answer.to_dict()
+
+
+def watch(
+    predictor: Predictor,
+    frames: Iterable[Frame | Fault],
+    *,
+    crop: str | None = None,
+    smoothing: Smoothing | None,
+    retake: bool = True,
+    site_watch: SiteWatch | None = None,
+    skip: bool = False,
+) -> Iterator[Reading | Fault]:
+    """Without `retake`, what the predictor would have retaken is unsure.
+
+    With `skip`, the model rests while the scene does not change.
+    """
+    smoother, scene = Smoother(smoothing), StillScene()
+    for frame in frames:
+        if isinstance(frame, Fault):
+            smoother, scene = Smoother(smoothing), StillScene()
+            yield frame
+            continue
+        age_ms = (time.monotonic() - frame.clock) * 1000 if frame.is_live else None
+        if reused := scene.answers_for(frame):
+            raw, answer = reused  # it has no vote, which would make the label slower to change
+        else:
+            try:
+                raw = predictor.predict(frame.content, crop=crop, color="bgr")
+            except ImageError as error:
+                yield Fault(str(error), frame.time, frame.path)
+                continue
+            answer = smoother.update(raw, frame.clock) if smoothing else raw
+            if skip:
+                scene.remember(frame, Answers(raw, answer))
+        if site_watch:  # after smoothing, so that no held `ok` outlasts the verdict
+            site = site_watch.update(raw)
+            raw, answer = raw.at_site(site), answer.at_site(site)
+        if answer.status == "retake" and not retake:
+            answer = replace(answer, status="unsure")
+        yield Reading(frame, raw, answer, age_ms, reused is not None)

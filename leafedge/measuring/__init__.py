@@ -1,0 +1,1 @@
+"""Benchmarks on devices, studies, and their reports."""

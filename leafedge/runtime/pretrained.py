@@ -1,0 +1,177 @@
+"""Published backbones: their short names, their pinned weights, and those weights in timm's names.
+
+It needs no torch, because a device fills a starter model's graph from the same files.
+"""
+
+import logging
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from leafedge._support.optional import require
+
+log = logging.getLogger(__name__)
+
+Weights = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Backbone:
+    short_name: str
+    timm_name: str
+    repository: str  # on huggingface.co
+    revision: str
+    megabytes: int
+    args: dict[str, Any] = field(default_factory=dict)  # where timm's model differs from it
+
+
+DINOV2_S = Backbone(
+    "dinov2-s",
+    "vit_small_patch14_dinov2",
+    "facebook/dinov2-small",
+    "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    88,
+)
+MOBILENETV3 = Backbone(
+    "mobilenetv3",
+    "mobilenetv3_large_100",
+    "timm/mobilenetv3_large_100.ra_in1k",
+    "96f46a1c52932f27492dff66c72378eb99b443a7",
+    22,
+)
+TORCHVISION_RESNET18 = Backbone(
+    "resnet18-tv",
+    "resnet18.tv_in1k",
+    "timm/resnet18.tv_in1k",
+    "bbd144b3e5565108aad885f145491d11bc6ce807",
+    47,
+)
+BACKBONES = (
+    DINOV2_S,
+    MOBILENETV3,
+    Backbone(
+        "dinov2-b",
+        "vit_base_patch14_dinov2",
+        "facebook/dinov2-base",
+        "f9e44c814b77203eaa57a6bdbbd535f21ede1415",
+        346,
+    ),
+    Backbone(
+        "siglip-b",
+        "vit_base_patch16_siglip_224.webli",
+        "google/siglip-base-patch16-224",
+        "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
+        813,
+        {"act_layer": "gelu_tanh"},
+    ),
+    Backbone(
+        "siglip2-l",
+        "vit_large_patch16_siglip_256.v2_webli",
+        "google/siglip2-large-patch16-256",
+        "787800c8990e6f058423089178e718139608408c",
+        3526,
+        {"act_layer": "gelu_tanh"},
+    ),
+    Backbone(
+        "efficientnet-b0",
+        "efficientnet_b0",
+        "timm/efficientnet_b0.ra_in1k",
+        "1b5383e5f79cc0f7fc067e372f8f26a5fa73f26a",
+        21,
+    ),
+    Backbone(
+        "resnet18",
+        "resnet18",
+        "timm/resnet18.a1_in1k",
+        "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+        47,
+    ),
+    TORCHVISION_RESNET18,
+    Backbone(
+        "resnet50",
+        "resnet50",
+        "timm/resnet50.a1_in1k",
+        "767268603ca0cb0bfe326fa87277f19c419566ef",
+        102,
+    ),
+)
+
+_DINOV2_RENAMES = [
+    (r"^embeddings\.cls_token", "cls_token"),
+    (r"^embeddings\.position_embeddings", "pos_embed"),
+    (r"^embeddings\.patch_embeddings\.projection", "patch_embed.proj"),
+    (r"^encoder\.layer", "blocks"),
+    (r"^layernorm", "norm"),
+    (r"attention\.attention\.", "attn."),
+    (r"attention\.output\.dense", "attn.proj"),
+    (r"layer_scale(\d)\.lambda1", r"ls\1.gamma"),
+]
+_SIGLIP_RENAMES = [
+    (r"^vision_model\.", ""),
+    (r"^embeddings\.position_embedding\.weight", "pos_embed"),
+    (r"^embeddings\.patch_embedding", "patch_embed.proj"),
+    (r"^encoder\.layers", "blocks"),
+    (r"^post_layernorm", "norm"),
+    (r"^head\.probe", "attn_pool.latent"),
+    (r"^head\.(attention\.)?", "attn_pool."),
+    (r"self_attn", "attn"),
+    (r"out_proj", "proj"),
+    (r"layer_?norm", "norm"),
+]
+
+
+def published(name: str) -> Backbone | None:
+    """By its short name or timm's."""
+    return next((each for each in BACKBONES if name in (each.short_name, each.timm_name)), None)
+
+
+def weights_file(backbone: Backbone) -> Path:
+    """Downloads it once, into the hub client's own cache."""
+    hub = require("huggingface_hub", "onnx")
+    file = {"repo_id": backbone.repository, "filename": "model.safetensors"}
+    if isinstance(cached := hub.try_to_load_from_cache(**file, revision=backbone.revision), str):
+        return Path(cached)
+    log.info(f"downloading {backbone.repository} ({backbone.megabytes} MB). This happens once.")
+    return Path(hub.hf_hub_download(**file, revision=backbone.revision))
+
+
+def in_timm_names(weights: Weights) -> Weights:
+    """Converts the DINOv2 and SigLIP of Hugging Face Transformers, and leaves others alone."""
+    if "embeddings.cls_token" in weights:
+        used = {name: each for name, each in weights.items() if name != "embeddings.mask_token"}
+        return _with_joined_attention(_renamed(used, _DINOV2_RENAMES), "query", "key", "value")
+    if "vision_model.head.probe" in weights:
+        return _siglip_in_timm_names(weights)
+    return weights
+
+
+def _siglip_in_timm_names(weights: Weights) -> Weights:
+    vision = {name: each for name, each in weights.items() if name.startswith("vision_model.")}
+    vision = _with_joined_attention(_renamed(vision, _SIGLIP_RENAMES), "q_proj", "k_proj", "v_proj")
+    vision["pos_embed"] = vision["pos_embed"][None]
+    for kind in ("weight", "bias"):
+        joined = vision.pop(f"attn_pool.in_proj_{kind}")
+        query, key_and_value = np.split(joined, [len(joined) // 3])
+        vision |= {f"attn_pool.q.{kind}": query, f"attn_pool.kv.{kind}": key_and_value}
+    return vision
+
+
+def _renamed(weights: Weights, renames: list[tuple[str, str]]) -> Weights:
+    renamed = {}
+    for name, values in weights.items():
+        for pattern, replacement in renames:
+            name = re.sub(pattern, replacement, name)
+        renamed[name] = values
+    return renamed
+
+
+def _with_joined_attention(weights: Weights, *parts: str) -> Weights:
+    """timm holds a block's query, key and value layers as one."""
+    first = f".attn.{parts[0]}."
+    for name in [name for name in weights if first in name]:
+        layers = [weights.pop(name.replace(first, f".attn.{part}.")) for part in parts]
+        weights[name.replace(first, ".attn.qkv.")] = np.concatenate(layers)
+    return weights

@@ -1,0 +1,60 @@
+"""From what a user calls a bundle to its files. A command does this once."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from leafedge._support.errors import InputError
+from leafedge.formats.advice import Advice, read_advice
+from leafedge.formats.bundle import BUNDLE_FILE, Bundle, read_bundle, verified_file
+from leafedge.formats.features import FEATURES_FILE, FeatureSample
+from leafedge.formats.model_files import refuse_foreign_model
+from leafedge.runtime.starters import ready_bundle
+
+
+class NoFeaturesError(InputError):
+    """The bundle is older than the site check, or was exported without its features."""
+
+
+@dataclass(frozen=True)
+class ResolvedBundle:
+    name: Path  # as the user gave it, for messages
+    folder: Path  # that holds `bundle.json`
+    description: Bundle
+
+    def read_advice(self) -> Advice:
+        return read_advice(self.folder, self.description)
+
+    def read_sample(self) -> FeatureSample:
+        if FEATURES_FILE not in self.description.sha256:
+            raise NoFeaturesError(
+                f"{self.name} has no training features, which the site check and `adapt` need. "
+                "Export it again with this version of leafedge, and without --no-features."
+            )
+        return FeatureSample.load(verified_file(self.folder, self.description, FEATURES_FILE))
+
+
+def resolve_bundle(name: str | os.PathLike[str]) -> ResolvedBundle:
+    """A folder, a `bundle.json`, a zip or a starter. The last two are unpacked into the cache."""
+    folder = _folder_of(Path(name))
+    return ResolvedBundle(Path(name), folder, read_bundle(folder))
+
+
+def resolve_classifier(name: str | os.PathLike[str]) -> ResolvedBundle:
+    """The bundle that `then` names."""
+    bundle = resolve_bundle(name)
+    if bundle.description.model.kind.finds_boxes:
+        raise InputError(f"--then needs a classifier, and {name} is a detector")
+    return bundle
+
+
+def _folder_of(path: Path) -> Path:
+    if path.name == BUNDLE_FILE:
+        return path.parent
+    refuse_foreign_model(path, "bundle")
+    if not path.is_file():
+        return ready_bundle(path)
+    from leafedge.formats.archives import unpacked
+
+    folder = unpacked(path)
+    return next((found.parent for found in folder.glob(f"*/{BUNDLE_FILE}")), folder)

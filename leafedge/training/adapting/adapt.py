@@ -1,0 +1,212 @@
+"""Writes an adapted bundle, from a bundle and labelled photos."""
+
+import hashlib
+import logging
+import os
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from leafedge import __version__
+from leafedge._support.errors import InputError
+from leafedge.data.duplicates.fingerprints import find_seen, join_fingerprints, pack_fingerprints
+from leafedge.data.duplicates.learned import write_learned_tests
+from leafedge.data.load import load_labelled_photos
+from leafedge.data.options import DataOptions
+from leafedge.data.sources import refuse_writing_into
+from leafedge.formats.adapted_head import ADAPTED_HEAD_FILE
+from leafedge.formats.browser_app import APP_FOLDER, has_browser_app
+from leafedge.formats.bundle import (
+    BUNDLE,
+    BUNDLE_FILE,
+    TEST_PACK_FOLDER,
+    WHEELS_FOLDER,
+    Adaptation,
+    Bundle,
+    check_zip_replaceable,
+    verified_file,
+    write_zip,
+    zip_beside,
+)
+from leafedge.formats.documents import digest, timestamp
+from leafedge.formats.features import FEATURES_FILE, FeatureSample, short_id
+from leafedge.formats.files import sha256_of
+from leafedge.formats.folders import check_replaceable, staged_folder
+from leafedge.formats.manifest import Photo
+from leafedge.formats.model import CLASSIFICATION, ModelSpec
+from leafedge.formats.result import Answer
+from leafedge.formats.run import FINGERPRINTS_FILE
+from leafedge.formats.taxonomy.labels import UNNAMED_CROP, crop_of
+from leafedge.runtime.evaluation import SCORERS
+from leafedge.runtime.prediction import Prediction
+from leafedge.runtime.resolving import ResolvedBundle
+from leafedge.training.adapting.checks import Figures, classes_to_add, figures_of, refuse_if_worse
+from leafedge.training.adapting.fitting import AdaptedCrop, fit_adapted_model
+from leafedge.training.adapting.photos import chosen_photos, joined, run_on_photos
+from leafedge.trust.site import fit_site_limit
+
+log = logging.getLogger(__name__)
+
+_REWRITTEN = (BUNDLE_FILE, ADAPTED_HEAD_FILE, FEATURES_FILE, FINGERPRINTS_FILE)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    bundle: Bundle
+    photos: list[Photo]
+    before: Figures
+    after: Figures  # by cross-validation
+    needs_photos: dict[str, str]  # each class's reason
+    already_learned: int  # of the photos, by the input bundle
+
+
+def adapt_bundle(
+    source: ResolvedBundle,
+    data: Sequence[str],
+    options: DataOptions,
+    out: Path,
+    threads: int | None = None,
+    with_zip: bool = False,
+) -> Outcome:
+    folder, bundle = source.folder, source.description
+    if bundle.model.kind is not CLASSIFICATION:
+        raise InputError(
+            f"{source.name} is a {bundle.model.kind.noun}, and `adapt` needs a classifier"
+        )
+    remembered = source.read_sample()
+    refuse_writing_into(data, out)
+    check_replaceable(out, "bundle")
+    if with_zip:
+        check_zip_replaceable(zip_beside(out))
+    photos = _read_photos(data, options, bundle.model)
+    fingerprints = verified_file(folder, bundle, FINGERPRINTS_FILE).read_bytes()
+    learned = find_seen(fingerprints, photos)
+
+    predictions, new = run_on_photos(source, photos, threads)
+    sample = joined(remembered, new)
+    log.info("fitting and cross-validating the adapted head")
+    model, head, crops = fit_adapted_model(
+        bundle.network, bundle.model.labels, sample, set(new.photos)
+    )
+    before, after = _answers(photos, predictions, crops)
+    refuse_if_worse(before, after, learned, crops)
+    for crop in crops:
+        _warn_of_limits(crop)
+
+    head_bytes = head.to_bytes()
+    adapted = _described(bundle, model, crops, photos, head_bytes)
+    if bundle.run:
+        run = os.path.relpath((folder / bundle.run).resolve(), out.resolve())
+        adapted = replace(adapted, run=Path(run).as_posix())
+    with staged_folder(out, "bundle") as staging:
+        _copy_unchanged(folder, bundle, staging)
+        (staging / ADAPTED_HEAD_FILE).write_bytes(head_bytes)
+        _with_site_limit(sample).save(staging / FEATURES_FILE)
+        (staging / FINGERPRINTS_FILE).write_bytes(
+            join_fingerprints(fingerprints, pack_fingerprints(photos))
+        )
+        checksums = {name: sha256_of(staging / name) for name in _REWRITTEN[1:]}
+        adapted = replace(adapted, sha256=bundle.sha256 | checksums)
+        BUNDLE.write(adapted, staging / BUNDLE_FILE)
+        if has_browser_app(folder):
+            shutil.copytree(
+                folder / APP_FOLDER, staging / APP_FOLDER, copy_function=shutil.copyfile
+            )
+            write_learned_tests(staging, adapted)
+        if with_zip:
+            write_zip(staging, zip_beside(out))
+    figures = figures_of(after)
+    needs = classes_to_add(crops, after, figures)
+    return Outcome(adapted, photos, figures_of(before), figures, needs, len(learned))
+
+
+def _read_photos(data: Sequence[str], options: DataOptions, model: ModelSpec) -> list[Photo]:
+    photos = load_labelled_photos(data, replace(options, model_labels=model.labels)).photos
+    if UNNAMED_CROP in {crop_of(photo.label or "") for photo in photos} - set(model.tree):
+        raise InputError("the labels of these photos name no crop. Name it, as in --crop coffee.")
+    return chosen_photos(photos)
+
+
+def _answers(
+    photos: Sequence[Photo], predictions: Sequence[Prediction], crops: Sequence[AdaptedCrop]
+) -> tuple[list[Answer], list[Answer]]:
+    """The answers before adapting, and the cross-validated answers after it."""
+    held_out = {key: each for crop in crops for key, each in crop.held_out_answers().items()}
+    before, after = [], []
+    for photo, old in zip(photos, predictions, strict=True):
+        new = held_out[short_id(photo.id)]
+        if old.status == "retake":  # which depends on the photo alone
+            new = replace(new, status=old.status)
+        before.append(SCORERS[CLASSIFICATION].answer(photo, old))
+        after.append(SCORERS[CLASSIFICATION].answer(photo, new))
+    return before, after
+
+
+def _warn_of_limits(crop: AdaptedCrop) -> None:
+    if not crop.has_both_kinds:
+        log.warning(
+            f"{crop.name} will never be answered `ok`, because that needs the farm's photos of "
+            "healthy leaves and of at least one disease. Add the missing ones and adapt again. If "
+            "the healthy class has another name, give it with --healthy NAME."
+        )
+    elif crop.trust.min_confidence_known_crop > 1:
+        log.warning(
+            f"{crop.name} will never be answered `ok`, because no confidence threshold reaches "
+            f"{crop.trust.target_accuracy:.0%} accuracy on these photos. Add photos and adapt "
+            "again."
+        )
+    elif crop.trust.min_confidence_healthy[crop.name] > 1:
+        log.warning(
+            f"{crop.name} will never be answered `ok: healthy`, because these photos do not show "
+            "that the model can tell sick leaves from healthy ones. Add photos of the rarest "
+            "diseases."
+        )
+
+
+def _described(
+    bundle: Bundle,
+    model: ModelSpec,
+    crops: Sequence[AdaptedCrop],
+    photos: Sequence[Photo],
+    head: bytes,
+) -> Bundle:
+    origin, network_run_id = bundle.origin, bundle.network_run_id
+    return replace(
+        bundle,
+        created=timestamp(),
+        origin=replace(
+            origin,
+            run_id=digest(network_run_id, model, hashlib.sha256(head).hexdigest())[:16],
+            name=origin.name if bundle.adaptation else f"{origin.name}, adapted",
+            regions=tuple(dict.fromkeys([*origin.regions, *(photo.region for photo in photos)])),
+        ),
+        model=model,
+        versions=bundle.versions | {"leafedge adapt": __version__},
+        adaptation=Adaptation(
+            bundle.network, network_run_id, ADAPTED_HEAD_FILE, tuple(crop.name for crop in crops)
+        ),
+    )
+
+
+def _with_site_limit(sample: FeatureSample) -> FeatureSample:
+    """A run with too few photos to choose the limit may have enough now."""
+    if sample.site_limit is not None:
+        return sample
+    whole = sample[sample.views == 0]
+    limit = fit_site_limit(whole, whole.is_adapted, np.zeros(len(whole), bool))
+    return replace(sample, site_limit=limit)
+
+
+def _copy_unchanged(folder: Path, bundle: Bundle, staging: Path) -> None:
+    """The network and the kit. Other folders, such as a venv or a log, stay with the input."""
+    networks = {name for variant in bundle.variants for name in variant.files}  # checked on loading
+    for name in set(bundle.sha256) - set(_REWRITTEN) - networks:
+        verified_file(folder, bundle, name)
+    for entry in folder.iterdir():
+        if entry.name in (WHEELS_FOLDER, TEST_PACK_FOLDER) and entry.is_dir():
+            shutil.copytree(entry, staging / entry.name, copy_function=shutil.copyfile)
+        elif entry.is_file() and entry.name not in _REWRITTEN and not entry.name.startswith("."):
+            shutil.copy(entry, staging / entry.name)

@@ -1,0 +1,138 @@
+"""Fits and calibrates the adapted head, from all the features that a bundle is to remember."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from leafedge._support.linear import Whitening
+from leafedge.formats.adapted_head import AdaptedHead
+from leafedge.formats.features import FeatureSample
+from leafedge.formats.model import ModelSpec, tree_of
+from leafedge.formats.taxonomy.labels import HEALTHY, crop_of, disease_of
+from leafedge.runtime.prediction import Prediction
+from leafedge.runtime.tasks.classification import ClassDecoder
+from leafedge.training.heads.crop_head import CropHeadFitter, fit_crop_layer
+from leafedge.trust.thresholds import NEVER, Calibration, HeldOut
+
+_SHRINKAGE = 2.0
+_REPLAYED_PER_CLASS = 40
+_DEFAULT_TARGET = 0.85
+
+
+class AdaptedCrop:
+    """One crop's new head, with what cross-validation says of it."""
+
+    def __init__(
+        self,
+        network: ModelSpec,
+        labels: Sequence[str],
+        sample: FeatureSample,
+        new_photos: Collection[str],
+        whitening: Whitening,
+    ) -> None:
+        self.name, self.labels = crop_of(labels[0]), tuple(labels)
+        self.rows = rows = sample[_rows_to_learn(sample, labels)]
+        self.is_new = np.isin(rows.photos, list(new_photos))
+        self._fitter = CropHeadFitter(rows, np.array(labels), whitening)
+        self.head = self._fitter.fit(np.ones(len(rows), bool))
+        self._held_out = self._fitter.cross_validate(np.ones(len(rows), bool))
+
+        model = replace(network, labels=self.labels, tree=tree_of(labels), decoder="flat")
+        whole = rows.is_adapted & (rows.views <= 0)
+        photos = HeldOut(
+            outputs={name: values[whole] for name, values in self._held_out.items()},
+            labels=rows.labels[whole],
+            groups=rows.groups[whole],
+            # The target must hold in each variant, and for the new photos without earlier ones.
+            strata=(2 * rows.views + self.is_new)[whole],
+        )
+        shown = sorted(set(photos.labels))
+        calibration = Calibration(ClassDecoder(model), photos, shown)
+        self.evidence = {label: calibration.evidence(photos.labels == label) for label in shown}
+        self.trust = calibration.fit(network.trust.target_accuracy or _DEFAULT_TARGET)
+        # Without both healthy and sick leaves from the farm, the head only learns the farm's look.
+        self.has_both_kinds = len(shown) > 1 and HEALTHY in map(disease_of, shown)
+        if not self.has_both_kinds:
+            self.trust = replace(self.trust, min_confidence_known_crop=NEVER)
+        # Too few photos give poor prototypes and a low limit, which would let anything through.
+        limit = max(self.trust.min_familiarity, network.trust.min_familiarity)
+        self.trust = replace(self.trust, min_familiarity=limit)
+        self._decoder = ClassDecoder(replace(model, trust=self.trust))
+
+    def held_out_answers(self) -> dict[str, Prediction]:
+        """For each new photo, the answer of a head that was fitted without its group."""
+        return {
+            str(self.rows.photos[at]): self._decoder.decode(
+                {name: values[None, at] for name, values in self._held_out.items()}, self.name
+            )
+            for at in np.flatnonzero(self.is_new & (self.rows.views == 0))
+        }
+
+    def remembered_answers(self) -> tuple[FeatureSample, np.ndarray, np.ndarray]:
+        """The earlier photos, and their held-out labels without the new photos and with them."""
+        earlier, labels = ~self.is_new & (self.rows.views == 0), np.array(self.labels)
+        without = self._fitter.cross_validate(~self.is_new)["logits"][earlier].argmax(1)
+        with_new = self._held_out["logits"][earlier].argmax(1)
+        return self.rows[earlier], labels[without], labels[with_new]
+
+
+def fit_adapted_model(
+    network: ModelSpec, labels: Sequence[str], sample: FeatureSample, new_photos: Collection[str]
+) -> tuple[ModelSpec, AdaptedHead, list[AdaptedCrop]]:
+    """Every crop with photos from a farm is fitted anew. `labels` are in the order to keep."""
+    base, farms = sample[~sample.is_adapted], sample[sample.is_adapted]
+    labels = tuple(dict.fromkeys([*labels, *sorted(map(str, set(farms.labels)))]))
+    # A class whose only photos were given other labels since has nothing left to learn from.
+    labels = tuple(each for each in labels if each in network.labels or each in farms.labels)
+    tree = tree_of(labels)
+    whitening = Whitening.fit(base.features, base.labels, _SHRINKAGE)
+    crops = [
+        AdaptedCrop(network, [f"{crop}/{d}" for d in tree[crop]], sample, new_photos, whitening)
+        for crop in tree
+        if crop in set(map(crop_of, farms.labels))
+    ]
+    counts = {"logits": len(labels), "familiarity": len(labels), "crop_logits": len(tree)}
+    outputs = network.outputs | {n: (1, counts[n]) for n in counts if n in network.outputs}
+    healthy = dict(network.trust.min_confidence_healthy)
+    for crop in crops:
+        healthy |= crop.trust.min_confidence_healthy
+    trust = replace(
+        network.trust,
+        temperature=1.0,  # the adapted head applies the network's and each crop's own
+        min_confidence_by_crop={crop.name: crop.trust.min_confidence_known_crop for crop in crops},
+        min_confidence_healthy=healthy,
+    )
+    model = replace(network, labels=labels, tree=tree, outputs=outputs, trust=trust)
+    return model, _assembled(model, crops, sample, whitening), crops
+
+
+def _assembled(
+    model: ModelSpec, crops: Sequence[AdaptedCrop], sample: FeatureSample, whitening: Whitening
+) -> AdaptedHead:
+    order = np.argsort([model.labels.index(label) for crop in crops for label in crop.labels])
+    crop_weights, crop_bias = fit_crop_layer(sample, [crop.name for crop in crops], whitening)
+    offsets = [
+        np.full(len(crop.labels), model.trust.min_familiarity - crop.trust.min_familiarity)
+        for crop in crops
+    ]
+    weights = [crop.head.weights.T / crop.trust.temperature for crop in crops]
+    biases = [crop.head.bias / crop.trust.temperature for crop in crops]
+    return AdaptedHead(
+        crop_weights=crop_weights.T,
+        crop_bias=crop_bias,
+        label_weights=np.concatenate(weights)[order],
+        label_bias=np.concatenate(biases)[order],
+        scale=whitening.scale,
+        prototypes=np.concatenate([crop.head.prototypes for crop in crops])[order],
+        familiarity_offset=np.concatenate(offsets)[order],
+    )
+
+
+def _rows_to_learn(sample: FeatureSample, labels: Sequence[str]) -> np.ndarray:
+    """All of the farms' rows, and the first of each class's training photos."""
+    chosen = sample.is_adapted & np.isin(sample.labels, labels)
+    for label in labels:
+        rows = np.flatnonzero(~sample.is_adapted & (sample.labels == label))
+        chosen[rows[:_REPLAYED_PER_CLASS]] = True
+    return chosen

@@ -1,0 +1,48 @@
+"""What `adapt` prints."""
+
+from collections import Counter
+
+from leafedge.formats.tables import printable, table, with_interval
+from leafedge.training.adapting.adapt import Outcome
+from leafedge.training.adapting.checks import Figures
+
+_HEADER = ("class", "photos", "F1", "answered ok", "right when ok")
+
+
+def adaptation_summary(outcome: Outcome) -> str:
+    counts = Counter(str(photo.label) for photo in outcome.photos)
+    before = "Before adapting, without the site check"
+    if outcome.already_learned:
+        before += (
+            f" (it had learned {outcome.already_learned} of these photos, so its scores are too "
+            "high)"
+        )
+    lines = [
+        f"{before}:",
+        _figures_table(outcome.before, counts),
+        "After adapting, by cross-validation:",
+        _figures_table(outcome.after, counts),
+        "The figures are percentages, with 95% intervals. To verify them on other photos, run "
+        "`leafedge bench --data`.",
+    ]
+    if outcome.needs_photos:
+        lines.append("These classes need more photos:")
+        lines += [printable(f"  {label}: {why}") for label, why in outcome.needs_photos.items()]
+    return "\n".join(lines)
+
+
+def _figures_table(figures: Figures, counts: Counter[str]) -> str:
+    overall = figures.overall | {"f1": figures.overall["macro_f1"]}
+    named = {**figures.classes, "all (macro-F1)": overall}
+    rows = [
+        (
+            name,
+            counts.get(name, counts.total()),
+            *(with_interval(each.get(key)) for key in ("f1", "ok_share", "ok_accuracy")),
+        )
+        for name, each in named.items()
+    ]
+    text = table([_HEADER, *rows])
+    if missed := overall.get("sick_ok_healthy"):
+        text += f"\n  sick leaves wrongly answered `ok: healthy`: {with_interval(missed)}"
+    return text

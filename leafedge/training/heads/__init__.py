@@ -1,0 +1,1 @@
+"""Fits a head on fixed features, in numpy alone."""

@@ -1,0 +1,1 @@
+"""Everything that decides whether an answer is `ok`."""

@@ -1,0 +1,41 @@
+from field.camera.rigs import BLUE, GREEN, PATIENCE_S, RED, colour_bundle
+from field.serving.clients import jpeg
+from playwright.sync_api import expect
+
+HTML = "maize/<img src=x onerror=alert(1)><b>" + "long" * 12
+
+
+def test_the_page_answers_the_chosen_photos_and_no_earlier_ones(page, serve, halves, tmp_path):
+    def choose(*photos):
+        files = [{"name": "a.jpg", "mimeType": "image/jpeg", "buffer": each} for each in photos]
+        page.set_input_files("#photos", files)
+
+    def shows(selector, text):
+        expect(page.locator(selector)).to_contain_text(text, timeout=PATIENCE_S * 1000)
+
+    served = serve(colour_bundle(tmp_path / "bundle", (HTML, GREEN, BLUE)), token="s3cret")
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto(f"{served.server.url}?token=s3cret")
+    shows("#model", "3 classes")
+    choose(jpeg(RED))
+    shows("#detail", HTML)
+    shows("#status", "Not sure")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert page.locator("img, b").count() == 0
+    page.select_option("#crop", "bean")
+    shows("#detail", "best guess bean/")
+    served.may_answer.clear()
+    choose(jpeg(BLUE))
+    choose(jpeg(GREEN), jpeg(GREEN))
+    shows("#status", "Working")
+    expect(page.locator("#detail")).to_be_empty()
+    served.may_answer.set()
+    shows("#headline", GREEN)
+    expect(page.locator("canvas")).to_have_count(2, timeout=PATIENCE_S * 1000)
+    choose(b"words")
+    shows("#headline", "not an image")
+    assert page.locator("canvas").count() == 0
+
+    page.goto(serve(halves).server.url)
+    choose(jpeg(RED))
+    shows("#headline", f"2 {RED}")

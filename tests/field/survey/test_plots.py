@@ -1,0 +1,139 @@
+"""Plots as mapping programs save them, and the map that goes back to them."""
+
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from walks import (
+    CHILE,
+    HEALTHY,
+    RUST,
+    UGANDA,
+    degrees,
+    feature,
+    finding,
+    ring,
+    write_log,
+    write_plots,
+)
+
+import leafedge
+from leafedge.field.survey.plots import read_plots
+from leafedge.field.survey.projection import Projection
+
+SQUARE = feature("a", [ring(0, 0, 50, 50)])
+
+
+def farm(origin):
+    """A plot with a hole, one in two parts and one that is not walked, and photos in between."""
+    plots = [
+        feature("holed", [ring(0, 0, 90, 90, origin), ring(30, 30, 60, 60, origin)]),
+        feature("split", [ring(100, 0, 130, 30, origin)], [ring(100, 60, 130, 90, origin)]),
+        feature("fallow", [ring(200, 0, 230, 30, origin)]),
+    ]
+    places = {
+        (10, 10): HEALTHY,
+        (45, 45): RUST,
+        (115, 15): RUST,
+        (115, 45): RUST,
+        (115, 75): HEALTHY,
+    }
+    findings = [finding(a, n, at, origin) for n, (at, a) in enumerate(places.items())]
+    return write_log(Path("log"), findings), write_plots(Path("plots.geojson"), plots)
+
+
+@pytest.mark.parametrize("origin", [UGANDA, CHILE, (-0.0005, -0.0004), (25, 68)])
+def test_holes_and_parts_work_anywhere_on_earth(origin):
+    log, plots = farm(origin)
+    survey = leafedge.survey(log, plots=plots)
+    rows = [(r["plot"], r["incidence"], r["units"]) for r in survey.rows if r["label"] == RUST]
+    assert rows == [("split", 0.5, 2), ("holed", 0, 1), ("fallow", None, 0)]
+    assert survey.notes == ("Findings outside every plot (not counted): 2.",)
+    written, given = read_plots(Path("survey/survey.geojson")), read_plots(plots)
+    assert all(written[name].hausdorff_distance(given[name]) < 1e-7 for name in given)
+
+
+def test_gdal_opens_the_map_and_its_projected_copy_is_refused_by_name():
+    if not shutil.which("ogrinfo"):
+        pytest.skip("GDAL is not installed")
+    log, plots = farm(CHILE)
+    leafedge.survey(log, plots=plots)
+    done = subprocess.run(["ogrinfo", "-ro", "-al", "survey/survey.geojson"], capture_output=True)
+    printed = done.stdout.decode()
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert "Geometry: Multi Polygon" in printed and "Feature Count: 3" in printed
+    assert re.findall(r"  incidence \(Real\) = (.*)", printed) == ["0.5", "0", "(null)"]
+    subprocess.run(["ogr2ogr", "-t_srs", "EPSG:32719", "utm.geojson", plots], check=True)
+    with pytest.raises(leafedge.InputError, match=r"utm\.geojson is in EPSG:32719, a projected"):
+        leafedge.survey(log, plots="utm.geojson")
+
+
+def test_a_named_walk_joins_its_plot_and_a_walk_alone_gets_an_outline():
+    log = write_log(Path("log"), [finding(RUST, plot="A"), finding(HEALTHY, 1, (5, 5))])
+    row = leafedge.survey(log, plots=write_plots(Path("plots.json"), [SQUARE])).rows[0]
+    assert (row["plot"], row["incidence"], row["unit"]) == ("a", 0.5, "patch+photo")
+    leafedge.survey(log)
+    named, walked = json.loads(Path("survey/survey.geojson").read_text())["features"]
+    assert named["geometry"] is None and walked["properties"]["plot"] == "Whole walk"
+    assert np.mean(walked["geometry"]["coordinates"][0][0], 0) == pytest.approx(
+        degrees(5, 5), abs=1e-5
+    )
+
+
+def test_plots_are_read_as_programs_and_people_save_them(caplog):
+    bow_tie = [[degrees(*corner) for corner in ((0, 0), (9, 9), (9, 0), (0, 9), (0, 0))]]
+    open_with_heights = [[(*corner, 1190) for corner in ring(0, 0, 9, 9)[:-1]]]
+    features = [
+        feature("", bow_tie) | {"properties": {"fid": 1, "Plot_Name": " Río  1 "}},
+        feature("", open_with_heights) | {"properties": None},
+        feature("", [ring(20, 0, 29, 9)]) | {"properties": {"fill": "#fff", "Nombre": "Río 1\0"}},
+        feature("", [ring(40, 0, 49, 9)]) | {"properties": {"ID": 7}},
+        {"type": "Feature", "geometry": {"type": "Point", "coordinates": UGANDA}},
+    ]
+    crs = {"type": "name", "properties": {"name": "urn:ogc:def:crs:OGC:1.3:CRS84"}}
+    path = write_plots(Path("plots.json"), features, crs=crs)
+    path.write_text(path.read_text(), "utf-16")
+    plots = read_plots(path)
+    areas = {name: round(each.area / plots["7"].area, 2) for name, each in plots.items()}
+    assert areas == {"Río 1": 1.5, "Plot 2": 1, "7": 1} and "not polygons: 1" in caplog.text
+    path.write_text(json.dumps(SQUARE["geometry"]))
+    assert list(read_plots(path)) == ["Plot 1"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("<kml>", "not GeoJSON"),
+        ("[" * 5000, "not GeoJSON"),
+        ([1], "JSON but not GeoJSON"),
+        ({"type": "FeatureCollection"}, "no list of features"),
+        ({"type": "Point", "coordinates": [1, 2]}, "contains no polygon"),
+        ({"type": "Polygon", "coordinates": [[[1, 2], ["x"]]]}, "not valid GeoJSON"),
+        (feature("a", [[[5e5, 6e4], [5e5, 7e4], [6e5, 6e4]]]), "a has the corner.*projected"),
+        (feature("a", [[[-30, 150], [-30, 151], [-31, 150]]]), "longitude first"),
+        (
+            feature("a", [[corner[::-1] for corner in ring(0, 0, 9, 9)]]),
+            "no finding lies in a plot",
+        ),
+        ({"type": "FeatureCollection", "features": [{}] * 2001}, "more than 2,000"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_faulty_plots_get_their_cause(content, message):
+    Path("plots.json").write_text(content if isinstance(content, str) else json.dumps(content))
+    with pytest.raises(leafedge.InputError, match=message):
+        leafedge.survey(write_log(Path("log"), [finding(RUST, 0, (5, 5))]), plots="plots.json")
+
+
+@given(st.floats(-180, 180), st.floats(-70, 70), st.floats(-2000, 2000), st.floats(-2000, 2000))
+def test_the_flat_map_agrees_with_the_ellipsoid_and_can_be_undone(longitude, latitude, x, y):
+    projection = Projection(longitude, latitude)
+    flat = projection.metres(np.array([degrees(x, y, (longitude, latitude))]))
+    assert flat[0] == pytest.approx((x, y), rel=0.008, abs=1e-3)
+    assert projection.metres(projection.degrees(flat)) == pytest.approx(flat, abs=1e-3)
