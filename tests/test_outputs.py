@@ -69,21 +69,30 @@ def test_only_an_earlier_output_or_an_empty_file_is_replaced(here, name):
     assert out.read_bytes()
 
 
-def test_the_first_releases_outputs_are_replaced(here):
-    model_input = Image.fromarray(read_bundle(Path("bundle")).model.preprocessing.load(PHOTO))
+def test_the_first_releases_tables_and_maps_are_replaced(here):
     header = b"time,status,label,confidence,left,top,right,bottom,snapshot,source,position_s,model"
     earlier = {
         "out.csv": header + b"\r\n",
         "out.geojson": b'{\n "type": "FeatureCollection",\n "features": []\n}\n',
+    }
+    for name, content in earlier.items():
+        Path(name).write_bytes(content)
+        leafedge(*WRITERS[name].split())
+        assert Path(name).read_bytes() != content
+
+
+def test_a_plain_picture_is_never_taken_for_an_earlier_output(here):
+    model_input = Image.fromarray(read_bundle(Path("bundle")).model.preprocessing.load(PHOTO))
+    own = {
         "out/a.answer.jpg": encode(PHOTO, "JPEG", quality=90),
         "out.png": encode(model_input, "PNG"),
         "out.jpg": encode(model_input, "JPEG", quality=95),
     }
     Path("out").mkdir()
-    for name, content in earlier.items():
+    for name, content in own.items():
         Path(name).write_bytes(content)
-        leafedge(*WRITERS[name].split())
-        assert Path(name).read_bytes() != content
+        leafedge(*WRITERS[name].split(), exit_code=2)
+        assert Path(name).read_bytes() == content
 
 
 def test_notes_that_quote_a_report_are_not_replaced(tmp_path):

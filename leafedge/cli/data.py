@@ -38,7 +38,7 @@ def command() -> None:
 @_json
 def inspect(data: tuple[str, ...], as_json: bool, **flags: Any) -> None:
     """Show the photos and classes that leafedge finds in a dataset."""
-    summaries = inspect_datasets(data, DataOptions(**flags))
+    summaries = inspect_datasets(data, _options(**flags))
     if as_json:
         click.echo(json.dumps({"datasets": [asdict(each) for each in summaries]}))
         return
@@ -67,7 +67,7 @@ def inspect(data: tuple[str, ...], as_json: bool, **flags: Any) -> None:
 @_json
 def audit(data: tuple[str, ...], out: Path, as_json: bool, **flags: Any) -> None:
     """Find duplicates, leaks, label conflicts and broken files."""
-    result = write_audit(data, DataOptions(**flags), out)
+    result = write_audit(data, _options(**flags), out)
     if as_json:
         click.echo(json.dumps(asdict(result) | {"page": str(out)}))
         return
@@ -114,7 +114,7 @@ def split(
     The split is saved as a manifest, which every command accepts as DATA.
     """
     out = manifest_path(out or extend or Path(MANIFEST_FILE))
-    _echo_split(write_split(data, DataOptions(**flags), out, extend), out, as_json)
+    _echo_split(write_split(data, _options(**flags), out, extend), out, as_json)
 
 
 @command.command()
@@ -126,7 +126,7 @@ def split(
 @_json
 def pack(data: tuple[str, ...], out: Path, as_json: bool, **flags: Any) -> None:
     """Copy each region's test photos into one portable folder."""
-    _echo_split(pack_test_sets(data, DataOptions(**flags), out), out, as_json)
+    _echo_split(pack_test_sets(data, _options(**flags), out), out, as_json)
 
 
 @command.command()
@@ -140,6 +140,10 @@ def fetch(name: str, out: Path | None) -> None:
     out = out or Path(name.lower())
     _echo(fetch_dataset(name, out))
     _echo(f"Wrote {out}")
+
+
+def _options(data_format: str | None, **flags: Any) -> DataOptions:
+    return DataOptions(format=data_format, **flags)
 
 
 def _headline(summary: Summary) -> str:

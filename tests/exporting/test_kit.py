@@ -111,8 +111,12 @@ def test_the_wheel_is_sound_and_once_installed_packs_itself_again(tmp_path):
 
 
 def test_a_kit_leaves_out_the_starter_models(tmp_path, monkeypatch):
-    for name in ("__init__.py", "starters/__init__.py", "starters/starter/weights.safetensors"):
-        (tmp_path / name).parent.mkdir(exist_ok=True)
+    for name in (
+        "__init__.py",
+        "runtime/starters/__init__.py",
+        "runtime/starters/starter/run.json",
+    ):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     monkeypatch.setattr(kit.leafedge, "__file__", str(tmp_path / "__init__.py"))
     names = zipfile.ZipFile(write_own_wheel(tmp_path / "wheels")).namelist()

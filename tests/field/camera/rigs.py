@@ -90,7 +90,7 @@ def colour_bundle(folder, labels=(RED, GREEN, BLUE), detect=False, features=Fals
         outputs,
         Trust(1, 0.7, 0.7, -1, Quality(40, 5, 0.12)),
     )
-    stored = read_bundle(HERE.parent / "fixtures/version-1/bundle")
+    stored = read_bundle(HERE.parents[1] / "fixtures/version-1/bundle")
     variant = replace(stored.variants[0], files=("m.onnx",), golden=())
     sha256 = {"m.onnx": sha256_of(folder / "m.onnx")}
     BUNDLE.write(

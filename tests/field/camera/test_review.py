@@ -195,7 +195,7 @@ def test_the_size_limit_spares_labelled_snapshots(classifier, log, start_review,
 
 @pytest.mark.parametrize("version", ["version-1", "version-1b"])
 def test_a_log_of_the_first_release_is_reviewed(version, start_review, tmp_path):
-    log = shutil.copytree(HERE.parent / "fixtures" / version / "scouting", tmp_path / "log")
+    log = shutil.copytree(HERE.parents[1] / "fixtures" / version / "scouting", tmp_path / "log")
     reviewer = start_review(log)
     reviewer.label(reviewer.get("/next")["photo"], "coffee/rust")
     assert classes_in(log)["coffee/rust"] == 1
