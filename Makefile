@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DATA ?=
 
-.PHONY: setup demo test test-full test-arm lint docs constraints android
+.PHONY: setup demo test test-promises test-full test-arm lint docs constraints android
 
 setup: .venv/.ready
 
@@ -20,6 +20,16 @@ demo: setup
 # One thread a worker: tiny models gain nothing from more, and idle OpenMP threads spin.
 test: setup
 	OMP_NUM_THREADS=1 $(BIN)/pytest -m "not full" -n auto --maxprocesses 4 --dist loadfile
+
+# The slow tests of what users rely on most. CI runs them after `test`.
+PROMISES := tests/browser/test_app.py tests/browser/test_troubles.py \
+	tests/devices/deploying/test_deploy.py tests/devices/deploying/test_interruptions.py \
+	tests/training/test_small_data.py tests/test_new_farms.py \
+	'tests/test_real_accuracy.py::test_a_starter_keeps_its_published_figure[starter-small]' \
+	'tests/test_installs.py::test_the_device_side_works_without_torch[wheel]'
+
+test-promises: setup
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m full -n auto --maxprocesses 4 $(PROMISES)
 
 # Real-photo accuracy, every architecture and installs into new venvs. ONLY="-k ..." picks a part.
 test-full: setup

@@ -22,9 +22,11 @@ pytestmark = pytest.mark.full
 
 
 UV = [sys.executable, "-m", "uv", "--system-certs"]
-DEVICE_TESTS = ["imaging", "formats/test_storage.py", "runtime", "camera", "test_doctor.py"]
-DEVICE_TESTS += ["benchmarking/test_sensors.py", "detection/test_options.py", "calibration"]
-DEVICE_TESTS += ["adapting/test_adapt.py", "adapting/test_loop.py"]
+DEVICE_TESTS = [
+    *("imaging", "formats/test_storage.py", "runtime", "trust", "field/camera", "test_doctor.py"),
+    *("measuring/benchmarking/test_sensors.py", "training/detect/test_options.py"),
+    *("training/adapting/test_adapt.py", "training/adapting/test_loop.py"),
+]
 
 
 def run(*command, cwd, exit_code=0, **environment):

@@ -9,13 +9,14 @@ from leafedge.measuring.report.comparison import read_results
 pytestmark = pytest.mark.full
 
 
-@pytest.mark.parametrize(
-    ("name", "macro_f1"), [("starter-small", 0.64), ("starter", 0.70), ("starter-large", 0.74)]
-)
-def test_a_starter_keeps_its_published_figure(shared, tmp_path, name, macro_f1):
+MACRO_F1 = {"starter-small": 0.665, "starter": 0.70, "starter-large": 0.74}
+
+
+@pytest.mark.parametrize("name", MACRO_F1)
+def test_a_starter_keeps_its_published_figure(shared, tmp_path, name):
     leafedge("bench", name, "--data", shared / "leaves/plantdoc", "--quick", "--out", tmp_path)
     (result,) = read_results([tmp_path])
-    assert result.regions["plantdoc"].metrics["macro_f1"].value >= macro_f1
+    assert result.regions["plantdoc"].metrics["macro_f1"].value >= MACRO_F1[name]
 
 
 def test_the_demo_on_three_datasets(shared, tmp_path):
