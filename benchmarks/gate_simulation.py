@@ -1,22 +1,28 @@
 """How often the gate passes an export that loses five points of macro-F1, or fails a harmless one.
 
-python benchmarks/gate_simulation.py [TRIALS]
+python benchmarks/gate_simulation.py [TRIALS] [--counted]
 
 A linear head is trained on 400 simulated photos, on which it is overconfident as a real one is.
 An export disturbs the photos' features in one of five ways. The strength is set on 30,000 other
 photos, and the real gate then judges samples: all of validation photos, or 70% of training photos.
+
+With --counted, a paired bootstrap of the labels replaces the gate's estimate from the margins.
 """
 
-import sys
+import argparse
 from collections import Counter, defaultdict
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 
+from leafedge.exporting.gate import classification
 from leafedge.exporting.gate.classification import Pair, judge_labels
+from leafedge.exporting.gate.verdicts import Loss
 from leafedge.formats.manifest import Photo
+from leafedge.metrics.classification import macro_f1
+from leafedge.metrics.intervals import bootstrap, point_value
 from leafedge.runtime.prediction import Prediction
 
 POPULATION, TRAINING, WIDTH = 30_000, 400, 96
@@ -156,6 +162,17 @@ class World:
         return judge_labels(pairs, self.threshold, 0.01)["farm"].gate.verdict
 
 
+def counted_loss(trained, exported, truth, groups, unseen):
+    """On all photos, which did better than on the unseen ones alone."""
+    before, after = (partial(macro_f1, truth, logits.argmax(1)) for logits in (trained, exported))
+
+    def loss(weights):
+        return before(weights) - after(weights)
+
+    low, high = bootstrap(loss, groups, 0.9, bayesian=True)
+    return Loss(point_value(loss, len(truth)), low, high, len(truth))
+
+
 def simulate(models, trials, rng):
     """Counts of verdicts, by export and size, and then by the kind of disturbance."""
     verdicts = defaultdict(lambda: defaultdict(Counter))
@@ -191,4 +208,10 @@ def main(trials):
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 20)
+    parser = argparse.ArgumentParser()
+    parser.add_argument("trials", nargs="?", type=int, default=20)
+    parser.add_argument("--counted", action="store_true")
+    arguments = parser.parse_args()
+    if arguments.counted:
+        classification.estimate_loss = counted_loss
+    main(arguments.trials)

@@ -140,6 +140,12 @@ def test_three_sick_leaves_newly_called_healthy_fail_and_one_prevents_a_pass():
         gate_of(pairs(logits, exported))
 
 
+def test_an_export_that_is_surer_of_its_mistakes_fails_although_no_label_changes():
+    logits = logits_of(200, 1.5)
+    with pytest.raises(ExportError, match="the share of wrong `ok` answers went"):
+        gate_of(pairs(logits, 3 * logits))
+
+
 def test_a_check_that_stopped_early_says_so_and_gives_no_score_for_its_few_photos():
     logits = logits_of(4, 8)
     findings = judge_labels(pairs(logits, logits[:, ::-1]), 0.8, 0.01)

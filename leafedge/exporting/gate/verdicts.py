@@ -141,12 +141,11 @@ class _Harm(NamedTuple):
 
 
 def _harms(evidence: Evidence, limit: float) -> list[_Harm]:
-    """The shares that have worsened by more than their limits."""
+    """Harms that the loss cannot show, as it counts all mistakes alike and ignores the status."""
     before, after, everyone = evidence.trained, evidence.exported, np.ones_like(evidence.unseen)
     lost_ok = _Change(evidence, before.ok, after.ok, everyone, sign=-1)
     missed = _Change(evidence, before.ok & before.healthy, after.ok & after.healthy, evidence.sick)
     wrong_ok = _Change(evidence, before.ok & before.wrong, after.ok & after.wrong, everyone)
-    wrong = _Change(evidence, before.wrong, after.wrong, everyone)
 
     def ok_limit(share: float) -> float:
         return max(limit, min(_OK_FALL, _RELATIVE_OK_FALL * share))
@@ -156,7 +155,6 @@ def _harms(evidence: Evidence, limit: float) -> list[_Harm]:
         ("sick leaves answered `ok: healthy`", missed, lambda _: limit, -math.inf, _LIKELY),
         ("`ok` answers", lost_ok, ok_limit, -math.inf, _CLEAR),
         ("wrong `ok` answers", wrong_ok, lambda _: limit, _POSSIBLE, _CLEAR),
-        ("wrong labels", wrong, lambda _: limit, _POSSIBLE, _CLEAR),
     ):
         for old, new in change.shares:
             if change.sign * (new - old) > allowed(old) and change.sureness >= to_doubt:
