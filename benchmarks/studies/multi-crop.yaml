@@ -4,7 +4,7 @@ protocol: paper
 datasets: [plantvillage, plantdoc, ccmt, mak, nmaist, psfd-musa]
 classes: [multi-crop-paper]
 train_on: [plantvillage, plantdoc, all]
-recipes: [mld-tv]
+recipes: [mld]
 heads: [flat, hilead]
 folds: 5
 targets: [cpu]  # add yours, with their devices, for the latency table

@@ -29,7 +29,6 @@ def distill(
     data: Paths = (),
     *,
     teacher: Paths = (),
-    recipe: str | None = None,
     model: str | None = None,
     head: str | None = None,
     weights: StrPath | None = None,
@@ -48,11 +47,11 @@ def distill(
     `teacher` names more runs with the same classes, which join `run` as teachers.
     """
     from leafedge.training.classify.distill import distill_run
-    from leafedge.training.classify.recipes import student_recipe
+    from leafedge.training.classify.recipes import STUDENT
 
     options = data_options(reading, seed=seed, group_by=group_by)
     overrides = overrides_of(set, model=model, head=head, weights=weights, size=size, epochs=epochs)
-    student = student_recipe(recipe, overrides)
+    student = STUDENT.with_overrides(overrides)
     teachers = [run_folder(Path(each)) for each in (run, *path_strings(teacher))]
     specs, folder = path_strings(data), optional_path(out)
     folder = distill_run(teachers, specs, student, options, folder, str(device), trust_checkpoint)

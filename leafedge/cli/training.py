@@ -33,7 +33,7 @@ _device_flag = click.option(
     default="field",
     metavar="NAME",
     help="field (the default) fits a head on a frozen backbone, and finetune trains the backbone "
-    "too. mld-tv, mld and grape follow two published benchmarks. Detectors have field and grape.",
+    "too. mld and grape follow two published benchmarks. Detectors have field and grape.",
 )
 @recipe_flags
 @_device_flag
@@ -70,11 +70,6 @@ def train(**flags: Any) -> None:
     multiple=True,
     metavar="RUN",
     help="An additional teacher, with the same classes as RUN. May be repeated.",
-)
-@click.option(
-    "--recipe",
-    metavar="NAME",
-    help="tuned (the default) trains a MobileNetV3. frozen fits a head on DINOv2-S at 98 px.",
 )
 @recipe_flags
 @_device_flag

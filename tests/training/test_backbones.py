@@ -11,7 +11,7 @@ from leafedge.runtime.pretrained import BACKBONES, DINOV2_S
 from leafedge.training.classify import backbones
 from leafedge.training.classify.backbones import create_backbone
 from leafedge.training.classify.model import build_classifier
-from leafedge.training.classify.recipes import RECIPES, student_recipe
+from leafedge.training.classify.recipes import RECIPES
 from leafedge.training.runs import load_run
 
 
@@ -91,10 +91,3 @@ def test_a_run_as_weights_brings_its_backbone(tiny_run):
     other = RECIPES["field"].with_overrides({"weights": str(tiny_run), "model": "test_vit"})
     with pytest.raises(InputError, match="holds a test_resnet, not a test_vit"):
         build_classifier(other, ["a/a", "a/b"], 0)
-
-
-def test_the_student_is_a_mobilenet_unless_its_settings_are_a_transformers(tmp_path):
-    save_file(timm.create_model("test_vit").state_dict(), tmp_path / "vit")
-    assert student_recipe(None, {"epochs": 3}).model == "mobilenetv3_large_100"
-    for settings in ({"weights": str(tmp_path / "vit")}, {"penalty": 0.1}):
-        assert student_recipe(None, settings).model == DINOV2_S.timm_name

@@ -1,5 +1,4 @@
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,16 +10,12 @@ from PIL import Image
 from leafedge.data.drawn import draw_leaf, write_drawn_dataset
 from leafedge.formats.manifest import Manifest
 from leafedge.formats.run import read_run
-from leafedge.runtime.tasks import predictor_for
 from leafedge.training.cache import ArrayCache, weights_digest
-from leafedge.training.classify.classifier import fit_on_features
 from leafedge.training.classify.distill import _teacher_outputs
 from leafedge.training.classify.explain import grad_cam
 from leafedge.training.classify.features import feature_cache, photo_features
 from leafedge.training.classify.model import build_classifier
-from leafedge.training.classify.recipes import RECIPES, student_recipe
-from leafedge.training.classify.tuning.loop import label_targets
-from leafedge.training.engines import TorchEngine
+from leafedge.training.classify.recipes import RECIPES
 from leafedge.training.runs import load_run
 
 
@@ -114,35 +109,13 @@ def test_two_teachers_average_their_answers_and_join_their_features(field_run, t
     views = {"plain": Manifest.load(field_run).in_split("val")[:4]}
 
     def lessons(*teachers):
-        return _teacher_outputs(
-            list(map(load_run, teachers)), views, labels, 1, torch.device("cpu")
-        )
+        return _teacher_outputs(list(map(load_run, teachers)), views, labels, torch.device("cpu"))
 
     first, second, both = lessons(field_run), lessons(tiny_run), lessons(field_run, tiny_run)
     geometric_mean = (first[0].exp().double() * second[0].exp().double()).sqrt()
     expected = geometric_mean / geometric_mean.sum(1, keepdim=True)
     assert torch.allclose(both[0].exp().double(), expected, atol=1e-5)
     assert torch.equal(both[1], torch.cat([first[1], second[1]], 1))
-
-
-def test_a_frozen_student_learns_from_the_teacher_alone(field_run):
-    run = read_run(field_run)
-    manifest, recipe = Manifest.load(field_run), student_recipe("frozen", {})
-    assert (recipe.method, recipe.size) == ("probe", 98)
-    recipe = recipe.with_overrides({"model": "test_resnet", "weights": "none", "size": 64})
-    student, spec, _ = build_classifier(recipe, run.model.labels, seed=1)
-    photos = manifest.in_split("train")
-    # A teacher that calls every class by the next one's name: only it can be the student's source.
-    soft_targets = np.eye(6)[(label_targets(photos, spec.labels) + 1) % 6] * 0.94 + 0.01
-    fit_on_features(
-        student, spec, [replace(photo, label=None) for photo in photos], recipe, soft_targets
-    )
-    predictor = predictor_for(TorchEngine(student), spec)
-    right = [
-        predictor.predict(photo.path).label == spec.labels[(spec.labels.index(photo.label) + 1) % 6]
-        for photo in manifest.in_split("val")
-    ]
-    assert np.mean(right) > 0.4  # chance is 1 in 6
 
 
 @pytest.mark.parametrize("name", ["test_resnet", "test_vit", "swin_tiny_patch4_window7_224"])

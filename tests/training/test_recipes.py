@@ -1,5 +1,7 @@
 """Each preset against the words of its paper, and against what training then does."""
 
+from dataclasses import replace
+
 import pytest
 import torch
 from grape_paper import GRAPE_MODELS, TABLE_5
@@ -8,7 +10,7 @@ from torchvision.transforms import v2
 
 from leafedge._support.errors import InputError
 from leafedge.training.classify.model import build_classifier
-from leafedge.training.classify.recipes import RECIPES
+from leafedge.training.classify.recipes import RECIPES, recipe_named
 from leafedge.training.classify.tuning.batches import augmentation, epoch_keys
 from leafedge.training.classify.tuning.loop import class_weights, make_optimiser, stages_of
 from leafedge.training.classify.tuning.objectives import LabelObjective
@@ -52,7 +54,6 @@ GRAPE = {
 }
 PAPERS = [
     ("mld", "multi-crop-benchmark.txt", MLD),
-    ("mld-tv", "multi-crop-benchmark.txt", MLD),
     ("grape", "grape-benchmark.txt", GRAPE),
 ]
 
@@ -87,12 +88,13 @@ def optimisers(recipe, model):
         )
 
 
-@pytest.mark.parametrize(
-    ("name", "backbone"), [("mld", "resnet18"), ("mld-tv", "resnet18.tv_in1k")]
-)
-def test_mld_trains_only_the_last_two_stages_of_resnet18_and_the_head(name, backbone):
-    recipe, model, *_ = built(name)
-    assert recipe.model == backbone
+def test_a_stored_study_may_still_name_mld_tv():
+    assert replace(recipe_named("mld-tv"), name="mld") == RECIPES["mld"]
+
+
+def test_mld_trains_only_the_last_two_stages_of_resnet18_and_the_head():
+    recipe, model, *_ = built("mld")
+    assert (recipe.model, recipe.head_lr, recipe.backbone_lr) == ("resnet18.tv_in1k", 1e-3, 1e-4)
     assert model.encoder.backbone.pretrained_cfg["architecture"] == "resnet18"
     ((_, optimiser, schedule, learning),) = optimisers(recipe, model)
     assert learning == {"layer3", "layer4"} and type(optimiser) is torch.optim.Adam

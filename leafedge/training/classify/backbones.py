@@ -48,10 +48,6 @@ def run_named_by(weights: str) -> Path | None:
     return folder if weights not in (PRETRAINED, RANDOM) and folder.is_dir() else None
 
 
-def holds_a_transformer(weights: str) -> bool:
-    return Path(weights).is_file() and "cls_token" in _read_weights(Path(weights))
-
-
 def pretrained_config(name: str) -> Any:
     """timm's record of the size, statistics and licence that go with the weights."""
     if not timm.is_model(name):

@@ -16,11 +16,10 @@ from leafedge.formats.run import Run, read_run
 from leafedge.training.classify.classifier import finish_run, job_digest, validation_photos
 from leafedge.training.classify.features import photos_by_view, view_features
 from leafedge.training.classify.model import Classifier, build_classifier
-from leafedge.training.classify.probe import fit_on_features
 from leafedge.training.classify.recipes import Recipe
 from leafedge.training.classify.tuning.checkpoint import Checkpoint
-from leafedge.training.classify.tuning.loop import Tuning, label_objective, label_targets
-from leafedge.training.classify.tuning.objectives import UNLABELLED, TeacherObjective
+from leafedge.training.classify.tuning.loop import Tuning, label_objective
+from leafedge.training.classify.tuning.objectives import TeacherObjective
 from leafedge.training.classify.tuning.processes import joined_processes
 from leafedge.training.photos import run_photos
 from leafedge.training.runs import check_destination, default_run_folder, load_run
@@ -61,26 +60,16 @@ def distill_run(
         unlabelled = sum(photo.label is None for photo in train)
         log.info(f"distilling on {len(train)} photos, {unlabelled} of them unlabelled")
 
-        is_tuned, history = recipe.method == "tune", []
-        views = photos_by_view(train, recipe.views if is_tuned else ())
-        softness = TeacherObjective.TEMPERATURE if is_tuned else 1
+        views = photos_by_view(train, recipe.views)
         loaded = (load_run(teacher, trust_checkpoint) for teacher in teachers)
-        scores, features = _teacher_outputs(loaded, views, labels, softness, processes.device)
-        if is_tuned:
-            shown = [photo for each in views.values() for photo in each]
-            labelled = label_objective(student, spec, shown, recipe)
-            objective = TeacherObjective(labelled, scores, features)
-            history = Tuning(objective, spec, views, val, recipe, seed, processes).run(checkpoint)
+        scores, features = _teacher_outputs(loaded, views, labels, processes.device)
+        shown = [photo for each in views.values() for photo in each]
+        labelled = label_objective(student, spec, shown, recipe)
+        objective = TeacherObjective(labelled, scores, features)
+        history = Tuning(objective, spec, views, val, recipe, seed, processes).run(checkpoint)
     if not processes.is_first:
         return None
-    out_of_fold = {}
-    if not is_tuned:
-        soft_targets = _half_from_labels(scores.exp().cpu(), label_targets(train, labels))
-        student.to(processes.device)
-        out_of_fold = fit_on_features(student, spec, train, recipe, soft_targets.numpy())
-    finish_run(
-        student, spec, architecture, recipe, manifest, seed, history, out_of_fold, out, teachers
-    )
+    finish_run(student, spec, architecture, recipe, manifest, seed, history, {}, out, teachers)
     checkpoint.remove()
     return out
 
@@ -114,21 +103,15 @@ def _teacher_outputs(
     teachers: Iterable[tuple[Run, Classifier]],
     views: dict[str, list[Photo]],
     labels: Sequence[str],
-    softness: float,
     device: torch.device,
 ) -> tuple[Tensor, Tensor]:
-    """The teachers' mean log-probabilities of `labels`, and their features side by side."""
+    """The teachers' mean, softened log-probabilities of `labels`, and their joined features."""
     scores, directions = [], []
     for run, teacher in teachers:
         log.info(f"running the teacher {run.origin.name}")
         features = view_features(teacher.to(device).encoder, run.model.preprocessing, views)
-        temperature = run.model.trust.temperature * softness
+        temperature = run.model.trust.temperature * TeacherObjective.TEMPERATURE
         every_class = teacher.head.log_probabilities(teacher.head(features), temperature)
         scores.append(every_class[:, [run.model.labels.index(label) for label in labels]])
         directions.append(functional.normalize(teacher.head.standardise(features)))
     return torch.stack(scores).mean(0).log_softmax(1), torch.cat(directions, 1)
-
-
-def _half_from_labels(soft_targets: Tensor, targets: Tensor) -> Tensor:
-    labels = functional.one_hot(targets.clamp(min=0), soft_targets.shape[1])
-    return torch.where(targets[:, None] == UNLABELLED, soft_targets, (soft_targets + labels) / 2)

@@ -22,18 +22,11 @@ _MAX_CROSS_VALIDATED = 10_000  # photos; with more, the validation photos are ev
 
 
 def fit_on_features(
-    model: Classifier,
-    spec: ModelSpec,
-    photos: Sequence[Photo],
-    recipe: Recipe,
-    soft_targets: np.ndarray | None = None,
+    model: Classifier, spec: ModelSpec, photos: Sequence[Photo], recipe: Recipe
 ) -> dict[Photo, Outputs]:
-    """Returns the labelled photos' outputs from heads that were fitted without their groups.
-
-    `soft_targets` has a row of probabilities for each photo, to learn in place of its label.
-    """
-    labels = np.array([photo.label or "" for photo in photos])
-    targets = labels[:, None] == spec.labels if soft_targets is None else soft_targets
+    """Returns the photos' outputs from heads that were fitted without their groups."""
+    labels = np.array([photo.label for photo in photos])
+    targets = labels[:, None] == spec.labels
     features, owners = _views_of(model, spec, photos, recipe)
     is_plain = np.arange(len(owners)) < len(photos)
     log.info("fitting the head")
@@ -46,7 +39,7 @@ def fit_on_features(
     out_of_fold: dict[Photo, Outputs] = {}
     for fold in track(list(group_folds(labels, groups, _FOLDS)), "cross-validating", unit="fold"):
         # A class that the fold holds whole says nothing about a head that has learned it.
-        scored = np.flatnonzero(fold & (labels != "") & np.isin(labels, labels[~fold])).tolist()
+        scored = np.flatnonzero(fold & np.isin(labels, labels[~fold])).tolist()
         if scored:
             rows = ~fold[owners]
             head = fitter.fit(features[rows], targets[owners[rows]], is_plain[rows])

@@ -10,7 +10,7 @@ from leafedge._support.errors import InputError
 from leafedge.formats.run import read_run
 from leafedge.runtime.pretrained import DINOV2_S, MOBILENETV3, TORCHVISION_RESNET18, published
 from leafedge.runtime.starters import NAMES
-from leafedge.training.classify.backbones import holds_a_transformer, run_named_by
+from leafedge.training.classify.backbones import run_named_by
 from leafedge.training.settings import PRETRAINED, Amount, Count, Positive, Share, overridden
 
 log = logging.getLogger(__name__)
@@ -138,7 +138,7 @@ _RESNET_EARLY_STAGES = ("conv1", "bn1", "layer1", "layer2")
 _MLD = Recipe(
     name="mld",
     method="tune",
-    model="resnet18",
+    model=TORCHVISION_RESNET18.timm_name,  # timm's own weights barely move at these rates
     head="hilead",
     scheme="80/20",
     size=224,
@@ -146,16 +146,11 @@ _MLD = Recipe(
     filter="bilinear",
     imagenet_statistics=True,
     optimiser="adam",
-    head_lr=3e-3,
-    backbone_lr=1e-3,  # timm's ResNet-18 weights barely move at the usual 1e-4
     schedule="plateau",
     frozen=_RESNET_EARLY_STAGES,
     weighted_sampler=True,
     patience=10,
     square_resize=True,
-)
-_MLD_TV = replace(
-    _MLD, name="mld-tv", model=TORCHVISION_RESNET18.timm_name, head_lr=1e-3, backbone_lr=1e-4
 )
 _GRAPE = Recipe(
     name="grape",
@@ -169,9 +164,9 @@ _GRAPE = Recipe(
     head_epochs=5,
     label_smoothing=0.1,
 )
-RECIPES = {recipe.name: recipe for recipe in (_FIELD, _FINETUNE, _MLD, _MLD_TV, _GRAPE)}
+RECIPES = {recipe.name: recipe for recipe in (_FIELD, _FINETUNE, _MLD, _GRAPE)}
 
-_TUNED_STUDENT = replace(
+STUDENT = replace(
     _FINETUNE,
     name="distill",
     model=MOBILENETV3.timm_name,
@@ -193,26 +188,11 @@ _TUNED_STUDENT = replace(
     colour_jitter=0.15,
     hue_jitter=0.0,
 )
-# 49 patches instead of 256: under a quarter of the teacher's time, and nothing to tune.
-_FROZEN_STUDENT = replace(_FIELD, name="distill", size=98)
-STUDENTS = {"tuned": _TUNED_STUDENT, "frozen": _FROZEN_STUDENT}
 
 
-def student_recipe(name: str | None, overrides: dict[str, Any]) -> Recipe:
-    """Without a name, it is the tuned one, unless the settings are the frozen one's."""
-    name = name or ("frozen" if _suit_the_frozen_student(overrides) else "tuned")
-    return recipe_named(name, STUDENTS).with_overrides(overrides)
-
-
-def _suit_the_frozen_student(overrides: dict[str, Any]) -> bool:
-    if "model" in overrides:
-        return False
-    if {"taps", "model_args", "penalty", "shrinkage"} & set(overrides):
-        return True
-    return holds_a_transformer(str(overrides.get("weights", PRETRAINED)))
-
-
-def recipe_named(name: str, recipes: dict[str, Recipe] = RECIPES) -> Recipe:
-    if name not in recipes:
-        raise InputError(f"there is no recipe {name}. Choose from: {', '.join(recipes)}")
-    return recipes[name]
+def recipe_named(name: str) -> Recipe:
+    if name == "mld-tv":  # its name in the study files of version 0.1
+        return replace(_MLD, name=name)
+    if name not in RECIPES:
+        raise InputError(f"there is no recipe {name}. Choose from: {', '.join(RECIPES)}")
+    return RECIPES[name]

@@ -23,7 +23,7 @@ TRAININGS = {
     "grape-detection-cross": 2,
     "grape-patches": 10,
     "latency": 4,
-    "mld-plantdoc": 2 * 2 * 5,
+    "mld-plantdoc": 2 * 5,
     "multi-crop": 3 * 2 * 5,
     "multi-crop-new-region": 7 * 2,
 }
