@@ -53,6 +53,8 @@ class Preprocessing:
     fill: int = field(default=114, repr=False)
     # For a model that learned from fully decoded photos, whose answers reduced decoding would move.
     min_decoded_side: int = field(default=0, repr=False, metadata={"omit_default": True})
+    # A letterbox transposes a picture if it then fits better. For models that learned it so.
+    turns: bool = field(default=False, repr=False, metadata={"omit_default": True})
 
     @staticmethod
     def whole(mode: Literal["letterbox", "stretch"], width: int, height: int) -> "Preprocessing":
@@ -75,10 +77,14 @@ class Preprocessing:
         left, top = whole((width - self.width) / 2), whole((height - self.height) / 2)
         return left / width, top / height, (left + self.width) / width, (top + self.height) / height
 
+    def is_turned(self, size: tuple[int, int]) -> bool:
+        return self.turns and (size[0] - size[1]) * (self.width - self.height) < 0
+
     def placement(self, size: tuple[int, int]) -> tuple[int, int, int, int]:
         """Left, top, width and height of the part of the input that is not `fill`."""
         if self.mode != "letterbox":
             return 0, 0, self.width, self.height
+        size = size[::-1] if self.is_turned(size) else size
         scale = min(self.width / size[0], self.height / size[1])
         width, height = (max(1, round(side * scale)) for side in size)
         return (self.width - width) // 2, (self.height - height) // 2, width, height
@@ -101,8 +107,11 @@ class Preprocessing:
     def _whole(self, picture: Picture) -> np.ndarray:
         left, top, width, height = self.placement(picture.size)
         pixels = np.full((self.height, self.width, 3), self.fill, np.uint8)
-        pixels[top : top + height, left : left + width] = plain_bilinear(
-            picture.array, picture.frame, width, height, picture.layout
+        part, turned = pixels[top : top + height, left : left + width], self.is_turned(picture.size)
+        size = (height, width) if turned else (width, height)
+        resized = plain_bilinear(picture.array, picture.frame, *size, picture.layout)
+        part[:] = (
+            Image.fromarray(resized).transpose(Image.Transpose.TRANSPOSE) if turned else resized
         )
         return pixels
 

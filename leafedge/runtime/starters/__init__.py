@@ -1,6 +1,7 @@
 """The models that ship in the package. Their names stand wherever a run or a bundle is expected.
 
-Each has a folder here, which `leafedge.exporting.starter_files` writes.
+Each has a folder here, which `leafedge.exporting.starter_files` writes, or for the finder
+benchmarks/train_finder.py.
 """
 
 from pathlib import Path
@@ -9,7 +10,8 @@ from leafedge._support.errors import InputError
 from leafedge.formats.bundle import BUNDLE_FILE
 from leafedge.formats.run import RUN_FILE
 
-SMALL, DEFAULT, LARGE = NAMES = ("starter-small", "starter", "starter-large")
+SMALL, DEFAULT, LARGE = NAMES = ("starter-small", "starter", "starter-large")  # classifiers
+FINDER = "finder"
 FOLDER = Path(__file__).parent
 
 
@@ -32,7 +34,8 @@ def is_shipped(folder: Path) -> bool:
 
 
 def _names_a_starter(path: Path, own_file: str) -> bool:
-    return str(path) in NAMES and not path.is_file() and not (path / own_file).is_file()
+    is_name = str(path) in (*NAMES, FINDER)
+    return is_name and not path.is_file() and not (path / own_file).is_file()
 
 
 def _shipped(name: str) -> Path:

@@ -70,7 +70,8 @@ def _on_picture(boxes: np.ndarray, model: ModelSpec, size: tuple[int, int]) -> n
     shape = model.preprocessing
     left, top, width, height = shape.placement(size)
     pixels = boxes[:, XYXY] * ((shape.width, shape.height) * 2) - (left, top) * 2
-    xyxy = (pixels / ((width, height) * 2)).clip(0, 1) * (size * 2)
+    shares = (pixels / ((width, height) * 2)).clip(0, 1)
+    xyxy = (shares[:, [1, 0, 3, 2]] if shape.is_turned(size) else shares) * (size * 2)
     return np.column_stack([xyxy, boxes[:, SCORE:]])[(xyxy[:, 2:] > xyxy[:, :2]).all(1)]
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import random
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -43,12 +44,22 @@ def test_the_input_is_opencvs_bilinear_resize(size, mode, seed):
     assert width == 96 or height == 64
 
 
-@given(sizes, st.sampled_from(["letterbox", "stretch"]))
-def test_a_box_seen_in_the_input_returns_to_its_place_in_the_photo(size, mode):
+@given(sizes)
+def test_a_turning_letterbox_sees_a_photo_and_its_transpose_alike(size):
+    pixels = np.random.default_rng(0).integers(0, 256, (min(size), max(size) + 1, 3), np.uint8)
+    plain = model().preprocessing
+    for photo in (pixels, pixels.swapaxes(0, 1).copy()):
+        turned = replace(plain, turns=True).load(photo)
+        assert np.abs(turned.astype(int) - plain.load(pixels)).max() <= 2
+
+
+@given(sizes, st.sampled_from([("letterbox", False), ("letterbox", True), ("stretch", False)]))
+def test_a_box_seen_in_the_input_returns_to_its_place_in_the_photo(size, resizing):
     box = size[0] // 5, size[1] // 3, size[0] * 3 // 4, size[1] * 7 // 8
     photo = Image.new("RGB", size)
     photo.paste((255, 255, 255), box)
-    spec = model(mode=mode, size=(800, 736))
+    spec = model(mode=resizing[0], size=(800, 736))
+    spec = replace(spec, preprocessing=replace(spec.preprocessing, turns=resizing[1]))
     rows, columns = np.nonzero(spec.preprocessing.load(photo)[..., 0] > 127)
     x0, x1, y0, y1 = columns.min(), columns.max() + 1, rows.min(), rows.max() + 1
     seen = np.array([(x0 + x1) / 2, (y0 + y1) / 2, x1 - x0, y1 - y0]) / (800, 736, 800, 736)
