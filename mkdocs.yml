@@ -20,29 +20,32 @@ validation:
 nav:
   - index.md
   - tutorial.md
-  - Make a model:
+  - trust.md
+  - status.md
+  - "Guides: get answers":
       - starter-model.md
+      - predicting.md
+  - "Guides: learn your farm":
+      - review.md
+      - adapting.md
+  - "Guides: make a model":
       - data.md
       - audit.md
       - training.md
       - detectors.md
       - importing.md
-  - Put it on a device:
+  - "Guides: put it on a device":
       - exporting.md
       - targets.md
       - deploying.md
       - browser.md
       - android.md
-  - Use it in the field:
-      - predicting.md
-      - camera.md
       - serving.md
+  - "Guides: scout a field":
+      - camera.md
       - survey.md
       - advice.md
-  - Learn a new farm:
-      - adapting.md
-      - review.md
-  - Measure and compare:
+  - "Guides: compare models":
       - benchmarking.md
       - report.md
       - studies.md

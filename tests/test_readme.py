@@ -18,7 +18,7 @@ from leafedge.training.classify.recipes import RECIPES
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / name for name in ("README.md", "CONTRIBUTING.md", "android/README.md")]
-PAGES += sorted(ROOT.glob("docs/*.md"))
+PAGES += [*sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("benchmarks/**/README.md"))]
 
 
 def test_its_commands_take_an_unlisted_crop_from_photos_to_a_report(drawn, tmp_path, monkeypatch):

@@ -64,7 +64,7 @@ def test_every_text_that_the_app_names_is_in_the_english_file():
     source = "".join(file.read_text() for file in (*app.rglob("*.js"), app / "index.html"))
     keys = set(re.findall(r'(?:\btext\(|data-text=)"(\w+)"', source))
     keys |= {f"problem_{code}" for code in re.findall(r'new Problem\("(\w+)"', source)}
-    reasons = (ROOT / "docs/predicting.md").read_text()
+    reasons = (ROOT / "docs/trust.md").read_text()
     keys |= {f"reason_{code}" for code in re.findall(r"\| `(?:unsure|retake)` \| `(\w+)`", reasons)}
     english = json.loads((app / "app/languages/en.json").read_text())
     assert len(keys) > 80 and not keys - english.keys()

@@ -1,6 +1,6 @@
 """Rewrites tests/vectors, which every port must pass: cd tests && python -m ports.cases
 
-Run it only when an answer is meant to change, or to add cases. docs/formats.md describes them.
+Run it only when an answer is meant to change, or to add cases. README.md describes them.
 """
 
 import hashlib
