@@ -25,6 +25,7 @@ class Backbone:
     repository: str  # on huggingface.co
     revision: str
     megabytes: int
+    size: int  # of the input, in pixels, unless a recipe or the user sets another
     args: dict[str, Any] = field(default_factory=dict)  # where timm's model differs from it
 
 
@@ -34,6 +35,7 @@ DINOV2_S = Backbone(
     "facebook/dinov2-small",
     "ed25f3a31f01632728cabb09d1542f84ab7b0056",
     88,
+    size=224,  # timm's 518 px have five times as many patches
 )
 MOBILENETV3 = Backbone(
     "mobilenetv3",
@@ -41,6 +43,7 @@ MOBILENETV3 = Backbone(
     "timm/mobilenetv3_large_100.ra_in1k",
     "96f46a1c52932f27492dff66c72378eb99b443a7",
     22,
+    size=224,
 )
 TORCHVISION_RESNET18 = Backbone(
     "resnet18-tv",
@@ -48,6 +51,7 @@ TORCHVISION_RESNET18 = Backbone(
     "timm/resnet18.tv_in1k",
     "bbd144b3e5565108aad885f145491d11bc6ce807",
     47,
+    size=224,
 )
 BACKBONES = (
     DINOV2_S,
@@ -58,6 +62,7 @@ BACKBONES = (
         "facebook/dinov2-base",
         "f9e44c814b77203eaa57a6bdbbd535f21ede1415",
         346,
+        size=224,
     ),
     Backbone(
         "siglip-b",
@@ -65,7 +70,8 @@ BACKBONES = (
         "google/siglip-base-patch16-224",
         "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
         813,
-        {"act_layer": "gelu_tanh"},
+        size=224,
+        args={"act_layer": "gelu_tanh"},
     ),
     Backbone(
         "siglip2-l",
@@ -73,7 +79,8 @@ BACKBONES = (
         "google/siglip2-large-patch16-256",
         "787800c8990e6f058423089178e718139608408c",
         3526,
-        {"act_layer": "gelu_tanh"},
+        size=256,
+        args={"act_layer": "gelu_tanh"},
     ),
     Backbone(
         "efficientnet-b0",
@@ -81,6 +88,7 @@ BACKBONES = (
         "timm/efficientnet_b0.ra_in1k",
         "1b5383e5f79cc0f7fc067e372f8f26a5fa73f26a",
         21,
+        size=224,
     ),
     Backbone(
         "resnet18",
@@ -88,6 +96,7 @@ BACKBONES = (
         "timm/resnet18.a1_in1k",
         "491b427b45c94c7fb0e78b5474cc919aff584bbf",
         47,
+        size=224,
     ),
     TORCHVISION_RESNET18,
     Backbone(
@@ -96,6 +105,7 @@ BACKBONES = (
         "timm/resnet50.a1_in1k",
         "767268603ca0cb0bfe326fa87277f19c419566ef",
         102,
+        size=224,
     ),
 )
 

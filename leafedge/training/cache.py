@@ -22,7 +22,8 @@ class ArrayCache:
     """Flat arrays by key. A torn entry reads as missing, and a full disk only loses the cache.
 
     It never evicts what was used since it was opened. A training that needs more than the limit
-    would otherwise lose each entry just before its next use.
+    would otherwise lose each entry just before its next use. It has no database, such as
+    diskcache's, because a cluster's nodes share it over a network file system.
     """
 
     def __init__(self, name: str, dtype: type, *identity: object) -> None:

@@ -52,6 +52,22 @@ def test_a_short_name_is_a_timm_model_at_a_pinned_revision(backbone):
     assert re.fullmatch("[0-9a-f]{40}", backbone.revision)
 
 
+@pytest.mark.parametrize(
+    ("recipe", "settings", "size"),
+    [
+        ("field", {"model": "siglip2-l"}, 256),
+        ("field", {"model": "siglip2-l", "size": 128}, 128),
+        ("field", {"model": "dinov2-b"}, 224),
+        ("finetune", {"model": "efficientnet_b3"}, 288),
+        ("grape", {"model": "mobilevit_xxs"}, 224),
+    ],
+)
+def test_a_backbone_brings_its_input_size_unless_a_paper_or_the_user_sets_one(
+    recipe, settings, size
+):
+    assert RECIPES[recipe].with_overrides(settings).size == size
+
+
 def tiny_transformers_model(kind):
     """The makers' own implementation, with settings for timm's model of the same shape."""
     shape = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2, "image_size": 112}

@@ -61,6 +61,11 @@ def pretrained_config(name: str) -> Any:
         raise InputError(f"--model {name}: {error}") from error
 
 
+def input_size(name: str) -> int:
+    """The side of the input that goes with the weights."""
+    return pinned.size if (pinned := published(name)) else pretrained_config(name).input_size[-1]
+
+
 def _build(name: str, size: int, args: dict[str, Any]) -> Any:
     sized: dict[str, Any] = {"img_size": size} if pretrained_config(name).fixed_input_size else {}
     try:

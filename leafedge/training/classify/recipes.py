@@ -10,12 +10,14 @@ from leafedge._support.errors import InputError
 from leafedge.formats.run import read_run
 from leafedge.runtime.pretrained import DINOV2_S, MOBILENETV3, TORCHVISION_RESNET18, published
 from leafedge.runtime.starters import NAMES
-from leafedge.training.classify.backbones import run_named_by
+from leafedge.training.classify.backbones import input_size, run_named_by
 from leafedge.training.settings import PRETRAINED, Amount, Count, Positive, Share, overridden
 
 log = logging.getLogger(__name__)
 
 Tap = Annotated[str, Meta(pattern=r"^(class|mean|max|spread):-[1-9]\d*$")]
+# The others keep their size with any backbone: a paper's is its method, and a student's its speed.
+_AT_THE_BACKBONES_SIZE = ("field", "finetune")
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,8 @@ class Recipe:
         overrides = _with_timm_model(overrides)
         if overrides.get("model", self.model) != self.model:
             settings |= {"frozen": (), "model_args": {}, "train_scale": 1.0}  # the preset's model's
+            if self.name in _AT_THE_BACKBONES_SIZE:
+                settings["size"] = input_size(str(overrides["model"]))
         return overridden(Recipe, settings, overrides)
 
 
