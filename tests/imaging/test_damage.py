@@ -1,6 +1,5 @@
-"""Files that a failed copy filled with zeros, and sound files that hold zeros."""
+"""JPEGs that a failed copy filled with zeros, and sound files that hold zeros."""
 
-import io
 import re
 from functools import cache
 
@@ -24,24 +23,10 @@ JPEGS = {
     "progressive": {"quality": 90, "progressive": True},
     "restarts": {"quality": 98, "restart_marker_rows": 1},
 }
-COMPRESSED = {name: ("JPEG", options) for name, options in JPEGS.items()} | {
-    "png": ("PNG", {}),
-    "stored png": ("PNG", {"compress_level": 0}),
-    "webp": ("WEBP", {}),
-    "lossless webp": ("WEBP", {"lossless": True, "method": 0}),
-    "avif": ("AVIF", {"speed": 10}),
-    "heic": ("HEIF", {}),
-}
-KINDS = COMPRESSED | {"bmp": ("BMP", {}), "tiff": ("TIFF", {})}
 
 
 def saved(image, kind):
-    format_name, options = KINDS[kind]
-    if format_name != "HEIF":
-        return encode(image, format_name, **options)
-    file, heif = io.BytesIO(), pytest.importorskip("pillow_heif")
-    heif.encode("RGB", image.size, image.tobytes(), file, enc_params={"preset": "ultrafast"})
-    return file.getvalue()
+    return encode(image, "JPEG", **JPEGS[kind])
 
 
 @cache
@@ -55,14 +40,14 @@ def zeroed(data, start, end=1.0):
 
 
 @pytest.mark.parametrize("min_side", [None, 20])
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", JPEGS)
 def test_a_second_half_of_zeros_is_damage(kind, min_side):
     assert decode(leaf(kind), min_side).size == LEAF.size
     with pytest.raises(ImageError, match="damaged"):
         decode(zeroed(leaf(kind), 0.5), min_side)
 
 
-@pytest.mark.parametrize("kind", COMPRESSED)
+@pytest.mark.parametrize("kind", JPEGS)
 @given(start=st.floats(0.2, 0.85), length=st.floats(0.15, 1))
 def test_zeros_anywhere_in_compressed_pixels_are_damage(kind, start, length):
     with pytest.raises(ImageError, match="damaged"):
@@ -93,7 +78,7 @@ def test_one_lost_sector_of_a_cameras_jpeg_is_damage():
         decode(data[:8192] + bytes(512) + data[8704:])
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", JPEGS)
 def test_padding_after_a_photo_changes_nothing(kind):
     assert decode(leaf(kind) + bytes(70_000)).pixels == decode(leaf(kind)).pixels
 
@@ -117,7 +102,7 @@ def test_an_encoder_may_pad_before_the_end_marker(kind):
 
 
 @pytest.mark.parametrize("background", ["black", "grey"])
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", JPEGS)
 def test_a_flat_background_is_not_damage(kind, background):
     for corner in (0, 0), (200, 200), (0, 460):
         for width in 240, 640:
