@@ -15,7 +15,7 @@ from leafedge.data.splitting.partition import group_photos, partition
 from leafedge.formats.manifest import LeftOut, Manifest, Photo, Split
 from leafedge.formats.model import TASKS
 from leafedge.formats.taxonomy.healthy import healthy_class_warning
-from leafedge.formats.taxonomy.labels import HEALTHY, disease_of
+from leafedge.formats.taxonomy.labels import HEALTHY, UNNAMED_CROP, crop_of, disease_of
 
 log = logging.getLogger(__name__)
 _DEFAULTS = DataOptions()
@@ -76,6 +76,7 @@ def split_datasets(
     """The manifest of whole photos. For `patches`, they still have to be cut."""
     if options.fold and options.scheme != "80/20":
         raise InputError("--fold needs --scheme 80/20, because the default scheme has no folds")
+    _refuse_unnamed_crops(datasets, options)
     task = _select_task(datasets, options)
     log.info("looking for copies and splitting the photos")
     photos, left_out = (
@@ -94,6 +95,20 @@ def split_datasets(
     if not options.model_labels and not TASKS[task].finds_boxes:
         _warn_of_no_healthy_class(manifest)
     return manifest
+
+
+def _refuse_unnamed_crops(datasets: list[Dataset], options: DataOptions) -> None:
+    """The placeholder crop would merge the rust of two different crops into one class."""
+    unnamed = [each for each in datasets if UNNAMED_CROP in map(crop_of, each.mapping.values())]
+    # The regions of one manifest were merged when it was written.
+    if len({each.origin for each in unnamed}) > 1 and not (options.crop or options.model_labels):
+        first, last = unnamed[0].name, unnamed[-1].name
+        raise InputError(
+            f"the labels of {first} and {last} name no crop, so their classes would be merged. If "
+            "they show one crop, name it with --crop, or with `crop:` in a study. Otherwise give "
+            "each its own: write a manifest of each with `leafedge data split DATA --crop NAME`, "
+            f"or in a study write `crop: {{{first}: NAME, {last}: NAME}}`."
+        )
 
 
 def with_patches_cut(manifest: Manifest) -> Manifest:

@@ -2,7 +2,7 @@
 
 import logging
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,14 +19,18 @@ from leafedge.formats.manifest import MANIFEST, MANIFEST_FILE, Manifest, Photo
 log = logging.getLogger(__name__)
 
 
-def read_datasets(specs: Sequence[str], options: DataOptions) -> list[Dataset]:
-    """One dataset for each region."""
+def read_datasets(
+    specs: Sequence[str], options: DataOptions, crops: Mapping[str, str] | None = None
+) -> list[Dataset]:
+    """One dataset for each region. `crops` gives named ones their own --crop."""
     if isinstance(specs, str) or not specs:
         raise InputError("give a list of one or more datasets, each a path or name=path")
     renames = Renames(options)
     datasets: dict[str, Dataset] = {}
     for spec in specs:
-        for dataset in _read(*parse_spec(str(spec)), options, renames):
+        name, path = parse_spec(str(spec))
+        own = replace(options, crop=(crops or {}).get(name or "", options.crop))
+        for dataset in _read(name, path, own, renames):
             first = datasets.setdefault(dataset.name, dataset)
             if first is not dataset:
                 raise InputError(

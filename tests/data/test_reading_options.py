@@ -2,13 +2,14 @@
 
 import pytest
 from click.testing import CliRunner
-from data.builders import labels, photos, write
+from data.builders import classes, labels, photos, write
 
 from leafedge._support.errors import InputError
 from leafedge.api.arguments import data_options
 from leafedge.cli.main import main
 from leafedge.measuring.studies.file import read_study
 from leafedge.measuring.studies.photos import read_study_datasets
+from leafedge.measuring.studies.run import describe_jobs
 
 OPTIONS = {
     "format": "csv",
@@ -41,6 +42,20 @@ def test_a_study(survey):
     keys = "".join(f"{name}: {value}\n" for name, value in OPTIONS.items())
     study = read_study(write(survey.parent / "s.yaml", f"datasets: survey\n{keys}"))
     assert list(map(labels, read_study_datasets(study))) == [{"a.jpg": "玉米/锈病"}]
+
+
+def test_each_dataset_of_a_study_may_name_its_crop(tmp_path):
+    def study(crop):
+        return read_study(write(tmp_path / "s.yaml", f"datasets: [a, b]\ncrop: {crop}"))
+
+    classes(tmp_path / "a", {"roya": 1})
+    classes(tmp_path / "b", {"roya": 1}, start=1)
+    datasets = read_study_datasets(study("{a: coffee, b: teff}"))
+    assert [each.samples[0].label for each in datasets] == ["coffee/roya", "teff/roya"]
+    with pytest.raises(InputError, match=r"`crop: \{a: NAME, b: NAME\}`"):
+        describe_jobs(study(""), tmp_path / "out")
+    with pytest.raises(InputError, match="crop has no dataset `c`"):
+        study("{c: teff}")
 
 
 @pytest.mark.parametrize(

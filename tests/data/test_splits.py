@@ -183,6 +183,30 @@ def test_group_by_needs_visits(farm):
         load(farm, group_by="day")
 
 
+def test_group_by_applies_to_every_dataset_and_photo(tmp_path):
+    for name, days in (("north", 3), ("south", 2)):
+        for day in range(1, days + 1):
+            save(tmp_path / name / f"bean_rust/{day}x.jpg", taken=f"2024:05:0{day} 08:00:00")
+    by_day = DataOptions(group_by="day")
+    with pytest.raises(InputError, match=r"--group-by day needs .* 3 days.*south has 2"):
+        load_manifest([str(tmp_path / "north"), str(tmp_path / "south")], by_day)
+    save(tmp_path / "north/bean_rust/undated.jpg")
+    with pytest.raises(InputError, match=r"such as bean_rust/undated\.jpg"):
+        load_manifest([str(tmp_path / "north")], by_day)
+
+
+def test_datasets_without_a_crop_are_merged_only_on_request(tmp_path):
+    farms = [
+        str(classes(tmp_path / name, {"roya": 2, "healthy": 2}, start))
+        for name, start in (("north", 0), ("south", 10))
+    ]
+    with pytest.raises(InputError, match=r"north and south name no crop.*--crop"):
+        load_manifest(farms)
+    load_manifest(farms, DataOptions(crop="plant")).save(tmp_path / "both.json")
+    stored = load_manifest([str(tmp_path / "both.json")])
+    assert {photo.label for photo in stored.photos} == {"plant/roya", "plant/healthy"}
+
+
 def test_small_classes_and_single_regions_are_named(tmp_path, caplog):
     manifest = load(classes(tmp_path, {"bean_rust": 3, "healthy": 1}))
     assert sizes(manifest) == {"train": 2, "val": 1, "test": 1}

@@ -21,17 +21,14 @@ def partition(
 
     Photos that are in `earlier` keep their split from there.
     """
-    visits_found = [_hold_out_visits(each, options.group_by) for each in datasets]
-    if options.group_by and not any(visits_found):
-        raise InputError(
-            f"--group-by {options.group_by} needs photos from at least 3 {options.group_by}s, "
-            "and no dataset has that. Leave it out, or add a group column."
-        )
+    if options.group_by and all(each.stored_task for each in datasets):
+        raise InputError("--group-by cannot change the splits of a manifest. Give its photos.")
     pool = _Pool(datasets, earlier)
-    for dataset, has_visits in zip(datasets, visits_found, strict=True):
-        pool.split_region(
-            dataset, replace(options, group_by=options.group_by if has_visits else None)
-        )
+    for dataset in datasets:
+        by = None if dataset.stored_task else options.group_by
+        if by:
+            _hold_out_visits(dataset, by)
+        pool.split_region(dataset, replace(options, group_by=by))
     return pool.photos(pool.without_leaks(pool.samples)), pool.left_out
 
 
@@ -179,25 +176,25 @@ class _Pool:
             samples[at].split = "val" if fold == options.fold else "train"
 
 
-def _hold_out_visits(dataset: Dataset, by: str | None) -> bool:
-    """Whether the dataset has visits to hold out. If so, they replace its official splits."""
-    if by is None or dataset.stored_task:
-        return False
+def _hold_out_visits(dataset: Dataset, by: str) -> None:
+    """Visits replace the official splits."""
     visits = groups.visits(dataset.samples, by)
     if len(visits) < 3:
-        log.warning("%s: fewer than 3 %ss found, so --group-by is not applied", dataset.name, by)
-        return False
-    if undated := len(dataset.samples) - sum(map(len, visits)):
-        log.warning(
-            "%s: %d photos have no date, so --group-by day does not apply to them",
-            dataset.name,
-            undated,
+        raise InputError(
+            f"--group-by {by} needs photos from at least 3 {by}s, one for each split, and "
+            f"{dataset.origin} has {len(visits)}. Leave the option out, or split that dataset by "
+            "itself with `leafedge data split` and give its manifest."
+        )
+    if undated := set(range(len(dataset.samples))).difference(*visits):
+        raise InputError(
+            f"--group-by day needs each photo's date, and {len(undated)} in {dataset.origin} have "
+            f"none, such as {dataset.samples[min(undated)].name}. Move them to a folder that is "
+            "named after their date, as in 2025-03-14, or use --group-by folder."
         )
     if any(sample.split for sample in dataset.samples):
         log.warning("%s: --group-by %s replaces the official splits", dataset.name, by)
     for sample in dataset.samples:
         sample.split = None
-    return True
 
 
 def open_official_splits(samples: list[Sample], options: DataOptions) -> dict[Split, float]:

@@ -35,7 +35,7 @@ class Study:
     scheme: str | None = None
     folds: Annotated[int, msgspec.Meta(ge=1, le=FOLDS)] = 1
     seed: Annotated[int, msgspec.Meta(ge=0)] = 42
-    crop: str | None = None
+    crop: str | dict[str, str] | None = None
     labels: str | None = None
     healthy: tuple[str, ...] = ()
     group_by: str | None = None
@@ -58,12 +58,17 @@ class Study:
     crop_column: str | None = None
     encoding: str | None = None
 
+    @property
+    def crops(self) -> dict[str, str]:
+        """Of the datasets that name their own."""
+        return self.crop if isinstance(self.crop, dict) else {}
+
     def data_options(self, fold: int = 0) -> DataOptions:
         has_folds = self.folds > 1 or self.paper == "multi-crop"
         return DataOptions(
             task=self.task,
             seed=self.seed,
-            crop=self.crop,
+            crop=self.crop if isinstance(self.crop, str) else None,
             labels=Path(self.labels) if self.labels else None,
             healthy=self.healthy,
             group_by=self.group_by,
@@ -168,6 +173,7 @@ def _check(study: Study) -> None:
     if study.data_options().scheme != "80/20" and study.folds > 1:
         raise InputError("folds needs `scheme: 80/20`, because the other scheme has no folds")
     study.training_sets()
+    _check_choices("crop", study.crops, study.datasets, "dataset")
     _check_choices("targets", study.targets, target_names())
     _check_choices("precisions", study.precisions, ("auto", *PRECISIONS))
     _check_choices("tables", study.tables, TABLES)

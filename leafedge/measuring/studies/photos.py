@@ -34,7 +34,7 @@ def dataset_specs(study: Study) -> list[str]:
 
 def read_study_datasets(study: Study) -> list[Dataset]:
     options = study.data_options()
-    datasets = read_datasets(dataset_specs(study), options)
+    datasets = read_datasets(dataset_specs(study), options, study.crops)
     if not study.classes:
         return datasets
     present = {label for dataset in datasets for label in dataset.mapping.values() if "/" in label}
