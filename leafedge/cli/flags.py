@@ -100,8 +100,8 @@ _files = combined(
     click.option(
         "--encoding",
         metavar="NAME",
-        help="The encoding of text files and of names in zips, if it is not Unicode: gbk or "
-        "cp1251, for example.",
+        help="The encoding of text files and of names in zips, such as cp1252, cp1251 or gbk. "
+        "Default: UTF-8.",
     ),
 )
 label_flags = combined(_crop, _healthy, _labels, _files)  # where the task is the model's own

@@ -37,7 +37,7 @@ class DataOptions:
     image_column: str | None = None
     label_column: str | None = None
     crop_column: str | None = None
-    encoding: str | None = None  # of text, and of names in a zip, that is not Unicode
+    encoding: str | None = None  # of text and of names in a zip. None means UTF-8.
 
     @property
     def columns(self) -> dict[str, str]:

@@ -10,7 +10,6 @@ from leafedge._support.errors import InputError
 from leafedge.data import drawn
 from leafedge.data.dataset import Dataset, Note, Sample
 from leafedge.data.duplicates.scan import scan_photos
-from leafedge.data.files.class_names import name_numbered_labels
 from leafedge.data.files.tree import Tree
 from leafedge.data.labelling import (
     Labelling,
@@ -25,10 +24,12 @@ from leafedge.data.readers.folders import meaningful_parts
 from leafedge.data.readers.placing import place_boxes, settle_corners
 from leafedge.data.readers.record import Record
 from leafedge.data.readers.tables import FORMATS as TABLE_FORMATS
+from leafedge.data.readers.tables.numbered_labels import name_numbered_labels
 from leafedge.formats.taxonomy.catalogue import DROP, DROP_PHOTO, Entry
 from leafedge.formats.taxonomy.labels import UNNAMED_CROP, crop_of
 
 log = logging.getLogger(__name__)
+_UNDECODED = re.compile("[\udc80-\udcff]")  # how Python keeps such bytes of a file's name
 
 
 def read_dataset(
@@ -42,7 +43,6 @@ def read_dataset(
     )
     if format_name.removesuffix("+review") in TABLE_FORMATS:
         name_numbered_labels(tree, typed)
-    tree.report_encodings()
     raw = RawLabels(_raw_labels(records), typed, tree.label_names)
     labelling = _labelling(raw, names, options, renames)
     records = _in_subset(tree, records, labelling.entry)
@@ -136,7 +136,13 @@ def _annotated(tree: Tree, records: list[Record]) -> list[Record]:
 
 def _raw_labels(records: list[Record]) -> set[str]:
     labels = {box.label for record in records for box in record.boxes or () if box.label.strip()}
-    return labels | {record.label for record in records if record.label}
+    labels |= {record.label for record in records if record.label}
+    if garbled := sorted(filter(_UNDECODED.search, labels)):
+        raise InputError(
+            f"the name of the class {garbled[0]!r} is not UTF-8. Rename its folder, or give the "
+            "zip that it came from with --encoding."
+        )
+    return labels
 
 
 def _in_subset(tree: Tree, records: list[Record], entry: Entry | None) -> list[Record]:

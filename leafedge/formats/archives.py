@@ -1,5 +1,6 @@
 """Unpacks a zip under names that every file system accepts."""
 
+import codecs
 import hashlib
 import os
 import re
@@ -16,7 +17,7 @@ from leafedge._support.errors import InputError
 from leafedge._support.machine import cache_dir
 from leafedge._support.progress import track
 from leafedge.formats.documents import digest
-from leafedge.formats.encodings import Decoded, decode_text
+from leafedge.formats.encodings import decode_text
 
 _FORBIDDEN = re.compile(r'[<>:"|?*\x00-\x1f]|[. ]$')
 _DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
@@ -35,10 +36,10 @@ def unpacked(archive: Path, encoding: str | None = None) -> Path:
     stat = archive.stat()
     identity = [str(archive.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns]
     with _faults_of(archive), zipfile.ZipFile(archive) as opened:
-        _, decoded = _names(opened.infolist(), encoding)
-    decoded.report(f"the names in {archive}", encoding)
-    if not decoded.is_unicode and decoded.encoding != _DOS:
-        identity.append(decoded.encoding)
+        members = opened.infolist()
+    _names(archive, members, encoding)  # the cache may hold it under names that were misread
+    if encoding and any(map(_needs_decoding, members)) and codecs.lookup(encoding).name != _DOS:
+        identity.append(codecs.lookup(encoding).name)
     folder = cache_dir("archives") / digest(*identity)[:16]
     if not folder.exists():
         with tempfile.TemporaryDirectory(dir=folder.parent) as staging:
@@ -58,7 +59,7 @@ def extract(
     destination.mkdir(parents=True, exist_ok=True)
     with _faults_of(archive), zipfile.ZipFile(archive) as opened:
         members = [each for each in opened.infolist() if re.search(wanted, each.filename)]
-        names, _ = _names(members, encoding)
+        names = _names(archive, members, encoding)
         _check(archive, members, names, destination)
         taken: set[str] = set()
         named = zip(members, names, strict=True)
@@ -96,21 +97,22 @@ def safe_name(name: str) -> str:
     return f"{start}~{hashlib.sha256(os.fsencode(stem)).hexdigest()[:8]}{suffix}"
 
 
-def _names(members: list[zipfile.ZipInfo], encoding: str | None) -> tuple[list[str], Decoded]:
-    """The members' paths, and how they were decoded. macOS writes UTF-8 without saying so.
+def _names(archive: Path, members: list[zipfile.ZipInfo], encoding: str | None) -> list[str]:
+    """Decoded as one text, since a short name in another encoding may pass for UTF-8."""
+    # Line feeds are escaped as safe_name would, so that each name is one line.
+    stored = [
+        each.orig_filename.partition("\0")[0].replace("\n", "%0A").encode(_DOS)
+        for each in filter(_needs_decoding, members)
+    ]
+    text = decode_text(b"\n".join(stored), f"the list of files in {archive}", encoding)
+    decoded = iter(text.split("\n"))
+    names = [next(decoded) if _needs_decoding(each) else each.filename for each in members]
+    return [name.replace("\\", "/") for name in names]
 
-    They are decoded together, since one short name in another encoding may pass for UTF-8.
-    """
-    unmarked = {
-        at: member.orig_filename.partition("\0")[0].encode(_DOS)
-        for at, member in enumerate(members)
-        if not member.flag_bits & _IS_UTF8 and not member.filename.isascii()
-    }
-    # The first separator keeps a name from passing for a byte-order mark.
-    decoded = decode_text(b"".join(b"\0" + name for name in unmarked.values()), encoding or _DOS)
-    names = dict(zip(unmarked, decoded.text.split("\0")[1:], strict=False))
-    paths = [names.get(at, each.filename).replace("\\", "/") for at, each in enumerate(members)]
-    return paths, decoded
+
+def _needs_decoding(member: zipfile.ZipInfo) -> bool:
+    """Windows writes names in its own code page, and macOS in UTF-8 without saying so."""
+    return not member.flag_bits & _IS_UTF8 and not member.filename.isascii()
 
 
 def _check(

@@ -1,54 +1,38 @@
-"""Bytes to text: Unicode, or else one named encoding.
-
-Nothing is detected, since detectors take short Western European tables for Cyrillic or Chinese.
-"""
+"""Bytes to text. Nothing is guessed, since a wrong guess garbles labels without an error."""
 
 import codecs
-import logging
-import re
-from dataclasses import dataclass
 
 from leafedge._support.errors import InputError
 
-log = logging.getLogger(__name__)
-_EXAMPLES = "such as gbk for Chinese, cp1251 for Russian or cp932 for Japanese"
-_EMPTY = (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+UTF_8 = "utf-8"
+_EXAMPLES = "such as cp1252 for Western European, cp1251 for Russian or gbk for Chinese"
 
 
-@dataclass(frozen=True)
-class Decoded:
-    text: str
-    encoding: str = "utf-8"
+def marked_encoding(data: bytes) -> str | None:
+    """The encoding that a byte-order mark states, as Excel and Notepad write one."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    return "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else None
 
-    @property
-    def is_unicode(self) -> bool:
-        return self.encoding.startswith("utf")
 
-    def report(self, origin: object, given: str | None) -> None:
-        """Warns of an encoding that the user did not name, with a word as it was read."""
-        if self.is_unicode or (given and codecs.lookup(given).name == self.encoding):
-            return
-        if given:
-            raise InputError(
-                f"{origin}: the text is neither Unicode nor {given}. "
-                f"Try another --encoding, {_EXAMPLES}."
-            )
-        word = re.search(r"\w{0,12}[^\x00-\x7f][^\x00-/;<>]{0,12}", self.text)
-        log.warning(
-            f"{origin}: the text is not Unicode, so {self.encoding} is assumed, which gives "
-            f"{word and word[0]!r}. If that is garbled, name the encoding with --encoding, "
-            f"{_EXAMPLES}."
+def decode_text(data: bytes, origin: object, encoding: str | None = UTF_8) -> str:
+    """`encoding` is the user's --encoding. Leave it out where that option does not apply."""
+    name = marked_encoding(data) or encoding or UTF_8
+    if _would_garble(data, name):
+        raise InputError(
+            f"{origin} is UTF-8, which --encoding {name} would garble. Convert the other files to "
+            "UTF-8 too, and leave the option out."
         )
-
-
-def decode_text(data: bytes, encoding: str) -> Decoded:
-    """What fits neither is read as Latin-1, in which different bytes stay different."""
-    if data in _EMPTY:
-        return Decoded("")
-    from bs4.dammit import UnicodeDammit
-
-    found = UnicodeDammit(data, user_encodings=["utf-8", encoding, "latin-1"])
-    return Decoded(found.unicode_markup or "", codecs.lookup(str(found.original_encoding)).name)
+    try:
+        return data.decode(name)
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n")
+        shown = error.object.split(b"\n")[line].decode(name, "replace").strip()
+        fix = "" if encoding == UTF_8 else f", or name its encoding with --encoding, {_EXAMPLES}"
+        raise InputError(
+            f"{origin}, line {line + 1} is not {name.upper()} text: {shown[:100]!r}. "
+            f"Convert it to UTF-8{fix}."
+        ) from error
 
 
 def check_encoding(name: str) -> None:
@@ -56,3 +40,10 @@ def check_encoding(name: str) -> None:
         b"a,".decode(name, "ignore")
     except (LookupError, TypeError, ValueError) as error:
         raise InputError(f"--encoding {name} is not known. Use an encoding {_EXAMPLES}.") from error
+
+
+def _would_garble(data: bytes, encoding: str) -> bool:
+    """A code page decodes UTF-8 without an error, and one option covers all files."""
+    if codecs.lookup(encoding).name.startswith("utf") or data.isascii():
+        return False
+    return "\ufffd" not in data.decode(errors="replace")

@@ -6,10 +6,9 @@ import unicodedata
 from pathlib import Path
 
 from leafedge._support.errors import InputError
-from leafedge.formats.encodings import decode_text
+from leafedge.formats.encodings import UTF_8, decode_text
 
 LARGEST_ANNOTATION = 256 * 2**20
-WESTERN = "cp1252"  # what Excel and Notepad write in Western Europe and the Americas
 # `none` is not here, since as a disease it often means healthy. `Na` is sodium.
 _MISSING = re.compile(
     r"-*|[\u2013\u2014.]|\?+|NA|na|(?i:#?n[/.]a\.?|<na>|-?nan|nat|null|\\n|\(blank\)"
@@ -34,10 +33,8 @@ def read_bytes(path: Path) -> bytes:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
 
 
-def read_text(path: Path, encoding: str | None = None) -> str:
-    decoded = decode_text(read_bytes(path), encoding or WESTERN)
-    decoded.report(path, encoding)
-    return decoded.text
+def read_text(path: Path, encoding: str | None = UTF_8) -> str:
+    return decode_text(read_bytes(path), path, encoding)
 
 
 def is_missing(value: str) -> bool:

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-from collections import defaultdict
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ParseError
@@ -15,9 +14,8 @@ from leafedge.data.dataset import Note
 from leafedge.data.files.masks import find_masks
 from leafedge.data.files.photo_index import PhotoIndex
 from leafedge.data.files.splits import SplitLists, split_of_path
-from leafedge.data.files.text import WESTERN, read_bytes
+from leafedge.data.files.text import read_text
 from leafedge.data.options import DataOptions
-from leafedge.formats.encodings import Decoded, decode_text
 from leafedge.formats.manifest import MANIFEST, MANIFEST_FILE
 from leafedge.formats.review_labels import LABELS_FILE
 from leafedge.formats.scouting import UNSURE_FOLDER, is_log
@@ -44,18 +42,14 @@ class Tree:
         self.names, self.skipped = _walk(root)
         self.box_faults: list[Note] = []
         self.used: set[str] = set()  # annotation files that were understood
+        self.refusals: dict[str, InputError] = {}  # raised only if the file may label photos
         self.missed: dict[str, str] = {}  # annotation file -> what is wrong with one of its photos
-        self.unreadable: dict[str, InputError] = {}  # which matters only if they label photos
-        self.columns: dict[str, list[str]] = {}  # the header of each table
+        self.listed: dict[str, set[str]] = {}  # table that is not used -> the photos it may label
         self.columns_used: set[str] = set()  # the options that named a column which was found
-        self.named_in_tables: dict[str, set[str]] = {}  # the photos of each that is not understood
-        self.tables_without_labels: set[str] = set()
         self.label_names: dict[str, str] = {}  # of labels that are numbers
         self.split_lists = SplitLists()
         self.embedded: dict[str, Path] = {}  # photos from inside a table, and their copies
         self._documents: dict[str, Any] = {}
-        self._not_unicode: dict[str, Decoded] = {}
-        self._reported: set[str] = set()
         images = []
         for name in self.names:
             if _NOT_READ.search(name):
@@ -82,21 +76,7 @@ class Tree:
         return [n for n in names if n == self.chosen or not n.lower().endswith(ANNOTATIONS)]
 
     def text(self, name: str) -> str:
-        decoded = decode_text(read_bytes(self.root / name), self.options.encoding or WESTERN)
-        if not decoded.is_unicode:
-            self._not_unicode[name] = decoded
-        return decoded.text
-
-    def report_encodings(self) -> None:
-        """Of the files that matter, and once for all, since each photo may have its own."""
-        files = defaultdict(list)
-        for name in sorted({*self.used, *self.missed, *self.named_in_tables}):
-            if name in self._not_unicode and name not in self._reported:
-                files[self._not_unicode[name].encoding].append(name)
-                self._reported.add(name)
-        for first, *others in files.values():
-            origin = f"{self.root / first}" + (f" and {len(others)} more" if others else "")
-            self._not_unicode[first].report(origin, self.options.encoding)
+        return read_text(self.root / name, self.options.encoding)
 
     def json(self, name: str) -> Any:
         """Parsed once, however many readers look at it. A broken file is listed, and is None."""
@@ -105,7 +85,7 @@ class Tree:
             try:
                 self._documents[name] = json.loads(self.text(name))
             except (ValueError, RecursionError) as error:
-                self.broken(name, f"not valid JSON: {error}")
+                self._broken(name, f"not valid JSON: {error}")
             if isinstance(self._documents[name], dict):
                 self._documents[name].pop("imageData", None)  # LabelMe embeds the whole photo
         return self._documents[name]
@@ -120,18 +100,18 @@ class Tree:
                 "files. Remove its <!DOCTYPE> section."
             ) from error
         except ParseError as error:
-            self.broken(name, f"not valid XML: {error}")
+            self._broken(name, f"not valid XML: {error}")
             return None
         for element in root.iter():
             element.tag = element.tag.rpartition("}")[2]
         return root
 
+    def _broken(self, name: str, fault: str) -> None:
+        self.skip(name, fault)
+        self.refusals[name] = InputError(f"{self.root / name} is {fault}. Export it again.")
+
     def skip(self, name: str, reason: str) -> None:
         self.skipped.append(Note(name, reason))
-
-    def broken(self, name: str, fault: str) -> None:
-        self.skip(name, fault)
-        self.unreadable[name] = InputError(f"{self.root / name} is {fault}. Export it again.")
 
     def bad_box(self, name: str, reason: str) -> None:
         self.box_faults.append(Note(name, reason))

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -36,7 +35,6 @@ def read_records(tree: Tree) -> tuple[str, list[Record]]:
     """The format's name, and a record for every image."""
     in_folders = folders.read(tree)
     format, annotated = _read_annotations(tree, in_folders)
-    tree.report_encodings()
     in_folders += map(Record, tree.embedded)
     has_labels = any(record.label for record in annotated.values())
     if not annotated:
@@ -49,7 +47,7 @@ def read_records(tree: Tree) -> tuple[str, list[Record]]:
     _forget_folds(tree, records)
     format, records = reviewed.apply(tree, format, records)
     add_leaf_groups(tree, records)
-    check_unread_files(tree, records, annotated.keys(), partial(_understood_files, tree))
+    check_unread_files(tree, records, bool(annotated))
     if tree.options.format not in (None, "folders") and not annotated:
         raise InputError(
             f"{tree.root} holds no {tree.options.format} annotations of its photos. Give another "
@@ -75,15 +73,6 @@ def _read_annotations(tree: Tree, in_folders: list[Record]) -> tuple[str, Record
             return name, {record.name: record for record in records}
         tree.used.clear()
     return "folders", {}
-
-
-def _understood_files(tree: Tree) -> set[str]:
-    """Those that some --data-format would read."""
-    trial = Tree(tree.root, tree.options, tree.chosen)
-    for read in _READERS.values():
-        with suppress(InputError):
-            read(trial)
-    return trial.used
 
 
 def _tags_are_labels(records: list[Record], in_folders: list[Record]) -> bool:

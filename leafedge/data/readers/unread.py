@@ -1,20 +1,20 @@
 """Stops at an annotation file that no reader understood, so that folders never stand in for it."""
 
+import json
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
-from functools import cache
-from typing import Any
+from collections.abc import Iterator
 
 from leafedge._support.errors import InputError
 from leafedge.data.files.splits import split_of_annotation
-from leafedge.data.files.tables import parsed_cell
 from leafedge.data.files.tree import Tree
 from leafedge.data.readers.folders import has_classes
 from leafedge.data.readers.record import Record
+from leafedge.formats.encodings import UTF_8, marked_encoding
 from leafedge.formats.taxonomy.catalogue import is_known_extra_file
 
+OTHERWISE = "or, if the folders' names are the classes, give --data-format folders"
 _TEXT = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xml", ".yaml", ".yml", ".txt")
 _SHEETS = (".xlsx", ".parquet", ".xls", ".xlsb", ".xlsm", ".ods", ".numbers")
 _OPAQUE = (".mat", ".pkl", ".pickle", ".npy", ".npz", ".h5", ".sqlite", ".db", ".arrow")
@@ -26,192 +26,111 @@ _NO_LABELS = re.compile(
     r"|^[0-9a-f]{32,128}\s.*\.\w+\s"
 )
 _CELL = re.compile(r"""[^,;|\t"'<>=\[\]{}\r\n]+""")
-_NUMBERS = re.compile(r"[\d\s.,eE+-]+")
-_OTHERWISE = "or, if the folders' names are the classes, give --data-format folders"
+_PHOTO_SUFFIX = re.compile(r"(\.jpe?g|\.png)\d*", re.IGNORECASE)  # VIA appends the file's size
+_BOX_ROW = re.compile(r"^\S+([ \t]+[\d.,eE+-]+){4}", re.MULTILINE)
 _MAX_READ_BYTES = 8 * 2**20
 
 
-def check_unread_files(
-    tree: Tree,
-    records: list[Record],
-    annotated: Collection[str],
-    understood: Callable[[], set[str]],
-) -> None:
-    """A file stops the command if most of the photos that it names have no label from another.
-
-    `understood` gives the files of a second format, which are only listed.
-    """
-    format, understood = tree.options.format, cache(understood)
-    if format == "folders":
-        return
-    _check_damaged_tables(tree)
+def check_unread_files(tree: Tree, records: list[Record], is_annotated: bool) -> None:
+    """A file stops the command if most of the photos that it names have no label from another."""
     is_reviewed = any(record.is_reviewed for record in records)
     open_photos = {
         each.name
         for each in records
         if not (each.is_typed or each.is_reviewed or each.boxes or (is_reviewed and not each.label))
     }
-    if not open_photos and tree.images:
+    is_chosen = tree.options.format == "folders" or (tree.options.format and is_annotated)
+    if is_chosen or (tree.images and not open_photos):
         return
-    if not annotated:
-        _check_missed(tree)
-    labelled = {each.name for each in records if each.label or each.boxes}
-    for name, photos in _unread(tree, bool(annotated)):
-        if labelled and len(photos) == 1 and not photos & labelled:  # a cover picture or a plot
-            continue
-        if photos and 2 * len(photos & open_photos) <= len(photos):
-            continue
-        if (annotated and format) or ((annotated or format) and name in understood()):
-            tree.skip(
-                name,
-                "not read, because annotations in another format are used. Choose the format with "
-                "--data-format",
-            )
-        else:
-            raise tree.unreadable.get(name) or _not_understood(tree, name, photos)
-
-
-def _check_damaged_tables(tree: Tree) -> None:
-    """Whatever the others say, one may hold further photos, or the groups and splits."""
-    for name, error in tree.unreadable.items():
-        suffix = posixpath.splitext(name)[1].lower()
-        if suffix == ".parquet" and tree.embedded:
-            raise error
-        if suffix in (".csv", ".tsv") and _photos_named(tree, name, _start(tree, name)):
-            raise error
-
-
-def _check_missed(tree: Tree) -> None:
-    if tree.missed:
+    if tree.missed and not is_annotated:
         name, fault = next(iter(tree.missed.items()))
         raise InputError(
             f"{tree.root / name} labels none of the photos: {fault}. Put the photos beside it, "
-            f"{_OTHERWISE}."
+            f"{OTHERWISE}."
         )
+    labelled = {each.name for each in records if each.label or each.boxes}
+    for name, photos in _unread(tree, is_annotated):
+        if tree.options.format and name not in tree.refusals:
+            continue  # the caller says that the chosen format is missing
+        is_cover = labelled and len(photos) == 1 and not photos & labelled
+        if not photos or (2 * len(photos & open_photos) > len(photos) and not is_cover):
+            what = f"mentions photos such as {min(photos)}" if photos else "may hold the labels"
+            raise tree.refusals.get(name) or InputError(
+                f"{tree.root / name} {what}, but no labels were read from it. Choose a format with "
+                "--data-format, name a column with --label-column, export the labels as CSV, COCO, "
+                f"VOC or YOLO with their class names, move the file away, {OTHERWISE}."
+            )
+
+
+def may_hold_labels(tree: Tree, name: str) -> bool:
+    """Of a table that does not open."""
+    text = _start(tree, name)
+    names_photos = _PHOTO_SUFFIX.search(text) or _photos_named(tree, name, text)
+    return bool(names_photos) or (_is_called_like_labels(name) and not has_classes(tree))
 
 
 def _unread(tree: Tree, is_annotated: bool) -> Iterator[tuple[str, set[str]]]:
     """Each with the photos that it names. Files for one photo each count as one."""
-    stems = {posixpath.splitext(name)[0]: name for name in tree.images}
-    read_suffixes = {posixpath.splitext(name)[1].lower() for name in tree.used}
+    read_suffixes = {posixpath.splitext(name)[1] for name in tree.used if is_annotated}
     in_classes = has_classes(tree)
+    lacks_labels = not in_classes and not is_annotated
     sidecars: dict[str, dict[str, str]] = defaultdict(dict)
     for name in tree.ending(*_TEXT, *_SHEETS, *_OPAQUE):
-        stem, suffix = posixpath.splitext(name.lower())
-        if (
-            name in tree.used
-            or _PROSE.search(name.lower())
-            or is_known_extra_file(str(tree.root / name))
-        ):
+        is_extra = _PROSE.search(name.lower()) or is_known_extra_file(str(tree.root / name))
+        if name in tree.used or is_extra:
             continue
-        if suffix in _TEXT and (photo := _photo_of(tree, name, stems)):
-            # A reader of that kind of file has listed those that are broken.
-            if not (is_annotated and suffix in read_suffixes):
-                sidecars[suffix][name] = photo
-            continue
-        text = _start(tree, name) if suffix in _TEXT else ""
-        is_list = name in tree.tables_without_labels and not tree.named_in_tables.get(name)
-        if is_list or _NO_LABELS.search(text[:2000]):
-            continue
-        if photos := _photos_named(tree, name, text):
+        stem, suffix = posixpath.splitext(name)
+        text = _start(tree, name)
+        is_opaque = name in tree.refusals or not text.strip()
+        is_sidecar = tree.index.is_named_by(stem) or posixpath.basename(stem).isdigit()
+        if text and is_sidecar and (beside := tree.index.best_for(stem, name)):
+            if suffix not in read_suffixes:  # or else its reader has listed it as broken
+                is_caption = suffix == ".txt" and not _BOX_ROW.search(text)
+                sidecars["captions" if is_caption else suffix][name] = beside[0]
+        elif name in tree.listed:
             # A competition's test table has no labels, whatever else it holds.
-            if not (is_annotated and split_of_annotation(name) == "test" and name in tree.columns):
-                yield name, photos
-        elif _is_opaque(tree, name, text):
-            could_be = suffix in _SHEETS or _OF_LABELS.search(stem) or split_of_annotation(name)
-            if could_be and not in_classes and not is_annotated:
-                yield name, set()
-            elif name in tree.unreadable:
-                tree.skip(name, str(tree.unreadable[name]))
-    for suffix, files in sidecars.items():
-        if suffix != ".txt" or _are_annotations(tree, files, in_classes):
-            yield next(iter(files)), set(files.values())
+            if tree.listed[name] and not (is_annotated and split_of_annotation(name) == "test"):
+                yield name, tree.listed[name]
+        elif photos := _photos_named(tree, name, text):
+            yield name, photos
+        elif lacks_labels and is_opaque and _is_called_like_labels(name):
+            yield name, set()
+    if in_classes or 2 * len(sidecars["captions"]) <= len(tree.images):
+        sidecars.pop("captions", None)
+    for files in sidecars.values():
+        yield next(iter(files)), set(files.values())
 
 
-def _photo_of(tree: Tree, name: str, stems: dict[str, str]) -> str | None:
-    """The photo that a file is named after, as `leaf.txt` or `ann/leaf.jpg.json` is."""
-    stem = posixpath.splitext(name)[0]
-    if stem in stems:
-        return stems[stem]
-    is_numbered = posixpath.basename(stem).isdigit() and tree.index.called(stem)
-    return tree.index.called(stem)[0] if is_numbered or tree.index.is_named_by(stem) else None
-
-
-def _are_annotations(tree: Tree, files: dict[str, str], in_classes: bool) -> bool:
-    """Text beside a photo may be a caption or a note."""
-    rows = (row.split() for name in files for row in _start(tree, name).splitlines())
-    if any(len(row) >= 5 and _NUMBERS.fullmatch("".join(row[1:5])) for row in rows):
-        return True
-    return not in_classes and 2 * len(files) > len(tree.images)
-
-
-def _is_opaque(tree: Tree, name: str, text: str) -> bool:
-    """Whether nothing tells what it holds: it is empty, damaged or of a format that is not read."""
-    return name in tree.unreadable or (not text.strip() and not tree.columns.get(name))
+def _is_called_like_labels(name: str) -> bool:
+    name = name.lower()
+    return bool(name.endswith(_SHEETS) or _OF_LABELS.search(name) or split_of_annotation(name))
 
 
 def _photos_named(tree: Tree, name: str, text: str) -> set[str]:
-    if name in tree.named_in_tables:
-        return tree.named_in_tables[name]
-    if name.lower().endswith(".txt"):
-        return _photos_in_lines(tree, text.splitlines())
-    document = parsed_cell(text.lstrip("\ufeff \r\n"))
-    cells = _CELL.findall(text) if document is None else _strings(document)
-    pieces = {piece for cell in cells for piece in (cell.strip(), *cell.split(": "))}
-    # VIA writes a photo's size straight after its name.
-    named = (re.sub(r"(?i)(?<=\.jpg|\.png)\d+$", "", piece.strip(" -:")) for piece in pieces)
-    return tree.index.named_among(named)
-
-
-def _photos_in_lines(tree: Tree, lines: list[str]) -> set[str]:
-    """Of a list that has a photo and something else on most lines, as prose does not."""
-    lines = [line.strip() for line in lines if line.strip()]
-    photos = []
-    for line in lines:
-        first, last = re.split(r"\s*[,;:|\t]\s*|\s+", line), line.rsplit(maxsplit=1)
-        pieces = [first[0], first[-1], last[0], *_CELL.findall(line)[:1]]
-        found = [each for each in pieces if each != line and tree.index.is_named_by(each)]
-        if found and not tree.index.is_named_by(line):
-            photos.append(tree.index.called(found[0])[0])
-    return set(photos) if 2 * len(photos) > len(lines) else set()
-
-
-def _strings(document: Any) -> Iterator[str]:
-    pending = [document]
-    while pending:
-        value = pending.pop()
-        if isinstance(value, dict):
-            pending += [*value, *value.values()]
-        elif isinstance(value, list):
-            pending += value
-        elif isinstance(value, str | int):
-            yield str(value)
+    """Not those of a plain list of photos, or the few that prose mentions."""
+    if _NO_LABELS.search(text[:2000]):
+        return set()
+    if name.lower().endswith(".json") and (document := tree.json(name)):
+        text = json.dumps(document, ensure_ascii=False)  # with its escapes undone
+    lines = list(filter(None, map(str.strip, _PHOTO_SUFFIX.sub(r"\1", text).splitlines())))
+    cells = {
+        cell.strip(" -:")
+        for line in lines
+        if len(line.split()) > 1 or not _CELL.fullmatch(line)
+        for cell in _CELL.findall(line)
+    }
+    pieces = {each for cell in cells for each in (cell, *cell.split(": "))}
+    if name.lower().endswith((".txt", ".csv")):  # spaces may separate its columns
+        pieces |= {each for cell in cells for each in (*cell.split(), cell.rpartition(" ")[0])}
+    photos = tree.index.named_among(pieces)
+    is_prose = name.lower().endswith(".txt") and 2 * len(photos) <= len(lines)
+    return set() if is_prose else photos
 
 
 def _start(tree: Tree, name: str) -> str:
-    """Only searched for file names, so its encoding hardly matters."""
-    try:
-        with (tree.root / name).open("rb") as file:
-            return file.read(_MAX_READ_BYTES).replace(b"\0", b"").decode(errors="ignore")
-    except OSError:
+    """Only searched for file names, so bytes that are not text do no harm."""
+    if not name.lower().endswith(_TEXT) or not (tree.root / name).is_file():
         return ""
-
-
-def _not_understood(tree: Tree, name: str, photos: set[str]) -> InputError:
-    if name in tree.columns and photos:
-        if not (header := tree.columns[name]):
-            return InputError(
-                f"{tree.root / name} has no header row. Add one, such as `filename,label`, "
-                f"{_OTHERWISE}."
-            )
-        listed = ", ".join(map(repr, filter(None, header[:40])))
-        return InputError(
-            f"{tree.root / name} names photos, but leafedge does not recognise its label column. "
-            f"Its columns are: {listed}. Name the right ones with --label-column and "
-            f"--image-column, {_OTHERWISE}."
-        )
-    what = f"mentions photos such as {min(photos)}" if photos else "may hold the labels"
-    return InputError(
-        f"{tree.root / name} {what}, but leafedge finds no labels in it that it can read. Export "
-        f"them as CSV, COCO, VOC or YOLO with its class names, move the file away, {_OTHERWISE}."
-    )
+    with (tree.root / name).open("rb") as file:
+        data = file.read(_MAX_READ_BYTES)
+    return data.decode(marked_encoding(data) or tree.options.encoding or UTF_8, "replace")

@@ -57,16 +57,13 @@ def _read_devices(file: Path) -> Iterator[Device]:
     data = start_of(file, _LARGEST_FILE + 1)
     if len(data) > _LARGEST_FILE:
         raise InputError(f"{file} is larger than 1 MB, the limit for a list of devices")
-    decoded = decode_text(data, "cp1252")
-    for number, line in enumerate(decoded.text.splitlines(), 1):
+    for number, line in enumerate(decode_text(data, file).splitlines(), 1):
         # Pasted text can hold invisible marks, and a file from DOS ends in Ctrl-Z.
         line = "".join(each for each in line if unicodedata.category(each) != "Cf").rstrip("\x1a")
         if _NO_ADDRESS.fullmatch(line):
             continue
         found = _LINE.fullmatch(line)
         text = found[found.lastgroup or 0] if found else ""
-        if not (text.isascii() or decoded.is_unicode):
-            raise InputError(f"line {number} of {file} is not Unicode. Save the file as UTF-8.")
         # A bare word may be a heading, so it is never taken for a host.
         if "://" not in text and "@" in text:
             text = f"ssh://{text}"

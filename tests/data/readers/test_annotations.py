@@ -168,7 +168,6 @@ CLEAN = "filename,class,xmin,ymin,xmax,ymax\nplot/é.jpg,bean rust,1.5,2,30.25,4
     [
         (CLEAN, "utf-8"),
         (CLEAN, "utf-8-sig"),
-        (CLEAN, "cp1252"),
         (CLEAN.replace(",", "\t").replace("\n", "\r\n"), "utf-16"),
         (CLEAN.replace("\n", "\r"), "utf-8"),
         (CLEAN.replace(",", ";").replace("1.5", "1,5").replace("30.25", "30,25"), "utf-8"),

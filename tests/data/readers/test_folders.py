@@ -91,7 +91,7 @@ def test_unknown_labels_are_kept_and_near_names_suggested(tmp_path, caplog):
     assert "resembles" not in caplog.text
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_mapping_file_renames_merges_and_drops(tmp_path, caplog, encoding):
     root = photos(tmp_path / "d", "Roña/a.jpg", "rust 2/a.jpg", "no/a.jpg", "blurry/a.jpg")
     rules = "roña: coffee/rust\r\ncoffee/rust_2: rust\r\nno: healthy\r\nBlurry: drop\r\ntypo: drop"

@@ -1,9 +1,20 @@
 """Two labels merge only by spelling, by a known alias or by the user's map, in any encoding."""
 
+import os
 import zipfile
 
 import pytest
-from data.builders import labels, photos, read, run, save, write
+from data.builders import (
+    labels,
+    photos,
+    read,
+    run,
+    save,
+    write,
+    write_labelme,
+    write_voc,
+    write_yolo,
+)
 
 from leafedge._support.errors import InputError
 
@@ -44,30 +55,52 @@ def test_labels_that_differ_before_a_slash_do_not_merge(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("names", "encoding"), [(CHINESE, "gbk"), (RUSSIAN, "cp1251"), (("黒星病", "赤星病"), "cp932")]
+    ("names", "encoding"),
+    [
+        (CHINESE, "gbk"),
+        (RUSSIAN, "cp1251"),
+        (("黒星病", "赤星病"), "cp932"),
+        (("roña", "œil"), "cp1252"),
+    ],
 )
-def test_text_in_another_encoding(tmp_path, caplog, names, encoding):
-    root = labelled(tmp_path / "d", names, encoding)
-    rules = write(tmp_path / "map.yaml", f"{names[0]}: étiolé")  # Unicode stays Unicode
-    assert diseases(read(root, encoding=encoding, labels=rules)) == ["étiolé", names[1]]
-    assert "--encoding" not in caplog.text
-    assert len(set(diseases(read(root)))) == 2
-    assert caplog.text.count("csv: the text is not Unicode") == 1 and "--encoding" in caplog.text
+def test_text_that_is_not_utf_8_needs_its_encoding(tmp_path, names, encoding):
+    root = labelled(tmp_path / "d", ["rust", *names], encoding)
+    with pytest.raises(InputError, match=r"csv, line 3 is not UTF-8 text: '1\.jpg,.*--encoding"):
+        read(root)
+    rules = write(tmp_path / "map.yaml", f"{names[0]}: étiolé", "utf-8-sig")
+    assert diseases(read(root, encoding=encoding, labels=rules)) == ["rust", "étiolé", names[1]]
 
 
-def test_western_text_needs_no_option(tmp_path, caplog):
-    assert diseases(read(labelled(tmp_path, ["Roña", "œil"], "cp1252"))) == ["roña", "œil"]
-    assert "cp1252 is assumed, which gives 'Roña'" in caplog.text
+@pytest.mark.parametrize("writer", [write_voc, write_labelme, write_yolo])
+def test_one_annotation_in_another_encoding_stops_the_command(tmp_path, writer):
+    root = photos(tmp_path, "a.jpg", "b.jpg")
+    for file, label in (("a.jpg", "rust"), ("b.jpg", "XYZ")):
+        writer(root, file, (64, 48), [(label, (1, 1, 9, 9))])
+    for path in (each for each in root.iterdir() if each.suffix != ".jpg"):
+        write(path, path.read_text().replace("XYZ", "парша"), "cp1251")
+    with pytest.raises(InputError, match="is not UTF-8"):
+        read(root)
+    assert read(root, encoding="cp1251").samples[1].boxes[0].label == "plant/парша"
 
 
-@pytest.mark.parametrize(("encoding", "message"), [("gkb", "not known"), ("gbk", "nor gbk")])
+def test_a_class_folder_whose_name_is_not_utf_8_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"is not UTF-8\. Rename its folder"):
+        read(photos(tmp_path, os.fsdecode("парша/a.jpg".encode("cp1251")), "healthy/b.jpg"))
+
+
+def test_an_encoding_never_garbles_a_utf_8_file(tmp_path):
+    with pytest.raises(InputError, match="is UTF-8, which --encoding cp1251 would garble"):
+        read(labelled(tmp_path, RUSSIAN), encoding="cp1251")
+
+
+@pytest.mark.parametrize(("encoding", "message"), [("gkb", "not known"), ("gbk", "not GBK")])
 def test_a_wrong_encoding(tmp_path, encoding, message):
     refused = run("inspect", labelled(tmp_path, ["café"], "cp1252"), "--encoding", encoding)
     assert refused.exit_code == 2 and message in refused.stderr
 
 
 @pytest.mark.parametrize(("names", "encoding"), [(CHINESE, "gbk"), (("表", "予"), "cp932")])
-def test_names_in_a_zip(tmp_path, caplog, names, encoding):
+def test_names_in_a_zip(tmp_path, names, encoding):
     """In cp932, the second byte of both names is a backslash."""
     archive, stand_ins = tmp_path / "d.zip", {}
     with zipfile.ZipFile(archive, "w") as opened:
@@ -77,7 +110,6 @@ def test_names_in_a_zip(tmp_path, caplog, names, encoding):
             opened.write(save(tmp_path / "a.jpg"), stand_in)
     for stand_in, name in stand_ins.items():  # zipfile itself writes only UTF-8
         archive.write_bytes(archive.read_bytes().replace(stand_in, name))
-    for reads in (1, 2):  # the second is from the cache
-        assert len(set(diseases(read(archive)))) == 2
-        assert caplog.text.count("cp437 is assumed") == reads
     assert set(diseases(read(archive, encoding=encoding))) == set(names)
+    with pytest.raises(InputError, match=r"files in .*d\.zip, line 1 is not UTF-8.*--encoding"):
+        read(archive)

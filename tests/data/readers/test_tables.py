@@ -97,6 +97,7 @@ def test_a_name_map_in_doubt(tmp_path, file, content, message):
     ("headings", "cells"),
     [
         ("xmin,ymin,width,height", "16,12,32,24"),
+        ("x,y,width,height", "16,12,32,24"),
         ("x,y,w,h,width,height", "32,24,64,48,128,96"),
         ("bbox_x,bbox_y,bbox_width,bbox_height", "16,12,32,24"),
         ("x_center,y_center,width,height", ".5,.5,.5,.5"),
@@ -114,6 +115,9 @@ def test_boxes_by_place_and_size(tmp_path, headings, cells):
         ("file,class,x,y,w,h\na.jpg,rust,.2,.2,.3,.3", "corner or its centre"),
         ('file,class,xmin,ymin,w,h\na.jpg,rust,"1,200",2,30,30', "thousands separator"),
         ("file,class,disease\na.jpg,sick,rust\nb.jpg,sick,scab", "--label-column"),
+        ("file,label,disease\na.jpg,rust,rust\nb.jpg,rust,scab", "--label-column"),
+        ("file,label,category\na.jpg,rust,healthy\nb.jpg,healthy,rust", "--label-column"),
+        ("file,label,class_id\na.jpg,rust,1\nb.jpg,scab,1", "--label-column"),
         ("file,plant,label\na.jpg,teff,rust\nb.jpg,enset,rust", "--crop-column 'plant'"),
         ("front,back,label\na.jpg,b.jpg,rust\nb.jpg,a.jpg,rust", "--image-column"),
         ('file,label,notes\na.jpg,rust,"wet\nb.jpg,rust,', "line 2: a quote"),
@@ -124,6 +128,31 @@ def test_boxes_by_place_and_size(tmp_path, headings, cells):
 def test_an_ambiguous_table_is_refused(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read(table(tmp_path, text))
+
+
+def test_label_columns_that_agree_need_no_option(tmp_path):
+    text = "file,label,diagnosis,class_id\na.jpg,rust,Rust,4\nb.jpg,healthy,,2"
+    assert labels(read(table(tmp_path, text), crop="bean")) == BOTH
+
+
+def test_a_models_crop_does_not_stand_in_for_a_column_of_unknown_crops(tmp_path):
+    table(tmp_path, "file,plant,label\na.jpg,teff,rust\nb.jpg,enset,rust")
+    with pytest.raises(InputError, match="--crop-column"):
+        read(tmp_path, model_labels=("teff/rust", "teff/healthy"))
+
+
+@pytest.mark.parametrize("size", ["64,48", "48,64", "4000,3000"])
+@pytest.mark.parametrize("place", ["32.58,0.34", "-74.1,-4.6", "0.2,0.9"])
+def test_a_position_beside_the_photos_size_is_no_box(tmp_path, place, size):
+    rows = f"a.jpg,rust,{place},{size}\nb.jpg,healthy,{place},{size}"
+    dataset = read(table(tmp_path, f"file,label,x,y,width,height\n{rows}"), crop="bean")
+    assert labels(dataset) == BOTH and not any(each.boxes for each in dataset.samples)
+
+
+def test_a_stale_csv_does_not_overrule_its_workbook(tmp_path):
+    table(tmp_path, "file,label\na.jpg,rust\nb.jpg,rust")
+    write_table(tmp_path / "labels.xlsx", [["file", "label"], ["a.jpg", "rust"], ["b.jpg", "scab"]])
+    assert labels(read(tmp_path, crop="bean")) == {"a.jpg": RUST}
 
 
 def test_a_note_may_span_lines(tmp_path):

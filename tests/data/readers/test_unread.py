@@ -30,6 +30,8 @@ COCO = json.dumps(coco_document([("leaf_a.jpg", (64, 48), [("rust", (1, 1, 9, 9)
         ("upload/12/leaf_a.txt", "0 .5 .5 .2 .2"),
         ("befund.csv", "Foto;Befund\nleaf_a.jpg;Rost"),
         ("befund.csv", "file,split,Befund\nleaf_a.jpg,train,Rost"),
+        ("spaces.csv", "file label\nleaf_a.jpg rust\nleaf_b.jpg healthy"),
+        ("list.txt", "leaf_a.jpg late blight\nleaf_b.jpg early blight"),
         ("table.csv", "leaf_a.jpg,rust\nleaf_b.jpg,healthy"),
         ("table.csv", "file,label\nleaf_a.jpg,\nleaf_b.jpg,"),
         ("table.csv", "file,label\nrenamed.jpg,rust"),
@@ -48,7 +50,7 @@ def test_it_is_named_and_format_folders_is_a_way_out(tmp_path, file, content):
 
 
 @pytest.mark.parametrize("classes", [("healthy", "bean_rust"), ("buena", "roya")])
-def test_harmless_files_do_not_stop_it(tmp_path, caplog, classes):
+def test_harmless_files_do_not_stop_it(tmp_path, classes):
     photos(tmp_path, f"{classes[0]}/1.jpg", f"{classes[1]}/2.jpg", f"{classes[1]}/leaf_a.jpg")
     photos(tmp_path, f"{classes[1]}/{classes[1]}.jpg", "cover.jpg")
     expected = labels(read(tmp_path))
@@ -73,7 +75,7 @@ def test_harmless_files_do_not_stop_it(tmp_path, caplog, classes):
     }.items():
         write(tmp_path / file, content, "cp1252")
     write_table(tmp_path / "budget.xlsx", [["item", "cost"], ["bags", 2]])
-    assert labels(read(tmp_path)) == expected and "--encoding" not in caplog.text
+    assert labels(read(tmp_path)) == expected
 
 
 @pytest.mark.parametrize(
@@ -100,17 +102,24 @@ def test_one_table_that_is_understood_does_not_excuse_another(tmp_path):
 
 
 def test_format_chooses_between_two_that_are_understood(tmp_path):
-    write(photos(tmp_path, *NAMES) / "boxes.json", COCO)
-    write(tmp_path / "leaf_b.xml", voc_xml("leaf_b.jpg", (64, 48), [("scab", (1, 1, 9, 9))]))
-    assert [each.name for each in read(tmp_path).samples] == [NAMES[0]]
-    assert [each.name for each in read(tmp_path, format="voc").samples] == [NAMES[1]]
+    write(photos(tmp_path, *NAMES, "up/leaf_c.jpg") / "boxes.json", COCO)
+    for stem in ("leaf_b", "leaf_c"):
+        document = voc_xml(f"{stem}.jpg", (64, 48), [("scab", (1, 1, 9, 9))])
+        write(tmp_path / f"{stem}.xml", document)
+    with pytest.raises(InputError, match=r"leaf_b\.xml mentions.*--data-format"):
+        read(tmp_path)
+    assert [each.name for each in read(tmp_path, format="coco").samples] == [NAMES[0]]
+    assert [each.name for each in read(tmp_path, format="voc").samples] == [
+        "up/leaf_c.jpg",
+        NAMES[1],
+    ]
     with pytest.raises(InputError, match="no yolo annotations"):
         read(tmp_path, format="yolo")
 
 
 def test_json_records_are_read_once_the_user_names_a_column(tmp_path):
     write(photos(tmp_path, *NAMES) / "rows.json", [{"foto": "leaf_a.jpg", "mal": "bean rust"}])
-    with pytest.raises(InputError, match=r"'foto', 'mal'.*--label-column"):
+    with pytest.raises(InputError, match=r"rows\.json.*--label-column"):
         read(tmp_path)
     assert labels(read(tmp_path, label_column="mal")) == {NAMES[0]: "bean/rust"}
 

@@ -13,7 +13,7 @@ def read(folder, content, *addresses):
     return named_devices(addresses, folder / "devices")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize(
     "text",
     [
@@ -40,7 +40,7 @@ def test_a_list_as_people_save_it_names_each_device_once(tmp_path, text, encodin
 )
 def test_an_unclear_line_is_refused_by_its_number(tmp_path, line):
     line = line if isinstance(line, bytes) else line.encode()
-    with pytest.raises(InputError, match="line 2 of") as refused:
+    with pytest.raises(InputError, match=r"line 2 (of|is not UTF-8)") as refused:
         read(tmp_path, b"pi@south\n" + line)
     assert "secret" not in str(refused.value)
 

@@ -3,8 +3,11 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import islice
+from math import prod
 
 from leafedge._support.errors import InputError
+from leafedge.data.duplicates.scan import scan_photos
 from leafedge.data.files.tables import Table, parsed_cell
 from leafedge.data.files.text import frame, number
 from leafedge.data.files.tree import Tree
@@ -17,6 +20,7 @@ _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _PLACES = (("xmin", "ymin"), ("xcentre", "ycentre"), ("x", "y"))
 _SIZES = (("w", "h"), ("width", "height"))
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
+_SAMPLED_ROWS = 50
 
 
 class BoxReader:
@@ -69,13 +73,16 @@ class BoxReader:
             )
 
     def _box_roles(self, at: dict[str, int]) -> tuple[str, ...]:
-        """Without a size, `x` and `y` are only where the photo was taken."""
+        """Without a box's size, `x` and `y` are only where the photo was taken."""
         forms = [_CORNERS, *(place + size for place in _PLACES for size in _SIZES), ("bbox",)]
         roles = next((form for form in forms if at.keys() >= set(form)), ())
         if roles == ("bbox",) and not any(
             re.search(r"\d[\s,;]+\d", cell) for cell in self._table.column(at["bbox"])
         ):
             return ()  # a `box` column without coordinates, such as a crate's number
+        is_vague = roles[:1] == ("x",) and not at.keys() >= {"w", "width"}
+        if is_vague and self._are_photos_sizes(at["file"], at[roles[2]], at[roles[3]]):
+            return ()
         is_meant = roles or at.keys() & {*_CORNERS, "xcentre", "ycentre"}
         if is_meant and not (roles and "label" in at):
             raise InputError(
@@ -83,6 +90,19 @@ class BoxReader:
                 "ymin, with xmax and ymax or with width and height"
             )
         return roles
+
+    def _are_photos_sizes(self, *columns: int) -> bool:
+        """Whether most sizes are too large for a box. The photos may have been shrunk since."""
+        rows = islice(zip(*map(self._table.column, columns), strict=True), _SAMPLED_ROWS)
+        stated = [
+            (self._tree.path(found[0]), size)
+            for file, width, height in rows
+            if (found := self._tree.index.best_for(file, self._table.name))
+            and (size := frame(width, height))
+        ]
+        scans, _ = scan_photos(path for path, _ in stated)
+        fill = [prod(size) >= prod(scans[path].size) for path, size in stated if path in scans]
+        return 2 * sum(fill) > len(fill)
 
     def _corners(self, cells: list[str], where: str) -> Xyxy:
         if not self._table.has_decimal_commas and (

@@ -3,7 +3,6 @@
 import json
 import posixpath
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from itertools import takewhile
 from typing import Any
@@ -15,7 +14,8 @@ from leafedge.data.files.tables import Table, csv_table, records_table, workbook
 from leafedge.data.files.text import TooLargeError
 from leafedge.data.files.tree import Tree
 from leafedge.data.readers.tables import huggingface, label_studio
-from leafedge.data.readers.tables.headings import roles_of
+from leafedge.data.readers.tables.columns import roles_of
+from leafedge.data.readers.unread import may_hold_labels
 from leafedge.formats.review_labels import LABELS
 from leafedge.formats.taxonomy.labels import spelling
 
@@ -24,44 +24,31 @@ _SCOUTING_LOG = ["time", "status", "label", "confidence"]
 
 
 def find_tables(tree: Tree, format: str) -> Iterator[Table]:
-    """A file that does not open is set aside, and stops the command if it may label photos."""
-    sheets = tree.ending(".csv", ".tsv")
-    texts = {posixpath.splitext(name)[0] for name in sheets}
-    # A workbook beside a CSV file of its name is what that was saved from.
-    books = [name for name in tree.ending(".xlsx") if name[:-5] not in texts]
-    for name in (*sheets, *books, *tree.ending(".json", ".jsonl", ".parquet")):
+    for name in tree.ending(".csv", ".tsv", ".xlsx", ".json", ".jsonl", ".parquet"):
         if "samplesubmission" in spelling(name):  # Kaggle fills it with made-up labels
-            tree.tables_without_labels.add(name)
+            tree.listed[name] = set()
             continue
-        with _set_aside_if_unreadable(tree, name):
+        try:
             tables = _tables(tree, name, format)
-        for table in () if name in tree.unreadable else tables:
-            if table.header[:4] != _SCOUTING_LOG:
-                yield table
-
-
-@contextmanager
-def _set_aside_if_unreadable(tree: Tree, name: str) -> Iterator[None]:
-    try:
-        yield
-    except TooLargeError:
-        raise
-    except InputError as error:
-        tree.unreadable[name] = error
+        except InputError as error:
+            if isinstance(error, TooLargeError) or may_hold_labels(tree, name):
+                raise
+            tree.skip(name, str(error))
+        else:
+            yield from (each for each in tables if each.header[:4] != _SCOUTING_LOG)
 
 
 def _tables(tree: Tree, name: str, format: str) -> list[Table]:
     file = posixpath.basename(name).lower()
     if file.endswith(".parquet") or file == "metadata.jsonl":
         return [_huggingface_table(tree, name)] if format == "huggingface" else []
-    is_its_csv = file == "metadata.csv" and tree.options.format == "huggingface"
-    if format == "huggingface" and not is_its_csv:
+    if format == "huggingface" and not (file == "metadata.csv" and tree.options.format):
         return []
     if file.endswith((".json", ".jsonl")):
         tables = _json_tables(tree, name)
     else:
         opened = workbook_tables(tree, name) if file.endswith(".xlsx") else [csv_table(tree, name)]
-        tables = [_with_header(tree, table) for table in opened]
+        tables = [_with_header(tree, table) for table in opened if table.rows]
     if tree.options.format == "csv":
         return tables
     return [each for each in tables if label_studio.is_export(each) == (format == "label-studio")]
@@ -84,16 +71,12 @@ def _json_tables(tree: Tree, name: str) -> list[Table]:
     if name.lower().endswith(".jsonl"):
         records = [] if LABELS.is_format_of(tree.root / name) else _json_lines(tree, name)
     else:
-        document = tree.json(name)
-        listed = document if isinstance(document, list) else label_studio.tasks_in(document)
+        listed = document if isinstance(document := tree.json(name), list) else []
         records = [(at, each) for at, each in enumerate(listed, 1) if isinstance(each, dict)]
     table = records_table(name, label_studio.flattened(records, tree.options))
     # Other JSON is often metadata, so only the user can say that it holds the labels.
     is_asked_for = tree.options.columns or tree.options.format == "csv" or tree.chosen == name
-    if records and not is_asked_for and not label_studio.is_export(table):
-        tree.columns[name] = table.header
-        return []
-    return [table] if records else []
+    return [table] if records and (is_asked_for or label_studio.is_export(table)) else []
 
 
 def _json_lines(tree: Tree, name: str) -> list[tuple[int, dict[str, Any]]]:

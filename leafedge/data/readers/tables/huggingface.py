@@ -19,13 +19,13 @@ _NO_LABEL = -1  # in a test split whose labels are withheld
 
 
 def class_names(tree: Tree, table: str, described: Any) -> dict[str, Names]:
-    """For each field that has them: from the table's own description, or else the dataset's."""
+    """For each field that has them: from the table's own description, or else the dataset card."""
     found = dict(_class_labels(described, tree.root / table))
     for folder in () if found else PurePosixPath(table).parents:
-        for file in ("README.md", "dataset_infos.json", "dataset_info.json"):
-            name = (folder / file).as_posix()
-            if (tree.root / name).is_file():
-                found = dict(_class_labels(_description(tree, name), tree.root / name)) | found
+        name = (folder / "README.md").as_posix()
+        if (tree.root / name).is_file() and (card := _CARD.match(tree.text(name))):
+            origin = tree.root / name
+            found = dict(_class_labels(load_yaml(card[1], origin), origin)) | found
     return found
 
 
@@ -80,13 +80,6 @@ def add_objects(tree: Tree, record: Record, value: Any) -> None:
 
 def _first(fields: dict[str, Any], keys: tuple[str, ...]) -> Any:
     return next(fields[key] for key in keys if key in fields)
-
-
-def _description(tree: Tree, name: str) -> Any:
-    if name.endswith(".json"):
-        return tree.json(name)
-    card = _CARD.match(tree.text(name))
-    return card and load_yaml(card[1], tree.root / name)
 
 
 def _class_labels(node: Any, origin: object, field: str = "") -> Iterator[tuple[str, Names]]:

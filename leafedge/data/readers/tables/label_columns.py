@@ -1,7 +1,5 @@
 """The columns that give a table's labels and crops."""
 
-import logging
-
 from leafedge._support.errors import InputError
 from leafedge.data.files.tables import Table, parsed_cell
 from leafedge.data.files.text import is_missing, whole_number
@@ -12,8 +10,7 @@ from leafedge.data.readers.tables.columns import Columns, given_column, quoted, 
 from leafedge.data.readers.tables.one_hot import one_hot_columns
 from leafedge.formats.taxonomy.crops import known_crop
 from leafedge.formats.taxonomy.labels import spelling
-
-log = logging.getLogger(__name__)
+from leafedge.formats.taxonomy.signs import label_key
 
 
 def choose_labels(tree: Tree, table: Table, roles: dict[str, list[int]], columns: Columns) -> None:
@@ -37,38 +34,35 @@ def choose_labels(tree: Tree, table: Table, roles: dict[str, list[int]], columns
         columns.one_hot = one_hot_columns(table, spare_columns(table, columns), headed)
     if headed and not columns.one_hot:
         columns.at["label"] = headed[0]
-        others = [
-            at
-            for at in (*roles.get("name", []), *headed[1:])
-            if at not in (headed[0], crop, *taken)
-        ]
-        _compare_label_columns(tree, table, columns, others, headed[1:])
+        _refuse_rivals(tree, table, headed)
+        names = [at for at in roles.get("name", []) + headed[1:] if at not in (crop, *taken)]
+        if naming := [at for at in names if _names_numbers(table, at, headed[0])]:
+            columns.at["name"] = naming[0]
 
 
-def _compare_label_columns(
-    tree: Tree, table: Table, columns: Columns, others: list[int], rivals: list[int]
-) -> None:
-    """Another column may name a numbered label, or label the photos differently."""
-    first = columns.at["label"]
-    labels = table.column(first)
-    are_numbers = all(whole_number(cell) is not None or is_missing(cell) for cell in labels)
-    for at in dict.fromkeys(others):
-        pairs = {
-            pair for pair in zip(labels, table.column(at), strict=True) if not is_missing(pair[1])
-        }
-        agree = len(pairs) == len({one for one, _ in pairs}) == len({other for _, other in pairs})
-        if agree and are_numbers and any(whole_number(other) is None for _, other in pairs):
-            columns.at.setdefault("name", at)
-        if agree or at not in rivals:
-            continue
-        fault = (
-            f"{tree.root / table.name}: the columns {quoted(table, [first, at])} label the photos "
-            "differently. Choose one with --label-column."
-        )
-        one, other = spelling(table.header[first]), spelling(table.header[at])
-        if other in (one, "choice") or not (one.startswith("label") or other == "category"):
-            raise InputError(fault)
-        log.warning(f"{fault} For now, the first is used.")
+def _refuse_rivals(tree: Tree, table: Table, headed: list[int]) -> None:
+    """Two label columns agree if they say the same, or if one names the other's numbers."""
+    first, *others = headed
+    for at in others:
+        is_same = all(label_key(one) == label_key(other) for one, other in _pairs(table, first, at))
+        if not (is_same or _names_numbers(table, at, first) or _names_numbers(table, first, at)):
+            raise InputError(
+                f"{tree.root / table.name}: the columns {quoted(table, [first, at])} label the "
+                "photos differently. Choose one with --label-column."
+            )
+
+
+def _names_numbers(table: Table, names: int, numbers: int) -> bool:
+    pairs = _pairs(table, numbers, names)
+    keys, values = {key for key, _ in pairs}, {value for _, value in pairs}
+    are_numbers = all(whole_number(key) is not None or is_missing(key) for key in keys)
+    are_names = any(whole_number(value) is None for value in values)
+    return are_numbers and are_names and len(pairs) == len(keys) == len(values)
+
+
+def _pairs(table: Table, first: int, second: int) -> set[tuple[str, str]]:
+    rows = zip(table.column(first), table.column(second), strict=True)
+    return {(one, other) for one, other in rows if not is_missing(other)}
 
 
 def _crop_column(
@@ -91,15 +85,13 @@ def _crop_column(
     for at in (at for at in headed if len(values[at]) > 1 and at not in roles.get("name", [])):
         if all(any(map(str.isdigit, cell)) for cell in values[at]):  # it numbers the plants
             columns.at.setdefault("group", at)
-            continue
-        fault = (
-            f"{tree.root / table.name}: the column {table.header[at]!r} holds "
-            f"{', '.join(sorted(values[at])[:3])}, which leafedge does not know as crops. If they "
-            f"are crops, give --crop-column {table.header[at]!r}"
-        )
-        if not tree.options.crop and not tree.options.model_labels:
-            raise InputError(f"{fault}. Otherwise name the one crop with --crop.")
-        log.warning(f"{fault}. For now, the column is ignored.")
+        elif not tree.options.crop:
+            raise InputError(
+                f"{tree.root / table.name}: the column {table.header[at]!r} holds "
+                f"{', '.join(sorted(values[at])[:3])}, which leafedge does not know as crops. If "
+                f"they are crops, give --crop-column {table.header[at]!r}. Otherwise name the one "
+                "crop with --crop."
+            )
     return None
 
 

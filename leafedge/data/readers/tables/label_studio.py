@@ -10,7 +10,7 @@ from leafedge.data.files.tree import Tree
 from leafedge.data.options import DataOptions
 from leafedge.data.readers.record import Record
 from leafedge.data.readers.shapes import around_ellipse, around_rectangle
-from leafedge.data.readers.tables.headings import roles_of
+from leafedge.data.readers.tables.columns import roles_of
 from leafedge.formats.taxonomy.labels import spelling
 from leafedge.imaging.boxes import Box, Xyxy, enclosing
 
@@ -25,19 +25,6 @@ def is_export(table: Table) -> bool:
 
 def is_answer(heading: str) -> bool:
     return spelling(heading) not in _BOOKKEEPING
-
-
-def tasks_in(document: Any) -> list[Object]:
-    """Of a file that cloud storage keeps for one task, or for one annotation."""
-    if _is_task(document):
-        return [document]
-    if (
-        isinstance(document, dict)
-        and "result" in document
-        and isinstance(document.get("task"), dict)
-    ):
-        return [document["task"] | {"annotations": [document]}]
-    return []
 
 
 def flattened(

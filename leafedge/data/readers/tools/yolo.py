@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from leafedge._support.errors import InputError
-from leafedge.data.files.class_names import Names, listed_names, numbered
+from leafedge.data.files.class_names import Names, counted_from_zero, numbered, parse_names
 from leafedge.data.files.splits import split_named, split_of_path
 from leafedge.data.files.text import number, whole_number
 from leafedge.data.files.tree import Tree
@@ -97,13 +97,19 @@ def _config_of_each(
         used = {index for index in map(whole_number, firsts) if index is not None}
         first, *others = below[folder]
         config, *rivals = (
-            configs[name] or {"names": listed_names(tree, name, used)} for name in below[folder]
+            configs[name] or {"names": _listed_names(tree, name, used)} for name in below[folder]
         )
         for other, rival in zip(others, rivals, strict=True):
             if rival["names"] != config["names"]:
                 raise InputError(f"{first} and {other} name different classes. Remove one of them.")
         config_of |= dict.fromkeys(files, config)
     return config_of
+
+
+def _listed_names(tree: Tree, file: str, used: set[int]) -> Names:
+    path = tree.root / file
+    names = parse_names(tree.text(file), path)
+    return counted_from_zero(names, path, used) if isinstance(names, list) else names
 
 
 def _splits(tree: Tree, configs: dict[str, Config]) -> dict[str, Split]:

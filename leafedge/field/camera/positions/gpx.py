@@ -10,7 +10,7 @@ from typing import Any
 
 from leafedge._support.errors import InputError, first_line
 from leafedge._support.optional import require
-from leafedge.formats.encodings import decode_text
+from leafedge.formats.encodings import UTF_8, marked_encoding
 from leafedge.formats.scouting import Position, is_position
 
 MAX_BYTES = 30 * 10**6
@@ -53,7 +53,8 @@ def read_track(path: Path) -> Track:
             f"{path} is larger than {MAX_BYTES // 10**6} MB, the limit for a track. "
             "Export only the day of the walk."
         )
-    text = decode_text(path.read_bytes(), "cp1252").text.strip()
+    data = path.read_bytes()
+    text = data.decode(marked_encoding(data) or UTF_8, "replace").strip()  # only numbers are used
     if "<gpx" not in text or "<!ENTITY" in text:
         raise InputError(f"{path} is not a plain GPX file. Export the track in GPX format.")
     gpxpy = require("gpxpy", "survey")
