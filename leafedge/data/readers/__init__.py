@@ -70,9 +70,19 @@ def _read_annotations(tree: Tree, in_folders: list[Record]) -> tuple[str, Record
             set_label(tree, record, record.tags, name)
         says_nothing = not any(each.label or each.boxes is not None for each in records)
         if records and (name in tables.FORMATS or not says_nothing or folders.has_classes(tree)):
-            return name, {record.name: record for record in records}
+            return name, _by_name(tree, records)
         tree.used.clear()
     return "folders", {}
+
+
+def _by_name(tree: Tree, records: list[Record]) -> Records:
+    """Nothing says which of two exports in one folder is the corrected one."""
+    last = {record.name: record for record in records}
+    for each in records:
+        kept = last[each.name]
+        if each.label != kept.label or set(each.boxes or ()) != set(kept.boxes or ()):
+            tree.skip(each.name, "two annotations of it disagree. Give only one file as DATA")
+    return last
 
 
 def _tags_are_labels(records: list[Record], in_folders: list[Record]) -> bool:

@@ -122,6 +122,17 @@ def test_coco_polygons_and_names_that_repeat_between_splits(tmp_path):
     assert [(each.name, each.split) for each in only.samples] == [("val2017/1.jpg", "val")]
 
 
+def test_a_photo_that_two_exports_annotate_differently_is_skipped(tmp_path):
+    photos(tmp_path, "a.jpg", "b.jpg")
+    for file, label in (("first.json", "healthy"), ("second.json", "rust")):
+        drawn = {"a.jpg": "rust", "b.jpg": label}
+        images = [(name, SIZE, [(each, (1, 1, 9, 9))]) for name, each in drawn.items()]
+        write(tmp_path / file, coco_document(images))
+    dataset = read(tmp_path)
+    assert list(boxes(dataset)) == ["a.jpg"] and "disagree" in dataset.skipped[0].reason
+    assert len(read(tmp_path / "second.json").samples) == 2
+
+
 def test_an_annotation_never_lands_on_a_namesake_in_another_split(tmp_path):
     photos(tmp_path, "train/1.jpg", "train/2.jpg", "test/2.jpg")
     write(tmp_path / "train/_labels.csv", "filename,label\n2.jpg,bean rust")
