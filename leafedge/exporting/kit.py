@@ -34,7 +34,6 @@ _LAST_PYTHON_OF_NUMPY_1 = (3, 12)
 _STARTER_DATA = re.compile(r"leafedge/runtime/starters/[^/]+/")
 # In a kit's wheel, every other dependency in setup.cfg belongs to the `report` extra.
 DEVICE_NEEDS = {
-    "beautifulsoup4",
     "click",
     "cykooz.resizer",
     "defusedxml",
