@@ -8,13 +8,15 @@ from pathlib import Path
 
 from leafedge._support.errors import InputError
 from leafedge.formats.documents import DocumentFormat
-from leafedge.formats.files import check_output, sha256_of, write_atomically
+from leafedge.formats.files import check_output, has_checksum, sha256_of, write_atomically
 from leafedge.formats.gate import Gate
 from leafedge.formats.model import FEATURES, ModelSpec, Origin, unsupported_in_model
 
 BUNDLE_FILE = "bundle.json"
 TEST_PACK_FOLDER, WHEELS_FOLDER = "tests", "wheels"
 PRECISIONS = ("fp32", "fp16", "int8")
+# By folder, how to mend a bundle that leafedge can make again, as it can a starter's in the cache.
+REPAIRS: dict[Path, Callable[[], None]] = {}
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,10 @@ def read_bundle(folder: Path) -> Bundle:
 def verified_file(folder: Path, bundle: Bundle, name: str) -> Path:
     """The path of one of the bundle's files, after verifying its checksum."""
     path = folder / name
+    if folder in REPAIRS:
+        if has_checksum(path, bundle.sha256.get(name)):
+            return path
+        REPAIRS[folder]()
     if Path(name).is_absolute() or ".." in Path(name).parts or not path.is_file():
         raise InputError(f"{folder} lacks its file {name}. Copy the whole bundle again.")
     if sha256_of(path) != bundle.sha256.get(name):

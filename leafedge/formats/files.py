@@ -22,6 +22,13 @@ def sha256_of(path: Path) -> str:
     return digest.hexdigest()
 
 
+def has_checksum(path: Path, checksum: str | None) -> bool:
+    try:
+        return sha256_of(path) == checksum
+    except OSError:
+        return False
+
+
 def on_disk(size: int) -> int:
     """The disk space that a file of this size takes."""
     return -(-size // _BLOCK) * _BLOCK
@@ -78,21 +85,44 @@ def check_writable(folder: Path, output: Path | None = None) -> None:
         raise cannot_write(output or folder, error) from error
 
 
+def lock(descriptor: int, before_waiting: Callable[[], object] | None = None) -> None:
+    """Locks an open file or folder until it is closed, or its process dies.
+
+    If another holds the lock, this raises BlockingIOError, or calls `before_waiting` and waits.
+    filelock would not do: devices run this before anything is installed, and its lock files would
+    stay in users' folders.
+    """
+    with contextlib.suppress(ImportError):  # Windows
+        import fcntl
+
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if not before_waiting:
+                raise
+            before_waiting()
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+
+
+@contextlib.contextmanager
+def locked_folder(path: Path, before_waiting: Callable[[], object] | None = None) -> Iterator[int]:
+    """Raises OSError where a folder cannot be locked, as on Windows."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        lock(descriptor, before_waiting)
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
 @contextlib.contextmanager
 def updating(path: Path) -> Iterator[None]:
     """Waits for others that are updating a file in the same folder, where the system has locks."""
+    notice = f"waiting for another command that is writing in {path.parent}"
     with contextlib.ExitStack() as stack:
-        with contextlib.suppress(ImportError, OSError):
-            import fcntl
-
-            # The file itself is replaced by each update, so its folder holds the lock.
-            folder = os.open(path.parent, os.O_RDONLY)
-            stack.callback(os.close, folder)
-            try:
-                fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                log.info(f"waiting for another command that is writing in {path.parent}")
-                fcntl.flock(folder, fcntl.LOCK_EX)
+        # The file itself is replaced by each update, so its folder holds the lock.
+        with contextlib.suppress(OSError):
+            stack.enter_context(locked_folder(path.parent, lambda: log.info(notice)))
         yield
 
 

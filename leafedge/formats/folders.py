@@ -4,6 +4,7 @@ Each has a receipt of what leafedge wrote, by which a user's additions and edits
 """
 
 import contextlib
+import glob
 import itertools
 import logging
 import os
@@ -16,7 +17,13 @@ from pathlib import Path, PurePosixPath
 import msgspec
 
 from leafedge._support.errors import NO_ROOM, InputError, cannot_write
-from leafedge.formats.files import check_writable, hidden_beside, sha256_of, write_atomically
+from leafedge.formats.files import (
+    check_writable,
+    hidden_beside,
+    locked_folder,
+    sha256_of,
+    write_atomically,
+)
 
 log = logging.getLogger(__name__)
 
@@ -65,22 +72,34 @@ def staged_folder(destination: Path, kind: str) -> Iterator[Path]:
     """
     check_replaceable(destination, kind)
     target = destination.resolve()
-    staging = hidden_beside(target, "partial")
     try:
-        staging.mkdir(parents=True)
-        yield staging
-        files = {name: sha256_of(staging / name) for name in _files_in(staging)}
-        receipt = _Receipt(kind, sorted(entry.name for entry in staging.iterdir()), files)
-        (staging / _RECEIPT).write_bytes(receipt.to_bytes())
-        _swap(staging, target, _earlier_receipt(destination, kind), files)
+        with staging_beside(target) as staging:
+            yield staging
+            files = {name: sha256_of(staging / name) for name in _files_in(staging)}
+            receipt = _Receipt(kind, sorted(entry.name for entry in staging.iterdir()), files)
+            (staging / _RECEIPT).write_bytes(receipt.to_bytes())
+            _swap(staging, target, _earlier_receipt(destination, kind), files)
     except (OSError, InputError) as error:
         # The error itself names a hidden folder, or even the file that was being copied.
         cause = error if isinstance(error, OSError) else error.__cause__
         if isinstance(cause, OSError) and cause.errno in NO_ROOM:
             raise cannot_write(destination, cause) from cause
         raise
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def staging_beside(target: Path) -> Iterator[Path]:
+    """It is locked while in use, so one that is not was left by a command that was killed."""
+    for left in target.parent.glob(f".{glob.escape(target.name)}.{'[0-9a-f]' * 8}.partial"):
+        with contextlib.suppress(OSError), locked_folder(left):
+            shutil.rmtree(left)
+    staging = hidden_beside(target, "partial")
+    staging.mkdir(parents=True)
+    with contextlib.ExitStack() as stack:
+        stack.callback(shutil.rmtree, staging, ignore_errors=True)
+        with contextlib.suppress(OSError):
+            stack.enter_context(locked_folder(staging))
+        yield staging
 
 
 def update_file(folder: Path, name: str, data: bytes) -> None:

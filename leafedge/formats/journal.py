@@ -9,6 +9,8 @@ from typing import TypeVar
 
 import msgspec
 
+from leafedge.formats.files import lock
+
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
@@ -19,7 +21,7 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self._file = path.open("a+b", buffering=0)
         try:
-            _lock(self._file.fileno())
+            lock(self._file.fileno())
         except BlockingIOError:
             self.close()
             raise
@@ -69,10 +71,3 @@ def sync_folder(folder: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
-
-
-def _lock(descriptor: int) -> None:
-    with contextlib.suppress(ImportError):  # Windows
-        import fcntl
-
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -12,10 +12,13 @@ from typing import Any
 import numpy as np
 
 from leafedge._support.optional import require
+from leafedge.formats.files import has_checksum
+from leafedge.runtime.vision_tower import PREFIX, NoRangesError, download_tower
 
 log = logging.getLogger(__name__)
 
 Weights = dict[str, np.ndarray]
+_FILE = "model.safetensors"
 
 
 @dataclass(frozen=True)
@@ -24,9 +27,10 @@ class Backbone:
     timm_name: str
     repository: str  # on huggingface.co
     revision: str
-    megabytes: int
+    megabytes: int  # to download
     size: int  # of the input, in pixels, unless a recipe or the user sets another
     args: dict[str, Any] = field(default_factory=dict)  # where timm's model differs from it
+    tower_sha256: str | None = None  # where only the vision tower is downloaded
 
 
 DINOV2_S = Backbone(
@@ -69,18 +73,20 @@ BACKBONES = (
         "vit_base_patch16_siglip_224.webli",
         "google/siglip-base-patch16-224",
         "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
-        813,
+        372,
         size=224,
         args={"act_layer": "gelu_tanh"},
+        tower_sha256="c8fab9e7f05dc2d1c48f3a6512e4d579d7ec8e92171908fcef02afabe7e86ab0",
     ),
     Backbone(
         "siglip2-l",
         "vit_large_patch16_siglip_256.v2_webli",
         "google/siglip2-large-patch16-256",
         "787800c8990e6f058423089178e718139608408c",
-        3526,
+        1264,
         size=256,
         args={"act_layer": "gelu_tanh"},
+        tower_sha256="ede37bac12f7cb71ee8f65a577ef9661a909dc11f2f0a37928b824d13c33acec",
     ),
     Backbone(
         "efficientnet-b0",
@@ -138,14 +144,26 @@ def published(name: str) -> Backbone | None:
     return next((each for each in BACKBONES if name in (each.short_name, each.timm_name)), None)
 
 
-def weights_file(backbone: Backbone) -> Path:
-    """Downloads it once, into the hub client's own cache."""
+def weights_file(backbone: Backbone, is_damaged: bool = False) -> Path:
+    """Downloads it once, into the hub client's own cache. `is_damaged` distrusts that copy."""
     hub = require("huggingface_hub", "onnx")
-    file = {"repo_id": backbone.repository, "filename": "model.safetensors"}
-    if isinstance(cached := hub.try_to_load_from_cache(**file, revision=backbone.revision), str):
+    repository, revision = backbone.repository, backbone.revision
+    cached = hub.try_to_load_from_cache(repository, _FILE, revision=revision)
+    if isinstance(cached, str) and not is_damaged:
         return Path(cached)
-    log.info(f"downloading {backbone.repository} ({backbone.megabytes} MB). This happens once.")
-    return Path(hub.hf_hub_download(**file, revision=backbone.revision))
+    notice = f"downloading {repository} ({backbone.megabytes} MB). This happens once."
+    if checksum := backbone.tower_sha256:
+        tower = hub.cached_assets_path("leafedge", repository, revision) / "vision.safetensors"
+        try:
+            if not has_checksum(tower, checksum):
+                log.info(notice)
+                download_tower(f"{repository}@{revision}/{_FILE}", tower, checksum)
+            return tower
+        except NoRangesError:
+            notice = "could not get only the vision tower, so trying the whole, larger file"
+    log.info(notice)
+    whole = hub.hf_hub_download(repository, _FILE, revision=revision, force_download=is_damaged)
+    return Path(whole)
 
 
 def in_timm_names(weights: Weights) -> Weights:
@@ -159,7 +177,7 @@ def in_timm_names(weights: Weights) -> Weights:
 
 
 def _siglip_in_timm_names(weights: Weights) -> Weights:
-    vision = {name: each for name, each in weights.items() if name.startswith("vision_model.")}
+    vision = {name: each for name, each in weights.items() if name.startswith(PREFIX)}
     vision = _with_joined_attention(_renamed(vision, _SIGLIP_RENAMES), "q_proj", "k_proj", "v_proj")
     vision["pos_embed"] = vision["pos_embed"][None]
     for kind in ("weight", "bias"):

@@ -44,6 +44,18 @@ def test_added_files_stay_at_any_depth_and_stale_ones_go(out):
     assert [path.name for path in out.parent.iterdir()] == ["out"]
 
 
+def test_a_killed_commands_hidden_folder_is_removed_but_not_a_running_ones(tmp_path):
+    out = tmp_path / "bundle [1]"
+    left, users = tmp_path / f".{out.name}.0a1b2c3d.partial", tmp_path / f".{out.name}.my.partial"
+    for folder in (left, users):
+        put(folder, {"model.onnx": "half"})
+    with staged_folder(out, "bundle") as running:
+        put(running, {"model.onnx": "second"})
+        export(out, {"model.onnx": "first"})
+    assert (out / "model.onnx").read_text() == "second"
+    assert set(tmp_path.iterdir()) == {out, users}
+
+
 def test_an_edited_service_stays_in_use_until_its_template_changes(out, caplog):
     put(out, {SERVICE: "start --source pi"})
     for _ in range(2):

@@ -13,11 +13,12 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from leafedge._support.errors import ERROR_TAG, InputError, LeafedgeError
 from leafedge.formats.bundle import read_bundle
 from leafedge.formats.documents import DocumentFormat
+from leafedge.formats.files import lock
 from leafedge.formats.manifest import Photo
 from leafedge.measuring.benchmarking.job import Job, Measurement, Settings
 from leafedge.measuring.benchmarking.local import measure_here
@@ -58,10 +59,8 @@ def check(*formats: str) -> None:
 
 def measure(request_file: str) -> None:
     done = Path(request_file).with_suffix(".done")
-    with _LOCK.open("a") as lock:
-        if not _try_lock(lock):
-            log.info("waiting for the measurement that is already running")
-            _try_lock(lock, wait=True)
+    with _LOCK.open("a") as file:
+        lock(file.fileno(), lambda: log.info("waiting for the measurement that is already running"))
         if done.exists():
             log.info("collecting a measurement that finished while the connection was down")
             return
@@ -76,20 +75,13 @@ def measure(request_file: str) -> None:
 
 
 def stop(request_file: str) -> None:
-    with _LOCK.open("a") as lock:
-        pid, _, running = _LOCK.read_text().partition(" ")
-        if running == request_file and not _try_lock(lock):
-            os.kill(int(pid), signal.SIGTERM)
-
-
-def _try_lock(file: IO[str], wait: bool = False) -> bool:
-    import fcntl  # the host imports this module too, and may be Windows
-
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-    except BlockingIOError:
-        return False
-    return True
+    with _LOCK.open("a") as file:
+        try:
+            lock(file.fileno())
+        except BlockingIOError:
+            pid, _, running = _LOCK.read_text().partition(" ")
+            if running == request_file:
+                os.kill(int(pid), signal.SIGTERM)
 
 
 class _Unbreakable(io.TextIOBase):

@@ -2,6 +2,8 @@ import json
 import shutil
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +13,12 @@ from safetensors.numpy import save_file
 
 import leafedge
 from leafedge.data.drawn import draw_leaf
-from leafedge.formats.bundle import read_bundle
+from leafedge.formats.bundle import files_for_device, read_bundle
 from leafedge.formats.run import read_run
 from leafedge.formats.starter import read_starter
 from leafedge.runtime import starters
+from leafedge.runtime.resolving import resolve_bundle
+from leafedge.runtime.starters import filling
 from leafedge.runtime.tasks import predictor_for
 from leafedge.training.engines import TorchEngine
 from leafedge.training.runs import load_run
@@ -100,19 +104,57 @@ def test_a_users_own_bundle_keeps_a_starters_name(bundles):
     assert leafedge.load("starter").labels == leafedge.load(bundles("cpu")).labels
 
 
-@pytest.mark.parametrize("size", [None, 0, 1000], ids=["deleted", "empty", "cut short"])
-def test_a_damaged_cache_is_filled_again(empty_cache, size):
-    expected = leafedge.load(starters.SMALL).predict("leaf.jpg").label
-    (weights,) = empty_cache.rglob("model.weights")
-    kept = weights.read_bytes()[:size]
-    weights.unlink()
-    if size is not None:
-        weights.write_bytes(kept)
-    assert leafedge.load(starters.SMALL).predict("leaf.jpg").label == expected
+DAMAGE = {
+    "deleted": lambda path: path.unlink(),
+    "cut short": lambda path: path.write_bytes(path.read_bytes()[:100]),
+    "zeroed": lambda path: path.write_bytes(bytes(path.stat().st_size)),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_each_damaged_file_of_the_cache_is_filled_again(empty_cache, damage):
+    folder = resolve_bundle(starters.SMALL).folder
+    whole = {path: path.read_bytes() for path in folder.iterdir()}
+    expected = leafedge.load(starters.SMALL).predict("leaf.jpg").probabilities
+    for path in whole:
+        DAMAGE[damage](path)
+        assert leafedge.load(starters.SMALL).predict("leaf.jpg").probabilities == expected
+        bundle = resolve_bundle(starters.SMALL)
+        files_for_device(bundle.folder, bundle.description)  # which reads the other files
+        assert path.read_bytes() == whole[path]
+
+
+def test_first_uses_at_once_all_succeed_and_fill_the_cache_once(empty_cache, monkeypatch):
+    calls, write = [], filling.write_graph_weights
+
+    def slowly(*arguments):
+        calls.append(arguments)
+        time.sleep(0.2)
+        write(*arguments)
+
+    monkeypatch.setattr(filling, "write_graph_weights", slowly)
+    with ThreadPoolExecutor(4) as pool:
+        models = list(pool.map(leafedge.load, [starters.SMALL] * 4))
+    assert len({model.predict("leaf.jpg").label for model in models}) == len(calls) == 1
+
+
+def test_what_a_killed_first_use_left_is_removed_and_later_ones_take_no_lock(empty_cache):
+    killed = """
+import os, leafedge
+from leafedge.runtime.starters import filling
+filling.write_graph_weights = lambda *_: os._exit(9)
+leafedge.load("starter-small")
+"""
+    assert subprocess.run([sys.executable, "-c", killed]).returncode == 9
+    assert list(empty_cache.rglob("*.partial"))
+    leafedge.load(starters.SMALL)
+    assert not list(empty_cache.rglob("*.partial"))
+    later = "import sys, leafedge; sys.modules['filelock'] = None; leafedge.load('starter-small')"
+    subprocess.run([sys.executable, "-c", later], check=True)
 
 
 def test_a_failed_download_names_the_starter_that_needs_none(empty_cache, monkeypatch):
-    def offline(_):
+    def offline(*_):
         raise ConnectionError("no route")
 
     monkeypatch.setattr("leafedge.runtime.starters.filling.weights_file", offline)
@@ -121,14 +163,16 @@ def test_a_failed_download_names_the_starter_that_needs_none(empty_cache, monkey
 
 
 @pytest.mark.parametrize("fault", ["no safetensors", "other tensors", "other values"])
-def test_a_damaged_download_is_named_and_never_answers(empty_cache, monkeypatch, fault):
+def test_a_damaged_download_is_fetched_once_more_and_never_answers(empty_cache, monkeypatch, fault):
     path, prefix = Path("download.safetensors"), "encoder.backbone."
     tensors = read_starter(starters.FOLDER / starters.DEFAULT).tensors
     names = [name.removeprefix(prefix) for name in tensors if name.startswith(prefix)]
     save_file({name: np.ones(1) for name in names[fault == "other tensors" :]}, path)
     if fault == "no safetensors":
         path.write_text("<html>Sign in to this network</html>")
-    monkeypatch.setattr("leafedge.runtime.starters.filling.weights_file", lambda _: path)
-    with pytest.raises(leafedge.LeafedgeError, match=r"download\.safetensors is damaged"):
+    asked = []
+    monkeypatch.setattr(filling, "weights_file", lambda _, again: asked.append(again) or path)
+    with pytest.raises(leafedge.LeafedgeError, match="the weights of starter are damaged"):
         leafedge.load("starter")
     assert not list(empty_cache.rglob("bundle.json"))
+    assert asked == [False, True]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from leafedge.formats.files import sha256_of, write_atomically
+from leafedge.formats.files import has_checksum, write_atomically
 
 # A release's receipt lists its files. Its name is the release's state, so a rename changes that.
 INCOMING, INSTALLED, REMOVING = ".incoming.json", ".installed.json", ".removing.json"
@@ -110,13 +110,6 @@ class Release:
         """Removes the temporary files of a write that was killed."""
         for file in self.folder.glob(".*.json.*.partial"):
             file.unlink()
-
-
-def has_checksum(path: Path, checksum: str) -> bool:
-    try:
-        return sha256_of(path) == checksum
-    except OSError:
-        return False
 
 
 def _is_editable(name: str) -> bool:

@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
-from leafedge.devices.deploying.on_device.release import PARTS, Release, has_checksum
+from leafedge.devices.deploying.on_device.release import PARTS, Release
+from leafedge.formats.files import has_checksum
 
 _SPARE_BYTES = 1 << 20
 

@@ -1,14 +1,12 @@
 """The steps of a deploy. Each is one process, outlives a broken link and can be repeated."""
 
 import contextlib
-import fcntl
 import itertools
 import json
 import os
 import shutil
 import signal
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +16,7 @@ from leafedge.devices.deploying.on_device.release import BUNDLE_FILE, INCOMING, 
 from leafedge.devices.deploying.on_device.service import UNIT, Service, comes_up
 from leafedge.devices.deploying.on_device.store import CURRENT, HISTORY_FILE, Store
 from leafedge.devices.deploying.on_device.transfer import gather, receive
+from leafedge.formats.files import locked_folder
 
 Reply = dict[str, Any]
 _DID_NOT_COME_UP = f"the camera service did not stay up: see `journalctl -u {UNIT}`."
@@ -230,18 +229,9 @@ def _run_step(root: Path, step: str, arguments: dict[str, Any]) -> Reply:
         raise
 
 
-@contextlib.contextmanager
-def _locked(root: Path) -> Iterator[int]:
-    lock = os.open(root, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            say("waiting for an earlier deploy step that is still running")
-            fcntl.flock(lock, fcntl.LOCK_EX)
-        yield lock
-    finally:
-        os.close(lock)
+def _locked(root: Path) -> contextlib.AbstractContextManager[int]:
+    notice = "waiting for an earlier deploy step that is still running"
+    return locked_folder(root, lambda: say(notice))
 
 
 def _is_disk_full(error: Exception) -> bool:
