@@ -131,7 +131,9 @@ def open_image(data: bytes) -> ImageFile.ImageFile:
     if format == "JPEG":
         from PIL.JpegImagePlugin import JpegImageFile
 
-        return JpegImageFile(stream)
+        jpeg = JpegImageFile(stream)
+        jpeg.decodermaxblock = len(data)  # libjpeg slows down near the end of each piece it gets
+        return jpeg
     if format == "HEIC":
         try:
             return require("pillow_heif", "heic").HeifImageFile(stream)

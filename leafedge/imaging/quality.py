@@ -9,7 +9,6 @@ RETAKE_CODES = {"dark": "too dark", "blank": "blank", "blurred": "blurred"}  # w
 # The Laplacian's mean square from 8-bit rounding alone, which would pass for detail in a dull blur.
 ROUNDING_NOISE = 2.5
 SAMPLE_SIDE = 112
-_LEVELS = np.arange(256.0)
 
 
 @dataclass(frozen=True)
@@ -22,16 +21,18 @@ class Quality:
 
 
 def measure_quality(pixels: np.ndarray, rounding_noise: float = ROUNDING_NOISE) -> Quality:
-    image = Image.fromarray(pixels).convert("L")
-    shares = np.array(image.histogram()) / (image.width * image.height)
-    mean = float(shares @ _LEVELS)
-    contrast = float(shares @ np.square(_LEVELS - mean)) ** 0.5
-    luma = np.asarray(image).astype(np.int16)
+    grey = Image.frombytes("RGB", pixels.shape[1::-1], pixels.tobytes()).convert("L")
+    luma = np.frombuffer(grey.tobytes(), np.uint8).reshape(pixels.shape[:2]).astype(np.float32)
+    mean = float(luma.sum()) / luma.size
+    contrast = _mean_square(luma - mean) ** 0.5
     edges = luma[:-2, 1:-1] + luma[2:, 1:-1] + luma[1:-1, :-2] + luma[1:-1, 2:]
-    edges -= 4 * luma[1:-1, 1:-1]
-    energy = float(np.square(edges, dtype=np.float32).mean())
+    energy = _mean_square(edges - 4 * luma[1:-1, 1:-1])
     sharpness = max(0, energy - rounding_noise) ** 0.5 / max(contrast, 1)
     return Quality(mean + 2 * contrast, contrast, sharpness)
+
+
+def _mean_square(values: np.ndarray) -> float:
+    return float(np.einsum("ij,ij", values, values)) / values.size
 
 
 def sample_of(

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import mmap
+import os
 import zlib
 from pathlib import Path
 
@@ -16,7 +17,6 @@ log = logging.getLogger(__name__)
 _MAX_ENTRIES = 24  # per runtime; the least recently used are removed first
 # A CRC-32 follows the model. It finds damage several times faster than a SHA-256 would.
 _CHECKSUM_BYTES = 4
-_CHUNK_BYTES = 2**18
 
 
 class CompiledCache:
@@ -30,12 +30,10 @@ class CompiledCache:
         """Its bytes, mapped from the file so that a runtime can use them in place."""
         try:
             with self._path().open("rb") as file:
-                size, checksum = self._path().stat().st_size - _CHECKSUM_BYTES, 0
-                for start in range(0, size, _CHUNK_BYTES):
-                    checksum = zlib.crc32(file.read(min(_CHUNK_BYTES, size - start)), checksum)
-                if size <= 0 or file.read() != checksum.to_bytes(_CHECKSUM_BYTES, "little"):
-                    return None
+                size = file.seek(-_CHECKSUM_BYTES, os.SEEK_END)
                 compiled = mmap.mmap(file.fileno(), size, access=mmap.ACCESS_COPY)
+                if file.read() != _checksum(compiled):
+                    return None
         except OSError:
             return None
         with contextlib.suppress(OSError):
@@ -43,10 +41,9 @@ class CompiledCache:
         return compiled
 
     def write(self, compiled: bytes) -> None:
-        checksum = zlib.crc32(compiled).to_bytes(_CHECKSUM_BYTES, "little")
         try:
             path = self._path()
-            write_atomically(path, compiled + checksum)
+            write_atomically(path, compiled + _checksum(compiled))
         except (InputError, OSError) as error:
             log.warning(
                 f"the compiled model cannot be cached ({error}), so each start compiles it again. "
@@ -60,3 +57,7 @@ class CompiledCache:
 
     def _path(self) -> Path:
         return cache_dir(self._runtime) / self._name
+
+
+def _checksum(compiled: bytes | mmap.mmap) -> bytes:
+    return zlib.crc32(compiled).to_bytes(_CHECKSUM_BYTES, "little")
