@@ -15,7 +15,7 @@ from leafedge._support.machine import cache_dir, describe_machine
 from leafedge._support.processes import start_python
 
 STARTS, ROUNDS = 3, 8
-QUERIES = {"photo": 3, "frame": 8}  # per round, after one that warms up
+QUERIES = {"photo": 3, "plain photo": 3, "frame": 8}  # per round, after one that warms up
 _REST_S = 0.05  # lets the previous contender's threads fall asleep
 # Each library runs with its own defaults, whatever this shell has set.
 _UNSET = ("OMP_NUM_THREADS", "OMP_WAIT_POLICY", "PYTHONDONTWRITEBYTECODE", "ULTRALYTICS_API_KEY")
@@ -65,17 +65,26 @@ class Contender:
         return self.samples[subject][-1][2]
 
 
+def write_subjects(jpeg, folder):
+    """The photo at its own quality, with and without restart markers, and as a 720p BGR frame."""
+    marked, plain, frame = folder / "marked.jpg", folder / "plain.jpg", folder / "frame.npy"
+    with Image.open(jpeg) as image:
+        kept = {key: image.info[key] for key in ("exif", "icc_profile") if key in image.info}
+        image.save(marked, quality="keep", restart_marker_rows=1, **kept)
+        image.save(plain, quality="keep", **kept)
+        np.save(frame, np.asarray(image.convert("RGB").resize((1280, 720)))[..., ::-1].copy())
+    return {"photo": marked, "plain photo": plain, "frame": frame}
+
+
 def race(contenders, photo, starts=STARTS, rounds=ROUNDS, subjects=tuple(QUERIES)):
-    """Fills each contender's figures: for the photo's file, and for it as a 720p BGR frame."""
+    """Fills each contender's figures. A start ends with the answer for the photo with markers."""
     for contender in contenders:
         contender.forget()
     with tempfile.TemporaryDirectory() as folder:
-        images = {"photo": photo, "frame": Path(folder) / "frame.npy"}
-        frame = Image.open(photo).convert("RGB").resize((1280, 720))
-        np.save(images["frame"], np.asarray(frame)[..., ::-1].copy())
+        images = write_subjects(photo, Path(folder))
         for _ in range(starts):
             for contender in contenders:
-                contender.start(photo)
+                contender.start(images["photo"])
         for _ in range(rounds):
             for subject in subjects:
                 for contender in contenders:
@@ -94,7 +103,8 @@ def fastest(contenders, photo):
 
 
 FIGURES = {
-    "Photo to answer, ms": lambda each: each.total("photo"),
+    "Photo with restart markers, ms": lambda each: each.total("photo"),
+    "Photo without them, ms": lambda each: each.total("plain photo"),
     "720p frame to answer, ms": lambda each: each.total("frame"),
     "Process start to first answer, ms": lambda each: median(each.starts_ms),
     "Peak memory, MB": lambda each: each.peak_mb,
