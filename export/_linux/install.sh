@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs leafedge into .venv in this folder and tests the model. It changes nothing else, and
+# Installs leafedge into .venv in this folder, and tests and times the model's variants. It
 # can be run again. To choose the interpreter: PYTHON=python3.12 sh install.sh
 set -eu
 cd "$(dirname "$0")"

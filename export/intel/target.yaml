@@ -1,6 +1,7 @@
 description: Intel or AMD x86-64 computer
 format: openvino
-precisions: [int8, fp32]
+precisions: [int8, fp16, fp32]
+fallback: fp32
 # On a host of this kind, the candidates are timed and the fastest comes first.
 timed_on: [x86_64, AMD64]
 shared_kit: _linux

@@ -9,7 +9,10 @@ from pathlib import Path
 
 BOARD_MODEL = Path("/sys/firmware/devicetree/base/model")  # a Pi or a Jetson has it
 JETSON_RELEASE = Path("/etc/nv_tegra_release")
-_SPEED_FEATURES = ("avx2", "avx_vnni", "avx512f", "avx512_vnni", "amx_int8", "asimddp", "i8mm")
+_SPEED_FEATURES = (
+    *("avx2", "avx_vnni", "avx512f", "avx512_vnni", "avx512_bf16", "amx_int8", "amx_bf16"),
+    *("asimdhp", "asimddp", "i8mm"),
+)
 
 
 def usable_cores() -> int:

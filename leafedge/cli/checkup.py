@@ -25,6 +25,7 @@ from leafedge.exporting.targets import read_target, target_names
 from leafedge.field.camera.sources.addresses import find_cameras
 from leafedge.formats.bundle import BUNDLE_FILE, Bundle, Variant
 from leafedge.formats.folders import update_file
+from leafedge.runtime import fastest
 from leafedge.runtime.backends import BACKENDS
 from leafedge.runtime.backends.tensorrt_engine import (
     describe_jetpack,
@@ -32,6 +33,7 @@ from leafedge.runtime.backends.tensorrt_engine import (
     is_jetson,
 )
 from leafedge.runtime.loader import load_variant, unsupported_in
+from leafedge.runtime.predictor import Predictor
 from leafedge.runtime.resolving import ResolvedBundle, resolve_bundle
 
 log = logging.getLogger(__name__)
@@ -44,6 +46,7 @@ APT_PACKAGES = {
     "picamera2": "python3-picamera2",
 }
 _PATIENCE_S = 120
+_MAX_TIMED_RUNS, _MAX_TIMED_MS = 100, 2000  # of each variant
 _PROBE = """
 import json, {} as library
 registry = getattr(library, "videoio_registry", None)
@@ -183,13 +186,23 @@ def _self_tests(resolved: ResolvedBundle, machine_name: str) -> Iterator[Finding
         yield Finding("warning", "self-test", detail, "Export the model again.")
     if any(variant.format == "tensorrt" for variant in bundle.variants):
         forget_failed_builds()  # the cause may have passed, as a lack of memory does
-    runtimes, errors = {}, {}
+    runtimes, errors, times_ms = {}, {}, {}
+    contenders = fastest.contenders(bundle)
     for variant in bundle.variants:
         log.info(f"running the self-test of {variant.name}")
         try:
-            runtimes[variant.name] = load_variant(resolved, variant, None).runtime
+            predictor = load_variant(resolved, variant, None)
+            if len(contenders) > 1 and variant in contenders:
+                times_ms[variant.name] = _inference_ms(predictor)
+            runtimes[variant.name] = predictor.runtime
+            del predictor  # so that two networks are never in memory together
         except LeafedgeError as error:
             errors[variant.name] = error
+    used = "FP32"
+    if len(times_ms) > 1:
+        used = fastest.choose(bundle, times_ms)
+        times = ", ".join(f"{name} {ms:.1f} ms" for name, ms in times_ms.items())
+        yield Finding("ok", "speed", f"{used} is used on this machine ({times})")
     # As in `load`: FP32 stands in for a variant that fails here, but a bad file is never excused.
     can_fall_back = any(v.precision == "fp32" and v.name in runtimes for v in bundle.variants)
     for variant in bundle.variants:
@@ -199,7 +212,7 @@ def _self_tests(resolved: ResolvedBundle, machine_name: str) -> Iterator[Finding
             continue
         if fault := errors.get(variant.name):
             if can_fall_back and not isinstance(fault, InputError):
-                yield Finding("warning", variant.name, f"{fault}. FP32 is used instead.")
+                yield Finding("warning", variant.name, f"{fault}. {used} is used instead.")
             else:
                 yield Finding("FAILED", variant.name, *_cause_and_fix(fault))
             continue
@@ -217,6 +230,15 @@ def _self_tests(resolved: ResolvedBundle, machine_name: str) -> Iterator[Finding
             f"passes its self-test on {runtime['runtime']}, {runtime['device']}; "
             f"{'verified' if verified else 'unverified'} on its target, {bundle.target}",
         )
+
+
+def _inference_ms(predictor: Predictor) -> float:
+    """The best of many runs, which is the least disturbed by a camera that is still running."""
+    picture = np.random.default_rng(0).integers(0, 256, (256, 256, 3), np.uint8)
+    times: list[float] = []
+    while len(times) < _MAX_TIMED_RUNS and sum(times) < _MAX_TIMED_MS:
+        times.append(predictor.predict(picture).timings_ms["inference"])
+    return min(times)
 
 
 def _mark_verified(folder: Path, bundle: Bundle, variant: Variant) -> None:

@@ -8,7 +8,8 @@ import click
 def command(bundle: Path | None) -> None:
     """Check the board, the runtimes and the cameras, and run the self-test of BUNDLE.
 
-    Each problem is listed with its fix.
+    Each problem is listed with its fix. The variants of BUNDLE that passed the gate are timed, and
+    the fastest is used on this machine from then on, unless a command is given --precision.
     """
     from leafedge.cli.checkup import examine
 

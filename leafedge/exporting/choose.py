@@ -1,7 +1,6 @@
 """Tries precisions, and keeps the fastest that the gate finds harmless."""
 
 import logging
-import statistics
 from dataclasses import dataclass
 from time import perf_counter
 from typing import NamedTuple
@@ -11,7 +10,6 @@ import numpy as np
 from leafedge._support.errors import ExportError, InputError, LeafedgeError
 from leafedge.exporting.candidates import Candidate, Converter, describe_precision
 from leafedge.exporting.gate import Reference
-from leafedge.exporting.gate.verdicts import FP16_GAP
 from leafedge.formats.gate import Gate
 from leafedge.runtime.backends import Engine
 
@@ -26,13 +24,6 @@ class Checked:
     engine: Engine
     gate: Gate
 
-    @property
-    def is_proven(self) -> bool:
-        """A float model whose probabilities agree needs no photos to prove it. INT8 does."""
-        is_float = self.candidate.precision != "int8"
-        agrees = is_float and self.gate.max_probability_gap <= FP16_GAP
-        return agrees or self.gate.verdict == "passed" or bool(self.gate.recorded)
-
 
 @dataclass(frozen=True)
 class Plan:
@@ -41,6 +32,7 @@ class Plan:
     keep_all: bool
     timed: bool  # this machine's timing decides the order
     max_drop: float
+    timed_on_device: bool = False  # so every proven variant is kept for it to choose from
 
 
 class _Option(NamedTuple):
@@ -67,6 +59,7 @@ class Chooser:
     def choose(self, example: np.ndarray) -> list[Checked]:
         """The variants to ship, the preferred one first. `example` is an input to time."""
         plan, kept, unproven = self._plan, [], []
+        tries_all = plan.keep_all or plan.timed_on_device
         while self._queue:
             timed = plan.timed and len(self._queue) > 1
             unmade = [o for o in self._queue[: None if timed else 1] if o not in self._made]
@@ -78,13 +71,14 @@ class Chooser:
                         self._put_fastest_first(example)
                     continue
                 checked = self._check(option)
-                if not checked.is_proven and option.precision not in plan.required:
+                is_proven = checked.gate.proves(option.precision)
+                if not is_proven and option.precision not in plan.required:
                     unproven.append(checked)
                     self._pass_over(option, checked.gate)
                     continue
                 kept.append(checked)
                 self._queue = [
-                    o for o in self._queue[1:] if plan.keep_all or o.precision in plan.required
+                    o for o in self._queue[1:] if tries_all or o.precision in plan.required
                 ]
             except InputError:
                 raise
@@ -105,10 +99,14 @@ class Chooser:
 
     def _put_fastest_first(self, example: np.ndarray) -> None:
         log.info("timing each precision on this machine")
-        times = _median_times([self._made[option][1] for option in self._queue], example)
+        times = _shortest_times([self._made[option][1] for option in self._queue], example)
         ranked = sorted(zip(times, self._queue, strict=True))
         log.info("inference time: " + ", ".join(f"{option} {ms:.1f} ms" for ms, option in ranked))
-        self._queue = [option for _, option in ranked]
+        self._queue = sorted((option for _, option in ranked), key=self._is_only_smaller)
+
+    def _is_only_smaller(self, option: _Option) -> bool:
+        """FP16 that this CPU computes in FP32, and that only noise could make the fastest."""
+        return option.precision == "fp16" and self._made[option][1].info["compute"] == "f32"
 
     def _check(self, option: _Option) -> Checked:
         candidate, engine = self._made[option]
@@ -138,8 +136,8 @@ class Chooser:
         self._queue.remove(option)
 
 
-def _median_times(engines: list[Engine], example: np.ndarray) -> list[float]:
-    """The engines take turns, so that a busy moment slows all of them equally."""
+def _shortest_times(engines: list[Engine], example: np.ndarray) -> list[float]:
+    """The engines take turns, and each one's best time is the least disturbed by other work."""
     samples: list[list[float]] = [[] for _ in engines]
     for _ in range(_TIMING_ROUNDS):
         for engine, times in zip(engines, samples, strict=True):
@@ -147,4 +145,4 @@ def _median_times(engines: list[Engine], example: np.ndarray) -> list[float]:
             start = perf_counter()
             engine.run(example)
             times.append((perf_counter() - start) * 1000)
-    return [statistics.median(times) for times in samples]
+    return [min(times) for times in samples]

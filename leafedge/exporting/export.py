@@ -200,11 +200,13 @@ def _plan(
 ) -> Plan:
     precisions = tuple(precision for precision in wanted if precision in backend.precisions)
     timed = target.is_like_this_machine and not backend.stand_in
-    if len(precisions) > 1 and not timed:
+    # A runtime with a stand-in takes minutes to build each variant on its device.
+    timed_on_device = bool(target.python) and not timed and not backend.stand_in
+    if len(precisions) > 1 and not (timed or timed_on_device):
         log.info(
             f"trying {precisions[0].upper()} first, the default for {target.name}. "
             "To compare speeds, export with --keep-all and measure the bundle on the device."
         )
     required = tuple(name for name in (options.precision, target.fallback) if name in PRECISIONS)
     precisions = tuple(dict.fromkeys((*precisions, *required)))
-    return Plan(precisions, required, options.keep_all, timed, max_drop)
+    return Plan(precisions, required, options.keep_all, timed, max_drop, timed_on_device)

@@ -5,6 +5,7 @@ from typing import Literal
 
 Verdict = Literal["passed", "inconclusive", "failed", "numerical agreement only"]
 MOST_PER_REGION = 1000  # validation photos that the gate runs
+FP16_GAP = 0.03  # where there are too few photos to compare more than probabilities
 
 
 @dataclass(frozen=True)
@@ -47,3 +48,8 @@ class Gate:
     regions: dict[str, RegionGate] = field(default_factory=dict)
     # For a starter model, whose gate does not run at export: when it ran, and with which runtime.
     recorded: str | None = None
+
+    def proves(self, precision: str) -> bool:
+        """A float model whose probabilities agree needs no photos to prove it. INT8 does."""
+        agrees = precision != "int8" and self.max_probability_gap <= FP16_GAP
+        return agrees or self.verdict == "passed" or bool(self.recorded)

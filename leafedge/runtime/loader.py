@@ -1,11 +1,16 @@
 """Opens a bundle: checks its files, starts an engine and runs the self-test."""
 
+from __future__ import annotations
+
 import contextlib
+import importlib
 import logging
 import os
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PIL import Image
 
@@ -13,15 +18,18 @@ from leafedge._support.errors import InputError, LeafedgeError, last_line
 from leafedge.formats.adapted_head import AdaptedHead
 from leafedge.formats.bundle import PRECISIONS, Adaptation, Bundle, Variant, verified_file
 from leafedge.formats.documents import too_new
-from leafedge.runtime.adapted import AdaptedEngine
 from leafedge.runtime.backends import BACKENDS, Engine, import_runtime, open_engine
+from leafedge.runtime.fastest import fastest_first
 from leafedge.runtime.options import DEFAULT_OPTIONS, AnswerOptions
-from leafedge.runtime.predictor import Predictor
 from leafedge.runtime.resolving import ResolvedBundle, resolve_bundle, resolve_classifier
-from leafedge.runtime.selftest import self_test
-from leafedge.runtime.tasks import predictor_for
+
+if TYPE_CHECKING:
+    from leafedge.runtime.predictor import Predictor
 
 log = logging.getLogger(__name__)
+
+# A second thread imports these while the engine starts, which takes no Python.
+_NEEDED_NEXT = ("leafedge.runtime.selftest", "leafedge.runtime.tasks")
 
 
 def load(
@@ -38,8 +46,9 @@ def load(
 ) -> Predictor:
     """Load a bundle's folder or zip, or "starter-small", "starter" or "starter-large".
 
-    Without `precision`, the first variant that this release knows is used, or FP32 if that fails
-    its self-test here. `min_confidence` can only raise the confidence that `ok` needs.
+    Without `precision`, the variant that `leafedge doctor` found fastest here is used, or else the
+    bundle's first, or FP32 if that fails its self-test. `min_confidence` can only raise the
+    confidence that `ok` needs.
 
     The rest is for detectors. `min_score` is the minimum score of a box, and `iou` the overlap
     above which two boxes are one. `tile` also searches overlapping tiles: True for the model's own
@@ -58,7 +67,7 @@ def open_bundle(
     if threads is not None and threads < 1:
         raise InputError(f"threads must be at least 1, not {threads}")
     description = bundle.description
-    variants = [v for v in description.variants if precision in (None, v.precision)]
+    variants = [v for v in fastest_first(description) if precision in (None, v.precision)]
     if not variants:
         held = ", ".join(variant.precision for variant in description.variants)
         raise InputError(
@@ -90,17 +99,21 @@ def load_variant(
     options.check_suits(description.model.kind)
     engine = verified_engine(folder, description, variant, threads)
     if description.adaptation:
+        from leafedge.runtime.adapted import AdaptedEngine
+
         head = _read_head(folder, description, description.adaptation)
         engine = AdaptedEngine(engine, description.model, description.adaptation, head)
     classifier = None
     if options.then:
         naming = AnswerOptions(min_confidence=options.min_confidence, allow_blur=options.allow_blur)
         classifier = open_bundle(resolve_classifier(options.then), None, threads, naming)
+    from leafedge.runtime.tasks import predictor_for
+
     return predictor_for(engine, description.model, options, classifier, bundle)
 
 
 def verified_engine(folder: Path, bundle: Bundle, variant: Variant, threads: int | None) -> Engine:
-    """The variant's network, once it has passed its self-test."""
+    """The variant's network, once it has passed its self-test, if need be in FP32 arithmetic."""
     if missing := unsupported_in(variant):
         raise too_new(f"{variant.name} in {folder}", missing)
     for golden in variant.golden:
@@ -108,12 +121,26 @@ def verified_engine(folder: Path, bundle: Bundle, variant: Variant, threads: int
             verified_file(folder, bundle, name)
     engine = _start_engine(folder, bundle, variant, threads)
     try:
+        _test(engine, folder, bundle, variant)
+    except LeafedgeError:
+        if engine.info["compute"] != "bf16":
+            raise
+        engine = _start_engine(folder, bundle, replace(variant, precision="fp32"), threads)
+        _test(engine, folder, bundle, variant)
+    return engine
+
+
+def _test(engine: Engine, folder: Path, bundle: Bundle, variant: Variant) -> None:
+    from leafedge.runtime.selftest import self_test
+
+    # The larger error of bfloat16 is allowed only where the gate has found it harmless.
+    precision = "bf16" if variant.checked_with.get("compute") == "bf16" else variant.precision
+    try:
         for golden in variant.golden:
-            self_test(engine, bundle.network, golden, folder, variant.precision)
+            self_test(engine, bundle.network, golden, folder, precision)
     except Exception as error:  # includes the runtime's errors, such as a wrong input layout
         cause = " ".join(str(error).split())
         raise LeafedgeError(f"{variant.name} in {folder} fails its self-test: {cause}") from error
-    return engine
 
 
 def _read_head(folder: Path, bundle: Bundle, adaptation: Adaptation) -> AdaptedHead:
@@ -138,6 +165,7 @@ def _start_engine(folder: Path, bundle: Bundle, variant: Variant, threads: int |
             import_runtime(variant.format)
         path, *_ = verified
         background.submit(Image.preinit)  # imports the decoders, which the self-test needs next
+        background.map(importlib.import_module, _NEEDED_NEXT)
         try:
             return open_engine(variant.format, path, variant.precision, threads, checksum)
         except LeafedgeError:

@@ -13,12 +13,13 @@ from leafedge.formats.model import ModelSpec
 from leafedge.runtime.backends import Engine
 from leafedge.runtime.predictor import Outputs, check_outputs
 
-# Largest RMS error, over the spread of the expected values. Integer kernels differ between CPUs.
-_TOLERANCE = {"fp32": 0.01, "fp16": 0.05, "int8": 0.25}
+# Largest RMS error, over the spread of the expected values. Integer kernels differ between CPUs,
+# and bfloat16 rounds eight times as coarsely as FP16.
+_TOLERANCE = {"fp32": 0.01, "fp16": 0.05, "bf16": 0.2, "int8": 0.25}
 _ELEMENT_FACTOR = 4  # one element may be off by this multiple of that tolerance
 _MIN_SPREAD = {"logits": 1.0, "crop_logits": 1.0, "familiarity": 0.2}  # values can be all alike
 # RF-DETR ranks its queries. Near ties swap, which moves rows and changes them, or drops one.
-_MAX_CHANGED_QUERIES = {"fp32": 0.1, "fp16": 0.6, "int8": 0.25}
+_MAX_CHANGED_QUERIES = {"fp32": 0.1, "fp16": 0.6, "bf16": 0.6, "int8": 0.25}
 _STRIDES = (4, 8, 16, 32, 64)
 
 

@@ -19,21 +19,22 @@ for each in /dev /proc /sys $shared; do  # ONNX Runtime aborts without /sys
     mkdir -p "$root$each"
     mount --rbind "$each" "$root$each"
 done
-mount --bind "$HOME/cpuinfo" "$root/proc/cpuinfo"
+mount --bind "$HOME/$QEMU_CPU" "$root/proc/cpuinfo"
 exec chroot "$root" /usr/bin/env -C "$folder" "$@"
 """
 # QEMU 7 passes the host's /proc/cpuinfo through, and LiteRT crashes if that lists no ARM core.
-_CORTEX_A72 = """processor\t: {}
-Features\t: fp asimd evtstrm crc32 cpuid
+_CPUINFO = """processor\t: {0}
+Features\t: fp asimd evtstrm crc32 cpuid{1}
 CPU implementer\t: 0x41
 CPU architecture: 8
 CPU variant\t: 0x0
-CPU part\t: 0xd08
+CPU part\t: {2}
 CPU revision\t: 3
 
 """
+PI_4, PI_5 = "cortex-a72", "cortex-a76"
+_CORES = {PI_4: ("", "0xd08"), PI_5: (" atomics fphp asimdhp asimdrdm asimddp", "0xd0b")}
 _ENVIRONMENT = {
-    "QEMU_CPU": "cortex-a72",  # the Raspberry Pi 4's core
     "PATH": "/usr/sbin:/usr/bin:/sbin:/bin",
     "LANG": "C.UTF-8",
     "PIP_COMPILE": "0",  # compiling modules that are never imported takes minutes
@@ -45,16 +46,18 @@ class Emulator:
     root: Path
     shared: tuple[Path, ...]  # the host's folders that it sees, under the same paths
     home: Path
+    core: str = PI_4
 
     def __post_init__(self):
-        (self.home / "cpuinfo").write_text("".join(map(_CORTEX_A72.format, range(os.cpu_count()))))
+        cores = (_CPUINFO.format(number, *_CORES[self.core]) for number in range(os.cpu_count()))
+        (self.home / self.core).write_text("".join(cores))
 
     def run(self, *command, cwd):
         shared = ":".join(map(str, self.shared))
         enter = ["unshare", "-Urmn", "sh", "-c", _ENTER, "sh", self.root, shared, cwd]
         done = subprocess.run(
             [*enter, *map(str, command)],
-            env=_ENVIRONMENT | {"HOME": str(self.home)},
+            env=_ENVIRONMENT | {"HOME": str(self.home), "QEMU_CPU": self.core},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,

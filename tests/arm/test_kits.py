@@ -7,13 +7,16 @@ import json
 import shutil
 import subprocess
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
-from arm.emulator import Emulator, conda_python, debian
+from arm.emulator import PI_4, PI_5, Emulator, conda_python, debian
 from commands import leafedge
 from scenes import LABELS, draw_scene, write_scenes
 
+from leafedge import load
 from leafedge.data.drawn import draw_leaf
 from leafedge.exporting.kit import write_kit
 from leafedge.exporting.targets import read_target
@@ -28,6 +31,11 @@ UNIT = ".venv/leafedge-camera.service"
 # One system has the numpy 1 that picamera2 brings. The other has only Python, without pip.
 BOOKWORM = ("bookworm", ("python3-numpy", "python3-pil", "python3-venv"))
 SYSTEMS = {"3.11": BOOKWORM, "3.13": ("trixie", ())}
+DESCRIBE_FP16 = """
+import json, sys, leafedge
+model = leafedge.load(sys.argv[1], precision="fp16", threads=1)
+print(json.dumps([model.runtime["compute"], model.predict(sys.argv[2]).features.tolist()]))
+"""
 EACH_VARIANT = pytest.mark.parametrize(
     ("model", "precision"),
     [(model, precision) for model in ("classifier", "detector") for precision in ("fp32", "int8")],
@@ -154,10 +162,23 @@ def check_unit(unit):
 
 
 @pytest.mark.parametrize("model", ["classifier", "detector"])
-def test_doctor_passes_both_variants(pi, models, model):
+def test_doctor_passes_every_variant(pi, models, model):
     lines = pi.leafedge("doctor", models[model][0]).stdout.splitlines()
     passed = {line.split()[1] for line in lines if "passes its self-test on LiteRT" in line}
-    assert passed == {"tflite-fp32", "tflite-int8"}
+    assert passed == {"tflite-fp32", "tflite-fp16", "tflite-int8"}
+
+
+@pytest.mark.parametrize(("core", "compute"), [(PI_5, "f16"), (PI_4, "f32")])
+def test_fp16_arithmetic_is_used_on_a_pi_5_and_not_on_a_pi_4(pi, models, core, compute):
+    bundle, photos = models["classifier"]
+    board = Board(replace(pi.emulator, core=core), pi.folder)
+    done = board.run(".venv/bin/python", "-c", DESCRIBE_FP16, bundle, photos / "0.jpg")
+    reported, features = json.loads(done.stdout)
+    # What was computed in FP16 has no digits beyond FP16's.
+    is_half = np.array_equal(np.float16(features), np.float32(features))
+    assert reported == compute and is_half == (compute == "f16")
+    expected = load(bundle, precision="fp32").predict(photos / "0.jpg").features
+    assert np.sqrt(np.mean((features - expected) ** 2)) < 0.05 * expected.std()
 
 
 @EACH_VARIANT

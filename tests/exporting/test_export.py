@@ -23,7 +23,7 @@ from leafedge.exporting.gate.classification import LabelReference
 from leafedge.formats.bundle import read_bundle
 from leafedge.formats.manifest import Manifest
 from leafedge.formats.run import RUN, read_run
-from leafedge.runtime import loader
+from leafedge.runtime import selftest
 from leafedge.runtime.backends import Conversion, onnx_converter
 from leafedge.runtime.backends.onnx_converter import convert, tensorrt_faults
 from leafedge.runtime.tasks import predictor_for
@@ -80,7 +80,9 @@ def test_a_bundle_records_its_tools_and_the_precision_that_was_computed_in(bundl
     bundle = read_bundle(bundles("intel"))
     for tool in ("nncf", "openvino", "torch"):
         assert bundle.versions[tool] == metadata.version(tool)
-    assert {variant.checked_with["compute"] for variant in bundle.variants} == {"f32"}
+    computed = {variant.precision: variant.checked_with["compute"] for variant in bundle.variants}
+    assert computed["int8"] == computed["fp32"] == "f32"
+    assert computed["fp16"] == leafedge.load(bundles("intel"), precision="fp16").runtime["compute"]
     assert leafedge.load(bundles("intel"), precision="fp32").runtime["compute"] == "f32"
 
 
@@ -147,7 +149,7 @@ def test_int8_that_fails_on_the_device_has_fp32_to_give_way_to(
     def miscompute_int8(engine, model, golden, folder, precision):
         assert precision != "int8"
 
-    monkeypatch.setattr(loader, "self_test", miscompute_int8)
+    monkeypatch.setattr(selftest, "self_test", miscompute_int8)
     assert leafedge.load(bundle).labels and "Using tflite-fp32 instead" in caplog.text
 
 

@@ -203,11 +203,11 @@ def test_the_gate_takes_a_bounded_number_of_photos_and_no_test_or_calibration_gr
 class Staged:
     """A converter and a gate whose verdict and gap for each precision are given."""
 
-    def __init__(self, outcomes):
-        self.outcomes = outcomes
+    def __init__(self, outcomes, compute="f32"):
+        self.outcomes, self.compute = outcomes, compute
 
     def make(self, precision, mixed):
-        engine = SimpleNamespace(run=lambda image: None)
+        engine = SimpleNamespace(run=lambda image: None, info={"compute": self.compute})
         return SimpleNamespace(precision=precision, open_on_host=lambda: engine)
 
     def check(self, engine, precision, max_drop):
@@ -237,5 +237,21 @@ def test_an_unproven_precision_comes_first_only_on_request_or_for_lack_of_anothe
     outcomes, required, keep_all, chosen
 ):
     staged, plan = Staged(outcomes), Plan(tuple(outcomes), required, keep_all, False, 0.01)
+    kept = Chooser(staged, staged, plan).choose(np.zeros(1))
+    assert [each.candidate.precision for each in kept] == chosen
+
+
+def test_a_device_that_times_the_variants_gets_every_proven_one():
+    staged = Staged({"int8": FAR, "fp16": NEAR, "fp32": NEAR})
+    plan = Plan(("fp32", "int8", "fp16"), (), False, False, 0.01, timed_on_device=True)
+    kept = Chooser(staged, staged, plan).choose(np.zeros(1))
+    assert [each.candidate.precision for each in kept] == ["fp32", "fp16"]
+
+
+@pytest.mark.parametrize(("compute", "chosen"), [("bf16", ["fp16", "fp32"]), ("f32", ["fp32"])])
+def test_fp16_wins_a_timing_only_with_16_bit_arithmetic(monkeypatch, compute, chosen):
+    monkeypatch.setattr("leafedge.exporting.choose._shortest_times", lambda *_: [1.0, 1.1])
+    staged = Staged({"fp16": NEAR, "fp32": NEAR}, compute)
+    plan = Plan(("fp16", "fp32"), ("fp32",), False, True, 0.01)
     kept = Chooser(staged, staged, plan).choose(np.zeros(1))
     assert [each.candidate.precision for each in kept] == chosen

@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from leafedge._support.errors import ExportError
-from leafedge.formats.gate import Gate, RegionGate, Verdict
+from leafedge.formats.gate import FP16_GAP, Gate, RegionGate, Verdict
 
 FP32_GAP = 0.001
-FP16_GAP = 0.03  # where there are too few photos to compare more than probabilities
 _INT8_GAP = 0.2  # with no photos, to see that a starter's model is not broken
 _SMALLEST_LIMIT = 0.001  # below this, an estimate of the loss is rounding
 _MAX_CHANGED_SHARE, _MIN_CHANGED_GROUPS = 0.05, 3

@@ -20,14 +20,17 @@ _SMALL_MODEL_BYTES = 16_000_000
 class OpenVinoEngine:
     def __init__(self, path: Path, precision: str, threads: int, checksum: str | None) -> None:
         openvino = import_runtime()
-        # Left alone, ARM CPUs compute in f16 and AMX Xeons in bf16, whatever the file holds.
-        compute = "f16" if precision == "fp16" else "f32"
+        core = openvino.Core()
+        compute = "f32"  # left alone, a CPU with 16-bit arithmetic uses it for every model
+        if precision == "fp16":  # a CPU with neither kind computes in f32
+            has_bfloat16 = "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+            compute = "bf16" if has_bfloat16 else "f16"
         settings = {
             "PERFORMANCE_HINT": "LATENCY",
             "INFERENCE_NUM_THREADS": threads,
             "INFERENCE_PRECISION_HINT": compute,
         }
-        model = self._compile(openvino, path, settings, checksum)
+        model = self._compile(core, path, settings, checksum)
         self._request = model.create_infer_request()
         self._input = self._request.get_input_tensor().data
         self._outputs = [min(output.get_names(), key=len) for output in model.outputs]
@@ -45,10 +48,10 @@ class OpenVinoEngine:
         return dict(zip(self._outputs, values, strict=True))
 
     def _compile(
-        self, openvino: ModuleType, path: Path, settings: dict[str, Any], checksum: str | None
+        self, core: Any, path: Path, settings: dict[str, Any], checksum: str | None
     ) -> Any:
         """OpenVINO's own cache goes by a file's name and date, and is not written atomically."""
-        core = openvino.Core()
+        openvino = import_runtime()
         weights = path.with_suffix(".bin") if path.suffix == ".xml" else path
         if weights.stat().st_size < _SMALL_MODEL_BYTES:
             # The compiler of fused kernels takes more memory than it saves a small model in time.

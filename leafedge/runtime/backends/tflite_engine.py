@@ -1,5 +1,6 @@
 import contextlib
 import os
+import platform
 import tempfile
 import warnings
 from collections.abc import Iterator
@@ -8,7 +9,13 @@ from types import ModuleType
 
 import numpy as np
 
+from leafedge._support.machine import describe_machine
 from leafedge._support.optional import require
+from leafedge.formats.files import start_of
+
+# With this entry in a model's metadata, XNNPACK computes in FP16 on a CPU that has the arithmetic.
+FP16_KEY, FP16_VALUE = b"reduced_precision_support", b"fp16accfp16"
+_HEADER_BYTES = 2**16  # the metadata's keys are stored before the weights
 
 
 class LiteRtEngine:
@@ -23,12 +30,20 @@ class LiteRtEngine:
             "runtime": "LiteRT",
             "version": require("ai_edge_litert", "litert").__version__,
             "device": "CPU",
-            "compute": "f32",
+            "compute": "f16" if _computes_in_fp16(path) else "f32",
             "threads": str(threads),
         }
 
     def run(self, image: np.ndarray) -> dict[str, np.ndarray]:
         return self._runner(**{self._input: image})
+
+
+def _computes_in_fp16(path: Path) -> bool:
+    """By XNNPACK's own rule, since LiteRT does not tell."""
+    if FP16_KEY not in start_of(path, _HEADER_BYTES):
+        return False
+    is_apple_silicon = platform.machine() == "arm64"
+    return is_apple_silicon or "asimdhp" in describe_machine()["cpu_features"].split()
 
 
 def import_runtime() -> ModuleType:

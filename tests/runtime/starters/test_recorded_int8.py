@@ -30,8 +30,8 @@ def heavy_starter(tiny_run, tmp_path, monkeypatch):
 def test_int8_is_preferred_and_its_check_is_shown_as_recorded(heavy_starter, tmp_path):
     done = cli("export", "starter", "--target", "rpi", "--format", "onnx", "--out", "bundle")
     variants = read_bundle(tmp_path / "bundle").variants
-    assert [variant.precision for variant in variants] == ["int8", "fp32"]
-    assert [variant.gate.recorded for variant in variants] == [RECORDED.recorded, None]
+    assert [variant.precision for variant in variants] == ["int8", "fp16", "fp32"]
+    assert [variant.gate.recorded for variant in variants] == [RECORDED.recorded, None, None]
     assert "was not run now" in done.stdout
     assert "leafedge export starter-small --target rpi" in done.stderr
 
