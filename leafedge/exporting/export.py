@@ -199,7 +199,7 @@ def _plan(
     max_drop: float,
 ) -> Plan:
     precisions = tuple(precision for precision in wanted if precision in backend.precisions)
-    timed = target.is_like_this_machine and not backend.stand_in
+    timed = options.precision == "auto" and target.is_like_this_machine and not backend.stand_in
     # A runtime with a stand-in takes minutes to build each variant on its device.
     timed_on_device = bool(target.python) and not timed and not backend.stand_in
     if len(precisions) > 1 and not (timed or timed_on_device):

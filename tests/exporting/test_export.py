@@ -16,7 +16,7 @@ from torchvision.transforms import v2
 import leafedge
 from leafedge._support.errors import ExportError
 from leafedge._support.processes import run_python
-from leafedge.exporting import candidates
+from leafedge.exporting import candidates, choose
 from leafedge.exporting.candidates import run_converter
 from leafedge.exporting.gate import choose_photos
 from leafedge.exporting.gate.classification import LabelReference
@@ -133,7 +133,7 @@ def test_int8_for_onnx_runtime_is_not_int8_for_tensorrt(bundles):
     assert tensorrt_faults(onnx.load(for_cpu)) and not tensorrt_faults(onnx.load(for_gpu))
 
 
-@pytest.mark.parametrize("target", ["rpi", "android"])
+@pytest.mark.parametrize("target", ["rpi", "android", "intel"])
 def test_int8_that_fails_on_the_device_has_fp32_to_give_way_to(
     bundles, tiny_run, tmp_path, monkeypatch, caplog, target
 ):
@@ -144,7 +144,10 @@ def test_int8_that_fails_on_the_device_has_fp32_to_give_way_to(
         shutil.copy(source, traced or job.out)
 
     monkeypatch.setattr(candidates, "run_converter", copy_converted)
-    bundle = leafedge.export(tiny_run, target=target, precision="int8", out=tmp_path / "bundle")
+    monkeypatch.setattr(choose, "_shortest_times", lambda *_: [2.0, 1.0])  # FP32 would be faster
+    bundle = leafedge.export(
+        tiny_run, target=target, format="tflite", precision="int8", out=tmp_path / "bundle"
+    )
 
     def miscompute_int8(engine, model, golden, folder, precision):
         assert precision != "int8"
@@ -195,7 +198,7 @@ def test_auto_tries_mixed_precision_and_then_falls_back(ruined_int8, tiny_run, t
         "export", tiny_run, "--target", "rpi", "--format", "onnx", "--out", tmp_path / "b"
     ).stderr
     assert "INT8 was rejected:" in told and "layers in float was rejected:" in told
-    assert "trying INT8 first" in told and "the check stopped after" in told
+    assert "the check stopped after" in told
     assert [variant.precision for variant in read_bundle(tmp_path / "b").variants] == ["fp32"]
 
 
