@@ -1,24 +1,19 @@
-"""Commands and files to another machine, through the system's `ssh` and the user's own config."""
+"""Commands on another machine, through the system's `ssh` and the user's own config."""
 
-import io
 import logging
 import os
 import re
 import shlex
 import shutil
 import subprocess
-import tarfile
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TypeVar
 
-from leafedge._support.errors import ERROR_TAG, DeviceLostError, InputError, LeafedgeError
-from leafedge._support.progress import track
-from leafedge.formats.files import sha256_of
+from leafedge._support.errors import ERROR_TAG, DeviceLostError, InputError
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -75,7 +70,6 @@ class Link:
         """`shell` is the program, with its arguments, that runs a command line there."""
         self.address = address
         self._shell = shell
-        self._present: set[str] = set()
 
     def run(self, script: str, stdin: bytes = b"", show: bool = False) -> Reply:
         """`show` passes the command's stderr on as it comes, but for a final error."""
@@ -103,20 +97,6 @@ class Link:
             raise DeviceLostError(error or "the connection closed")
         return reply
 
-    def send(self, files: Mapping[str, Path], what: str) -> None:
-        """Sends the files that the device lacks, or that a broken connection cut short."""
-        wanted = {name: path for name, path in files.items() if name not in self._present}
-        if not wanted:
-            return
-        listing = os.fsencode("".join(f"{sha256_of(p)}  {name}\n" for name, p in wanted.items()))
-        verdicts = set(self.run("LC_ALL=C sha256sum -c", listing).output.splitlines())
-        if lacking := {n: path for n, path in wanted.items() if f"{n}: OK" not in verdicts}:
-            megabytes = sum(path.stat().st_size for path in lacking.values()) / 1e6
-            log.info(f"sending {what}: {len(lacking)} of {len(wanted)} files, {megabytes:.1f} MB")
-            for batch in track(list(_batches(lacking)), "sending", unit="batch"):
-                self._send_all(batch)
-        self._present |= wanted.keys()
-
     def log_in(self) -> None:
         try:
             self.run("true")
@@ -135,22 +115,6 @@ class Link:
             time.sleep(pause)
         return step()
 
-    def _send_all(self, files: Mapping[str, Path]) -> None:
-        stream = io.BytesIO()
-        with tarfile.open(fileobj=stream, mode="w") as archive:
-            for name, path in files.items():
-                entry = tarfile.TarInfo(name)
-                entry.size = path.stat().st_size
-                with path.open("rb") as file:
-                    archive.addfile(entry, file)
-        reply = self.run("tar -xmf - 2>&1", stream.getvalue())
-        if reply.status:
-            cause = reply.error or reply.output.strip().partition("\n")[0]
-            raise LeafedgeError(
-                f"cannot write to {self.address.folder} on {self.address.login} ({cause}). "
-                "Make room there, or name another folder: ssh://USER@HOST/FOLDER"
-            )
-
 
 @contextmanager
 def linked(address: Address) -> Iterator[Link]:
@@ -165,15 +129,3 @@ def linked(address: Address) -> Iterator[Link]:
             yield Link(address, [*ssh, *address.arguments])
         finally:
             subprocess.run([*ssh, "-O", "exit", *address.arguments], capture_output=True)
-
-
-def _batches(files: Mapping[str, Path], max_bytes: int = 32 << 20) -> Iterator[dict[str, Path]]:
-    batch: dict[str, Path] = {}
-    size = 0
-    for name, path in files.items():
-        if size > max_bytes:
-            yield batch
-            batch, size = {}, 0
-        batch[name] = path
-        size += path.stat().st_size
-    yield batch

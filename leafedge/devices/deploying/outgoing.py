@@ -5,18 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from leafedge._support.errors import InputError
+from leafedge.devices.sending import Parcel
 from leafedge.formats.bundle import WHEELS_FOLDER, Bundle, files_for_device
 from leafedge.formats.documents import digest
-from leafedge.formats.files import sha256_of
 from leafedge.runtime.resolving import resolve_bundle
 
 
 @dataclass(frozen=True)
 class Outgoing:
     bundle: Bundle
-    files: dict[str, Path]
-    checksums: dict[str, str]
-    sizes: dict[str, int]
+    parcel: Parcel
 
     @staticmethod
     def read(path: Path) -> "Outgoing":
@@ -28,12 +26,10 @@ class Outgoing:
                 f"{path} is missing install.sh or {WHEELS_FOLDER}/, so it cannot be installed on a "
                 "Linux device. Copy the whole bundle, or export it for the device's own --target."
             )
-        checksums = {name: sha256_of(file) for name, file in files.items()}
-        sizes = {name: file.stat().st_size for name, file in files.items()}
-        return Outgoing(bundle, files, checksums, sizes)
+        return Outgoing(bundle, Parcel.of(files))
 
     @property
     def label(self) -> str:
         """The release's name: the day of the export, and a hash of every file."""
         day = re.sub(r"\D", "", self.bundle.created)[:8]
-        return f"{day}-{digest(self.checksums)[:8]}"
+        return f"{day}-{digest(self.parcel.checksums)[:8]}"

@@ -1,54 +1,25 @@
 """Takes one device through the steps of `on_device.worker`."""
 
-import json
 import logging
-import math
-import shlex
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import msgspec
 
 from leafedge._support.errors import DeviceLostError, LeafedgeError
-from leafedge._support.processes import PACKAGE
-from leafedge._support.progress import track
 from leafedge.devices.deploying.addresses import Device
 from leafedge.devices.deploying.outgoing import Outgoing
+from leafedge.devices.sending import RECEIVER, call
 from leafedge.devices.ssh import Link, linked
 
 log = logging.getLogger(__name__)
 
 STAY_UP_S = 30.0  # `camera` gives up on a camera that sends nothing after 25 s
-_BATCH_BYTES = 8 << 20
-_TRIES_WITHOUT_PROGRESS = 3
-
-# The worker travels with each request and is never stored, so it also runs on a full disk.
-_ON_DEVICE = ("release", "store", "transfer", "service", "installing", "worker")
-_MODULES = (
-    "_support.errors",
-    "formats.files",
-    *(f"devices.deploying.on_device.{name}" for name in _ON_DEVICE),
-)
-_LOADER = """
-import json, sys, types
-sources, request = json.loads(sys.stdin.buffer.readline())
-for name, source in sources:
-    module = sys.modules[name] = types.ModuleType(name)
-    exec(compile(source, name, "exec"), vars(module))
-module.main(**request)
-"""
-_COMMAND = f"""
-for python in python3 python3.13 python3.12 python3.11 python3.10; do
-    case $($python -V 2>&1) in
-        "Python 3."[1-9][0-9]*) exec $python -I -S -c {shlex.quote(_LOADER)}
-    esac
-done
-echo "error: the device has no Python 3.10 or later. Install one there." >&2
-exit 1
-"""
+_ON_DEVICE = ("release", "store", "service", "installing", "worker")
+_MODULES = (*RECEIVER, *(f"devices.deploying.on_device.{name}" for name in _ON_DEVICE))
 
 
 @dataclass(frozen=True)
@@ -81,25 +52,24 @@ class Remote:
     def __init__(self, link: Link, device: Device) -> None:
         self._link, self._device = link, device
         self._warned: set[str] = set()
-        self._sources = [
-            (f"leafedge.{name}", (PACKAGE / f"{name.replace('.', '/')}.py").read_text("utf-8"))
-            for name in _MODULES
-        ]
 
     def status(self) -> Status:
         return self._status(self._step("status"))
 
     def deploy(self, outgoing: Outgoing) -> Status:
-        receipt: dict[str, Any] = {"sha256": outgoing.checksums}
+        receipt: dict[str, Any] = {"sha256": outgoing.parcel.checksums}
         if not self._device.is_local:
             receipt["sent_run_id"] = outgoing.bundle.origin.run_id
         begun = self._step("begin", label=outgoing.label, receipt=receipt)
+        name = begun["name"]
         if not begun["is_installed"]:
-            self._send(begun["name"], outgoing)
+            gather = partial(self._step, "gather", name=name, sizes=outgoing.parcel.sizes)
+            receive = partial(self._call, "receive", name=name)
+            outgoing.parcel.send(f"to {self._device.name}", gather, receive)
             log.info(f"installing on {self._device.name}")
-            self._step("install", name=begun["name"])
+            self._step("install", name=name)
         log.info(f"running the self-test on {self._device.name}, and then switching")
-        return self._finish(self._step("switch", name=begun["name"], stay_up_s=STAY_UP_S))
+        return self._finish(self._step("switch", name=name, stay_up_s=STAY_UP_S))
 
     def roll_back(self) -> Status:
         log.info(f"rolling back {self._device.name}")
@@ -125,42 +95,18 @@ class Remote:
             self.warn(warning)
         return status
 
-    def _send(self, name: str, outgoing: Outgoing) -> None:
-        """Reconnects for as long as each connection makes progress."""
-        sizes, min_left, tries = outgoing.sizes, math.inf, 0
-        while lacking := self._step("gather", name=name, sizes=sizes)["lacking"]:
-            left = sum(sizes[file] - offset for file, offset in lacking.items())
-            tries = 0 if left < min_left else tries + 1
-            min_left = min(left, min_left)
-            if tries == _TRIES_WITHOUT_PROGRESS:
-                raise LeafedgeError(
-                    f"{next(iter(lacking))} could not be transferred. Check the connection and the "
-                    "device's disk, and repeat this command to resume."
-                )
-            count = f"{len(lacking)} of {len(sizes)} files, {left / 1e6:.1f} MB"
-            log.info(f"sending to {self._device.name}: {count}")
-            with suppress(DeviceLostError):
-                for batch in track(_batches(lacking, sizes), "sending", unit="batch"):
-                    data = b"".join(_read(outgoing.files[file], *span) for file, *span in batch)
-                    pieces = [(outgoing.checksums[file], *span) for file, *span in batch]
-                    self._call("receive", {"name": name, "pieces": pieces}, data)
-
     def _step(self, step: str, **arguments: Any) -> dict[str, Any]:
         try:
-            return self._link.retrying(lambda: self._call(step, arguments))
+            return self._link.retrying(lambda: self._call(step, **arguments))
         except DeviceLostError as error:
             raise DeviceLostError(
                 f"the connection was lost ({error}). The device still runs a complete release, "
                 "either the old one or the new one. Repeat this command to resume."
             ) from error
 
-    def _call(self, step: str, arguments: dict[str, Any], data: bytes = b"") -> dict[str, Any]:
-        request = {"folder": self._device.address.folder, "step": step, "arguments": arguments}
-        line = json.dumps([self._sources, request]).encode()
-        reply = self._link.run(_COMMAND, b"%b\n%b" % (line, data), show=True)
-        if reply.status:
-            raise LeafedgeError(reply.cause or f"its {step} step ended with status {reply.status}")
-        return json.loads(reply.output.splitlines()[-1])
+    def _call(self, step: str, data: bytes = b"", **arguments: Any) -> dict[str, Any]:
+        folder = self._device.address.folder
+        return call(self._link, _MODULES, data, folder=folder, step=step, arguments=arguments)
 
 
 @contextmanager
@@ -173,24 +119,3 @@ def connected(device: Device) -> Iterator[Remote]:
             link = stack.enter_context(linked(at_home))
             link.log_in()
         yield Remote(link, device)
-
-
-def _batches(lacking: dict[str, int], sizes: dict[str, int]) -> list[list[tuple[str, int, int]]]:
-    """Each piece of a batch is a file, an offset and a length."""
-    batches: list[list[tuple[str, int, int]]] = []
-    room = 0
-    for file, offset in lacking.items():
-        while offset < sizes[file]:
-            if not room:
-                batches.append([])
-                room = _BATCH_BYTES
-            length = min(room, sizes[file] - offset)
-            batches[-1].append((file, offset, length))
-            offset, room = offset + length, room - length
-    return batches
-
-
-def _read(path: Path, offset: int, length: int) -> bytes:
-    with path.open("rb") as file:
-        file.seek(offset)
-        return file.read(length)

@@ -4,10 +4,13 @@ import contextlib
 import logging
 import shlex
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from leafedge._support.errors import DeviceLostError, InputError, LeafedgeError
 from leafedge._support.processes import PACKAGE
+from leafedge.devices.sending import RECEIVER, Parcel, call
 from leafedge.devices.ssh import Link
 from leafedge.formats.bundle import BUNDLE_FILE, Bundle, files_for_device
 from leafedge.formats.documents import digest
@@ -32,6 +35,7 @@ class SshDevice:
             f"{self._runner}/{path.relative_to(PACKAGE.parent).as_posix()}": path for path in paths
         }
         self._pythons: dict[str, str] = {}  # by bundle
+        self._present: set[str] = set()  # the files that need no second check
         self._job = ""
 
     def measure(self, job: Job) -> Measurement:
@@ -50,7 +54,7 @@ class SshDevice:
             self._link.run(f"rm -f {self._job}.json {self._job}.done")
 
     def _measure(self, job: Job) -> Measurement:
-        self._link.send(self._runner_files, "leafedge's code")
+        self._send(self._runner_files, "leafedge's code")
         folder = self._send_bundle(job.folder, job.bundle)
         formats, settings = [job.variant.format], asdict(job.settings)
         if then := job.settings.answering.then:
@@ -63,7 +67,7 @@ class SshDevice:
         run_worker = self._worker(self._pythons[folder])
 
         photos = tuple(replace(each, path=Path("photos", each.id)) for each in job.photos)
-        self._link.send({f"photos/{each.id}": each.path for each in job.photos}, "the photos")
+        self._send({f"photos/{each.id}": each.path for each in job.photos}, "the photos")
         index = job.bundle.variants.index(job.variant)
         request = worker.REQUEST.dumps(worker.Request(Path(folder), index, photos, settings))
         self._job = name = f"jobs/{_name_for(request.decode(), self._runner)}"
@@ -86,10 +90,25 @@ class SshDevice:
         pairs = zip(measured.answers, job.photos, strict=True)
         return replace(measured, answers=tuple(replace(a, name=p.path.name) for a, p in pairs))
 
+    def _send(self, files: dict[str, Path], what: str) -> None:
+        if wanted := {name: path for name, path in files.items() if name not in self._present}:
+            parcel = Parcel.of(wanted)
+            gather = partial(self._call, "gather", checksums=parcel.checksums, sizes=parcel.sizes)
+            parcel.send(what, gather, partial(self._call, "receive"))
+            self._present |= wanted.keys()
+
+    def _call(self, step: str, data: bytes = b"", **arguments: Any) -> dict[str, Any]:
+        try:
+            return call(self._link, RECEIVER, data, step=step, arguments=arguments)
+        except DeviceLostError:
+            raise
+        except LeafedgeError as error:
+            raise LeafedgeError(f"{self._name}: {error}") from error
+
     def _send_bundle(self, folder: Path, bundle: Bundle) -> str:
         there = f"bundles/{_name_for(sha256_of(folder / BUNDLE_FILE))}"
         files = {f"{there}/{name}": path for name, path in files_for_device(folder, bundle).items()}
-        self._link.send(files, str(folder))
+        self._send(files, str(folder))
         return there
 
     def _find_python(self, folder: Path, there: str, formats: list[str]) -> str:

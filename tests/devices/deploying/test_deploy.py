@@ -8,7 +8,7 @@ from devices.deploying.boards import UNIT, bundle_named
 from loopback_ssh import BARE_PYTHON, write_program
 
 import leafedge
-from leafedge.devices.deploying import remote
+from leafedge.devices import sending
 
 ADAPTED = STORED.with_name("version-1c") / "adapted"
 AWKWARD = """it's a "$HOME" `folder`; 100% & more"""
@@ -175,7 +175,7 @@ def test_a_link_that_keeps_breaking_still_brings_a_large_file_across(board, tmp_
     """Each connection delivers 250 kB, of which the worker's own code is a part, and then dies."""
     cut = f'head -c 250000 | {BARE_PYTHON} "$@"'
     write_program(board.python, f'[ "$1" != -V ] || exec {BARE_PYTHON} -V\n{cut}')
-    monkeypatch.setattr(remote, "_BATCH_BYTES", 2_000_000)
+    monkeypatch.setattr(sending, "_BATCH_BYTES", 2_000_000)
     printed = sent(board.deploy(bundle_named("a", tmp_path, own_bytes=1_000_000)))
     assert board.runs() == "a" and len(printed) > 5 and printed[-1].startswith(("1 of", "2 of"))
 

@@ -61,6 +61,16 @@ def test_the_device_gives_the_local_answers_and_is_sent_only_what_it_lacks(board
     assert [result.answers for result in read_results([tmp_path / "there"])] == [here.answers]
 
 
+def test_a_file_resumes_when_the_link_breaks_within_it(board, tmp_path):
+    """Each connection that brings files delivers 700 kB, and then dies."""
+    cut = f'[ "$1" != -I ] || {{ head -c 700000 | {BARE_PYTHON} "$@"; exit; }}'
+    write_program(board.python, f"{cut}\n{EQUIPPED_PYTHON}")
+    bundle = altered(CLASSIFIER, tmp_path / "bundle", {"large.bin": os.urandom(2_000_000)})
+    assert bench(bundle, tmp_path / "out", *board.options).answers
+    (arrived,) = board.folder.rglob("large.bin")
+    assert arrived.read_bytes() == (bundle / "large.bin").read_bytes()
+
+
 def test_a_detectors_options_and_its_classifier_reach_the_device(board, tmp_path):
     options = ["--then", CLASSIFIER, "--tile-size", "128", "--max-boxes", "3", "--sustain", "0.002"]
     there = bench(DETECTOR, tmp_path / "there", *options, *board.options)

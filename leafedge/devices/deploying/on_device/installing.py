@@ -11,14 +11,9 @@ import time
 from pathlib import Path
 
 from leafedge._support.errors import ERROR_TAG, NO_ROOM, LeafedgeError
-from leafedge.devices.deploying.on_device.release import (
-    BUNDLE_FILE,
-    INSTALLED,
-    PARTS,
-    VENV,
-    Release,
-)
+from leafedge.devices.deploying.on_device.release import BUNDLE_FILE, INSTALLED, VENV, Release
 from leafedge.devices.deploying.on_device.service import UNIT, working_directory
+from leafedge.devices.receiving import PARTS
 from leafedge.formats.files import sha256_of
 
 _SELF_TEST_PATIENCE_S = 3600  # a Jetson may have to build its engine again

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from leafedge.devices.receiving import PARTS
 from leafedge.formats.files import has_checksum, write_atomically
 
 # A release's receipt lists its files. Its name is the release's state, so a rename changes that.
 INCOMING, INSTALLED, REMOVING = ".incoming.json", ".installed.json", ".removing.json"
-BUNDLE_FILE, VENV, PARTS = "bundle.json", ".venv", ".parts"
+BUNDLE_FILE, VENV = "bundle.json", ".venv"
 _EDITABLE = ("README.md", "*.service", "*.sh")
 _OWN = {BUNDLE_FILE, VENV, PARTS, INSTALLED, ".leafedge", "tests", "wheels"}
 

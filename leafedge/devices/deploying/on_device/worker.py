@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import json
 import os
 import shutil
 import signal
@@ -15,7 +14,7 @@ from leafedge.devices.deploying.on_device.installing import install, say, self_t
 from leafedge.devices.deploying.on_device.release import BUNDLE_FILE, INCOMING, INSTALLED, Release
 from leafedge.devices.deploying.on_device.service import UNIT, Service, comes_up
 from leafedge.devices.deploying.on_device.store import CURRENT, HISTORY_FILE, Store
-from leafedge.devices.deploying.on_device.transfer import gather, receive
+from leafedge.devices.receiving import gather, receive
 from leafedge.formats.files import locked_folder
 
 Reply = dict[str, Any]
@@ -63,9 +62,13 @@ class Device:
         return {"name": name, "is_installed": release.state == INSTALLED}
 
     def gather(self, name: str, sizes: dict[str, int]) -> Reply:
+        release, at_hand = self._incoming(name), list[tuple[Path, str]]()
         names = {*self._history.releases, *self._store.written_releases()} - {name}
-        others = [self._store.release(each) for each in sorted(names)]
-        return {"lacking": gather(self._incoming(name), sizes, others)}
+        for other in map(self._store.release, sorted(names)):
+            # One that was copied by hand has no receipt, but may hold a file of the same name.
+            listed = [*other.checksums.items(), *release.checksums.items()]
+            at_hand += [(other.folder / file, checksum) for file, checksum in listed]
+        return gather(release.folder, release.checksums, sizes, at_hand)
 
     def install(self, name: str) -> Reply:
         if self._store.release(name).state != INSTALLED:
@@ -198,17 +201,16 @@ class Device:
         return self._store.release(name).describe() if name else None
 
 
-def main(folder: str, step: str, arguments: dict[str, Any]) -> None:
+def main(folder: str, step: str, arguments: dict[str, Any]) -> Reply:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     for name in ("PYTHONPATH", "PYTHONHOME"):
         os.environ.pop(name, None)
     root = (Path.home() / folder).resolve()
     try:
-        reply = _run_step(root, step, arguments)
+        return _run_step(root, step, arguments)
     except (OSError, LeafedgeError) as error:
         say(ERROR_TAG + " ".join(_message(error, root).splitlines()))
         sys.exit(1)
-    print(f"\n{json.dumps(reply)}")  # on a line of its own, since a login script may print
 
 
 def _run_step(root: Path, step: str, arguments: dict[str, Any]) -> Reply:
@@ -218,8 +220,7 @@ def _run_step(root: Path, step: str, arguments: dict[str, Any]) -> Reply:
         root.mkdir(parents=True, exist_ok=True)
     try:
         if step == "receive":  # without the lock, which a dead link would hold for hours
-            receive(Release(root / arguments["name"]), arguments["pieces"], sys.stdin.buffer)
-            return {}
+            return receive(root / arguments["name"], arguments["pieces"])
         with _locked(root) as lock:
             return getattr(Device(root, lock), step)(**arguments)
     except (OSError, LeafedgeError) as error:
