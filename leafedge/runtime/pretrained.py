@@ -13,7 +13,6 @@ import numpy as np
 
 from leafedge._support.optional import require
 from leafedge.formats.files import has_checksum
-from leafedge.runtime.vision_tower import PREFIX, NoRangesError, download_tower
 
 log = logging.getLogger(__name__)
 
@@ -146,6 +145,8 @@ def published(name: str) -> Backbone | None:
 
 def weights_file(backbone: Backbone, is_damaged: bool = False) -> Path:
     """Downloads it once, into the hub client's own cache. `is_damaged` distrusts that copy."""
+    from leafedge.runtime.vision_tower import NoRangesError, download_tower  # not at every start
+
     hub = require("huggingface_hub", "onnx")
     repository, revision = backbone.repository, backbone.revision
     cached = hub.try_to_load_from_cache(repository, _FILE, revision=revision)
@@ -177,7 +178,7 @@ def in_timm_names(weights: Weights) -> Weights:
 
 
 def _siglip_in_timm_names(weights: Weights) -> Weights:
-    vision = {name: each for name, each in weights.items() if name.startswith(PREFIX)}
+    vision = {name: each for name, each in weights.items() if name.startswith("vision_model.")}
     vision = _with_joined_attention(_renamed(vision, _SIGLIP_RENAMES), "q_proj", "k_proj", "v_proj")
     vision["pos_embed"] = vision["pos_embed"][None]
     for kind in ("weight", "bias"):

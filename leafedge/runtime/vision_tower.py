@@ -13,7 +13,7 @@ from leafedge._support.optional import require
 from leafedge._support.progress import track
 from leafedge.formats.files import has_checksum
 
-PREFIX = "vision_model."
+_PREFIX = "vision_model."
 _LENGTH_BYTES, _CHUNK_BYTES = 8, 32 << 20
 
 
@@ -56,7 +56,7 @@ def _complete(remote: str, partial: Path) -> None:
 
 def _tower_of(tensors: dict[str, Any]) -> tuple[bytes, int, int]:
     """The tower's own header, and the range of its bytes among those of all tensors."""
-    tower = {name: entry for name, entry in tensors.items() if name.startswith(PREFIX)}
+    tower = {name: entry for name, entry in tensors.items() if name.startswith(_PREFIX)}
     offsets = [offset for entry in tower.values() for offset in entry["data_offsets"]]
     first, last = min(offsets), max(offsets)
     for entry in tower.values():
