@@ -31,6 +31,8 @@ def export(
     target: str,
     format: str | None = None,
     precision: str = "auto",
+    leaves: bool = False,
+    then: StrPath | None = None,
     data: Paths = (),
     max_drop: float | None = None,
     keep_all: bool = False,
@@ -47,6 +49,7 @@ def export(
     """Convert a run or a checkpoint for a device, check it, and write a bundle.
 
     Without `run` it takes the newest under ./runs, or the starter model if there is no ./runs.
+    `leaves` packs the finder with a classifier, and `then` packs a classifier with a detector.
     """
     if format is not None:
         check_choice("--format", format, BACKENDS)
@@ -70,6 +73,8 @@ def export(
         pythons=tuple(map(str, python if isinstance(python, list | tuple) else [python])),
         no_features=no_features,
         advice=optional_path(advice),
+        leaves=leaves,
+        then=optional_path(then),
         size=sides,
         trust_checkpoint=trust_checkpoint,
     )

@@ -108,6 +108,17 @@ def distill(**flags: Any) -> None:
     help="auto (the default) keeps the fastest precision that passes the accuracy check.",
 )
 @click.option(
+    "--leaves",
+    is_flag=True,
+    help="Add the finder, so that the bundle diagnoses every leaf in view.",
+)
+@click.option(
+    "--then",
+    type=click.Path(path_type=Path),
+    metavar="CLASSIFIER",
+    help="Add this classifier to a detector, to name each of its boxes.",
+)
+@click.option(
     "--data",
     multiple=True,
     metavar="DATA",

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from PIL import Image
@@ -10,6 +10,7 @@ from PIL import Image
 from leafedge import __version__
 from leafedge._support.machine import describe_machine, package_versions
 from leafedge.data.drawn import check_pictures
+from leafedge.data.duplicates.fingerprints import join_fingerprints
 from leafedge.data.splitting.saving import write_pack
 from leafedge.exporting.browser.site import write_site
 from leafedge.exporting.choose import Checked
@@ -21,6 +22,7 @@ from leafedge.formats.bundle import (
     BUNDLE_FILE,
     TEST_PACK_FOLDER,
     Bundle,
+    Finder,
     Variant,
     write_zip,
     zip_beside,
@@ -35,24 +37,34 @@ from leafedge.runtime.selftest import record_golden
 from leafedge.runtime.starters import is_shipped
 
 _GOLDEN_FILE, _GOLDEN_INPUT_FILE = "golden.png", "golden-input.png"
+_FINDER_PREFIX = "finder-"  # of its files
 _TOOLS = ("torch", "onnx", "onnxruntime", "openvino", "nncf", "litert-torch", "ai-edge-quantizer")
 
 
+@dataclass(frozen=True)
+class Converted:
+    """A run's network in the target's format."""
+
+    folder: Path  # the run's
+    run: Run
+    kept: list[Checked]  # the preferred one first
+    tests: Manifest | None = None
+    sample: FeatureSample | None = None
+    advice: Advice | None = None
+    is_run_kept: bool = True  # a checkpoint's run is temporary
+
+
 def write_bundle(
-    out: Path,
-    folder: Path,
-    run: Run,
-    target: Target,
-    kept: list[Checked],
-    tests: Manifest | None,
-    offline: bool,
-    sample: FeatureSample | None,
-    advice: Advice | None = None,
-    is_run_kept: bool = True,
+    out: Path, target: Target, network: Converted, finder: Converted | None, offline: bool
 ) -> Bundle:
+    folder, advice, tests = network.folder, network.advice, network.tests
     with staged_folder(out, "bundle") as staging:
-        bundle = write_model_files(staging, folder, run, target, kept, sample)
-        if is_run_kept and not is_shipped(folder):
+        bundle = write_model_files(
+            staging, folder, network.run, target, network.kept, network.sample
+        )
+        if finder:
+            bundle = _with_finder(staging, bundle, finder, target)
+        if network.is_run_kept and not is_shipped(folder):
             bundle = replace(bundle, run=_relative(folder, out))
         if advice:
             bundle = add_advice(staging, bundle, advice)
@@ -77,8 +89,6 @@ def write_model_files(
 ) -> Bundle:
     """Writes the files that the model needs into the empty `staging`, and describes them."""
     check_pictures()[0].save(staging / _GOLDEN_FILE)
-    pixels = run.model.preprocessing.load(staging / _GOLDEN_FILE)
-    Image.fromarray(pixels).save(staging / _GOLDEN_INPUT_FILE)
     shutil.copyfile(folder / FINGERPRINTS_FILE, staging / FINGERPRINTS_FILE)
     if sample:
         sample.save(staging / FEATURES_FILE)
@@ -89,23 +99,49 @@ def write_model_files(
         origin=run.origin,
         model=run.model,
         variants=variants,
-        sha256={file.name: sha256_of(file) for file in sorted(staging.iterdir())},
+        sha256=_checksums(staging),
         versions={"leafedge": __version__} | package_versions(*_TOOLS),
     )
 
 
-def _add_variant(staging: Path, checked: Checked, run: Run, target: Target) -> Variant:
-    candidate = checked.candidate
+def _with_finder(staging: Path, bundle: Bundle, finder: Converted, target: Target) -> Bundle:
+    """Each variant gets the finder in its own precision, or else the preferred one."""
+    by_precision = {checked.candidate.precision: checked for checked in finder.kept}
+    variants = []
+    for variant in bundle.variants:
+        checked = by_precision.get(variant.precision, finder.kept[0])
+        added = _add_variant(staging, checked, finder.run, target, _FINDER_PREFIX)
+        variants.append(replace(variant, finder=added))
+    learned = [(each / FINGERPRINTS_FILE).read_bytes() for each in (staging, finder.folder)]
+    (staging / FINGERPRINTS_FILE).write_bytes(join_fingerprints(*learned))
+    return replace(
+        bundle,
+        finder=Finder(finder.run.origin, finder.run.model),
+        variants=tuple(variants),
+        sha256=_checksums(staging),
+    )
+
+
+def _checksums(staging: Path) -> dict[str, str]:
+    return {file.name: sha256_of(file) for file in sorted(staging.iterdir())}
+
+
+def _add_variant(
+    staging: Path, checked: Checked, run: Run, target: Target, prefix: str = ""
+) -> Variant:
+    candidate, golden_input = checked.candidate, prefix + _GOLDEN_INPUT_FILE
     for file in candidate.files:
-        shutil.copyfile(file, staging / file.name)
-    tensors = staging / f"golden-{candidate.format}-{candidate.precision}.bin"
+        shutil.copyfile(file, staging / (prefix + file.name))
+    pixels = run.model.preprocessing.load(staging / _GOLDEN_FILE)
+    Image.fromarray(pixels).save(staging / golden_input)
+    tensors = staging / f"{prefix}golden-{candidate.format}-{candidate.precision}.bin"
     golden = record_golden(checked.engine, run.model, staging / _GOLDEN_FILE, tensors)
     return Variant(
         format=candidate.format,
         precision=candidate.precision,
-        files=tuple(file.name for file in candidate.files),
+        files=tuple(prefix + file.name for file in candidate.files),
         gate=checked.gate,
-        golden=(replace(golden, input=_GOLDEN_INPUT_FILE),),
+        golden=(replace(golden, input=golden_input),),
         checked_with=checked.engine.info | {"machine": describe_machine()["name"]},
         verified_on_target=target.is_like_this_machine and not candidate.backend.stand_in,
         mixed=candidate.mixed,

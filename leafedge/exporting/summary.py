@@ -1,6 +1,8 @@
 """What `export` prints."""
 
-from leafedge.formats.bundle import Bundle
+from collections.abc import Iterable
+
+from leafedge.formats.bundle import Bundle, Variant
 from leafedge.formats.gate import Gate
 from leafedge.formats.tables import percent, table
 from leafedge.metrics.views import VIEWS, TaskView
@@ -8,8 +10,21 @@ from leafedge.metrics.views import VIEWS, TaskView
 
 def bundle_summary(bundle: Bundle) -> str:
     lines = [f"{bundle.origin.title} for {bundle.target}"]
-    view = VIEWS[bundle.model.kind]
-    for variant in bundle.variants:
+    lines += _gates(bundle.variants, VIEWS[bundle.model.kind])
+    if bundle.finder:
+        lines.append(f"Its leaves are found by {bundle.finder.origin.title}")
+        finders = {each.finder.name: each.finder for each in bundle.variants if each.finder}
+        lines += _gates(finders.values(), VIEWS[bundle.finder.model.kind])
+    if bundle.target == "web":
+        lines.append("Put the folder on a web host with HTTPS, or try it with `leafedge serve`.")
+    elif not all(variant.verified_on_target for variant in bundle.variants):
+        lines.append(f"Not yet run on {bundle.target}. {_how_to_verify(bundle.target)}")
+    return "\n".join(lines)
+
+
+def _gates(variants: Iterable[Variant], view: TaskView) -> list[str]:
+    lines = []
+    for variant in variants:
         gate = variant.gate
         mixed = " (sensitive layers in float)" if variant.mixed else ""
         lines.append(
@@ -26,11 +41,7 @@ def bundle_summary(bundle: Bundle) -> str:
                 for name, region in gate.regions.items()
                 if region.verdict == "inconclusive"
             ]
-    if bundle.target == "web":
-        lines.append("Put the folder on a web host with HTTPS, or try it with `leafedge serve`.")
-    elif not all(variant.verified_on_target for variant in bundle.variants):
-        lines.append(f"Not yet run on {bundle.target}. {_how_to_verify(bundle.target)}")
-    return "\n".join(lines)
+    return lines
 
 
 def _how_to_verify(target: str) -> str:

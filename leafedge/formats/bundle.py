@@ -2,9 +2,12 @@
 
 import contextlib
 import io
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
+
+from msgspec import convert
 
 from leafedge._support.errors import InputError
 from leafedge.formats.documents import DocumentFormat
@@ -45,6 +48,8 @@ class Variant:
     checked_with: dict[str, str]  # the runtime and machine behind the gate's figures
     verified_on_target: bool
     mixed: bool = False  # INT8 with its sensitive layers left in float
+    # In a bundle with a finder: that network's variant, which is loaded and tested with this one.
+    finder: "Variant | None" = field(default=None, metadata={"omit_default": True})
 
     @property
     def name(self) -> str:
@@ -67,6 +72,14 @@ class Adaptation:
 
 
 @dataclass(frozen=True)
+class Finder:
+    """The detector that finds leaves for the bundle's `model`, which is then a classifier."""
+
+    origin: Origin
+    model: ModelSpec
+
+
+@dataclass(frozen=True)
 class Bundle:
     created: str
     target: str
@@ -77,6 +90,7 @@ class Bundle:
     versions: dict[str, str]
     run: str | None = None  # the run's folder, from the bundle's
     adaptation: Adaptation | None = None
+    finder: Finder | None = None
 
     @property
     def network(self) -> ModelSpec:
@@ -88,14 +102,30 @@ class Bundle:
 
     def model_files(self, variant: Variant) -> tuple[str, ...]:
         """The files that decide the variant's answers."""
-        return (*variant.files, self.adaptation.head) if self.adaptation else variant.files
+        files = (*variant.finder.files, *variant.files) if variant.finder else variant.files
+        return (*files, self.adaptation.head) if self.adaptation else files
+
+    def finder_alone(self, variant: Variant) -> "Bundle | None":
+        """The variant's finder, as a detector's bundle in the same folder."""
+        if not (self.finder and variant.finder):
+            return None
+        network = {**vars(self.finder), "variants": (variant.finder,)}
+        return replace(self, **network, run=None, adaptation=None, finder=None)
 
 
 _FEATURES: dict[str, Callable[[Bundle], bool]] = {
     **FEATURES,
     "adapted_head": lambda bundle: bundle.adaptation is not None,
+    "finder": lambda bundle: bundle.finder is not None,
 }
-BUNDLE = DocumentFormat("bundle", 1, Bundle, _FEATURES, unsupported_in_model)
+
+
+def _unsupported(document: Any) -> Iterator[str]:
+    for holder in filter(None, (document, document.get("finder"))):
+        yield from unsupported_in_model(convert(holder, dict))
+
+
+BUNDLE = DocumentFormat("bundle", 1, Bundle, _FEATURES, _unsupported)
 
 
 def read_bundle(folder: Path) -> Bundle:

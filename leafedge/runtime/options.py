@@ -56,4 +56,18 @@ class AnswerOptions:
                 raise InputError(f"{flag} is for detectors, and this bundle is a classifier")
 
 
+def check_pairing(is_detector: bool, leaves: bool | None, then: object) -> None:
+    """Both flags make a pair of a detector and a classifier. Each adds the one that is missing."""
+    if leaves and is_detector and not then:
+        raise InputError(
+            "--leaves finds leaves for a classifier, and this model is a detector. "
+            "To have a classifier name its boxes, use --then CLASSIFIER."
+        )
+    if then and not is_detector:
+        raise InputError(
+            "--then is for detectors, and this model is a classifier. "
+            "To find leaves for it, use --leaves."
+        )
+
+
 DEFAULT_OPTIONS = AnswerOptions()

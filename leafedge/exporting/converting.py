@@ -1,0 +1,127 @@
+"""Converts one run's network for a target, and gates each precision."""
+
+import logging
+import shlex
+from pathlib import Path
+
+from leafedge._support.errors import InputError
+from leafedge.data.drawn import check_pictures
+from leafedge.exporting.advice import advice_for_labels
+from leafedge.exporting.bundling import Converted
+from leafedge.exporting.candidates import Converter
+from leafedge.exporting.choose import Chooser, Plan
+from leafedge.exporting.gate import REFERENCES, choose_photos
+from leafedge.exporting.options import ExportOptions, Source
+from leafedge.exporting.targets import Target
+from leafedge.formats.advice import Advice
+from leafedge.formats.bundle import PRECISIONS
+from leafedge.formats.gate import Gate
+from leafedge.formats.run import Run
+from leafedge.formats.starter import read_starter
+from leafedge.runtime import starters
+from leafedge.runtime.backends import Backend
+from leafedge.training.classify.feature_sample import sample_of_run
+from leafedge.training.classify.model import Classifier
+from leafedge.training.photos import run_photos
+from leafedge.training.trained import load_trained, trained_engine
+
+log = logging.getLogger(__name__)
+
+
+def convert(
+    source: Source, target: Target, backend: Backend, advice: Advice | None, work: Path
+) -> Converted:
+    folder, options, is_checkpoint = source
+    log.info(f"loading {folder.name}")
+    run, model = load_trained(folder, options.trust_checkpoint)
+    _refuse_unreachable(run, target, backend)
+    if advice and options.advice:
+        advice = advice_for_labels(advice, run.model.labels, options.advice)
+    gate = REFERENCES[run.model.kind]
+    max_drop = gate.max_drop(options.max_drop)
+    _suggest_a_small_model(run, folder, target)
+
+    manifest = run_photos(folder, options.data, options.reading)
+    if options.with_tests and not manifest.in_split("test"):
+        raise InputError("--with-tests needs test photos, and none were found. Give --data.")
+    calibration, photos = choose_photos(manifest, run.model.labels)
+    wanted, recorded = options.precisions_for(target), None
+    if not (calibration and photos):
+        calibration, recorded = [], _recorded_int8(folder, backend, max_drop)
+        wanted = wanted if recorded else _without_int8(wanted)
+    is_added = options.leaves and run.model.kind.finds_boxes  # --data would not reach it
+    if not (photos or is_added or (recorded and "int8" in wanted)):
+        log.warning(
+            "no photos were found, so the export is checked for numerical agreement only. "
+            "Add --data to check its accuracy too."
+        )
+    plan = _plan(target, backend, wanted, options, max_drop)
+    log.info("running the trained model, to compare the export with it")
+    reference = gate(trained_engine(model), run.model, photos)
+    work.mkdir()
+    converter = Converter(folder, backend, work, run.model, calibration, options.trust_checkpoint)
+    example = run.model.preprocessing.load(check_pictures()[0])[None]
+    kept = Chooser(converter, reference, plan, recorded).choose(example)
+    sample = None
+    if isinstance(model, Classifier) and not options.no_features:
+        sample = sample_of_run(folder, model, run.model, manifest.photos)
+    tests = manifest if options.with_tests else None
+    return Converted(folder, run, kept, tests, sample, advice, not is_checkpoint)
+
+
+def _refuse_unreachable(run: Run, target: Target, backend: Backend) -> None:
+    if run.architecture.source == "onnx" and backend.traced_as != ".onnx":
+        other = "" if target.is_app else "Add --format onnx, which ONNX Runtime runs there. "
+        raise InputError(
+            f"a model that was imported from ONNX cannot be converted to {backend.format} for "
+            f"{target.name}. {other}For {backend.format}, import its timm, Hugging Face or "
+            "Ultralytics original, or train a new model from it with `leafedge distill`."
+        )
+
+
+def _suggest_a_small_model(run: Run, folder: Path, target: Target) -> None:
+    limit = target.heavy_above_gmacs
+    if not limit or run.origin.gmacs <= limit or run.model.kind.finds_boxes:
+        return
+    if starters.is_shipped(folder):
+        advice = f"For a smaller one, run: leafedge export {starters.SMALL} --target {target.name}"
+    else:
+        command = shlex.join(["leafedge", "distill", str(folder)])
+        advice = f"To train a smaller one from it, run: {command}"
+    log.warning(
+        f"this model may be slow on {target.name}: it takes {run.origin.gmacs:.1f} billion "
+        f"multiply-adds (GMACs) per photo. {advice}"
+    )
+
+
+def _recorded_int8(folder: Path, backend: Backend, max_drop: float) -> Gate | None:
+    """A starter's recorded INT8 gate, if its limit was at least as strict as `max_drop`."""
+    gate = read_starter(folder).int8.get(backend.format) if starters.is_shipped(folder) else None
+    return gate if gate and gate.max_drop <= max_drop else None
+
+
+def _without_int8(precisions: tuple[str, ...]) -> tuple[str, ...]:
+    if precisions == ("int8",):
+        raise InputError("INT8 needs photos to calibrate and check it. Give --data.")
+    return tuple(precision for precision in precisions if precision != "int8")
+
+
+def _plan(
+    target: Target,
+    backend: Backend,
+    wanted: tuple[str, ...],
+    options: ExportOptions,
+    max_drop: float,
+) -> Plan:
+    precisions = tuple(precision for precision in wanted if precision in backend.precisions)
+    timed = options.precision == "auto" and target.is_like_this_machine and not backend.stand_in
+    # A runtime with a stand-in takes minutes to build each variant on its device.
+    timed_on_device = bool(target.python) and not timed and not backend.stand_in
+    if len(precisions) > 1 and not (timed or timed_on_device):
+        log.info(
+            f"trying {precisions[0].upper()} first, the default for {target.name}. "
+            "To compare speeds, export with --keep-all and measure the bundle on the device."
+        )
+    required = tuple(name for name in (options.precision, target.fallback) if name in PRECISIONS)
+    precisions = tuple(dict.fromkeys((*precisions, *required)))
+    return Plan(precisions, required, options.keep_all, timed, max_drop, timed_on_device)
