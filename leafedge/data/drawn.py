@@ -44,7 +44,6 @@ def write_drawn_dataset(folder: Path, style: str, per_class: int) -> Path:
         for label in LABELS:
             (staging / label).mkdir(parents=True)
             for seed in range(per_class):
-                # Numbered names would read as one burst of shots.
                 name = "".join(random.Random(f"{label}{seed}").choices("bcdfghjklm", k=10))
                 draw_leaf(label, style, seed).save(staging / label / f"{name}.jpg", quality=90)
     return folder

@@ -101,6 +101,7 @@ def test_pooled_split(shared):
     pooled = load_manifest(specs)
     tested = Counter(photo.region for photo in pooled.in_split("test"))
     assert (tested["plantdoc"], tested["ibean"]) == (236, 128)
+    assert len({p.group for p in pooled.in_split("test") if p.region == "ibean"}) >= 125
     alone = load_manifest(specs[:1])
     assert splits(alone).items() <= splits(pooled).items()
     assert sizes(alone)["test"] / len(alone.photos) == pytest.approx(0.15, abs=0.02)

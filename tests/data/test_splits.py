@@ -1,7 +1,9 @@
 import shutil
+import uuid
 from collections import Counter, defaultdict
 from pathlib import Path
 
+import numpy as np
 import pytest
 from data.builders import classes, photos, picture, save, sizes, splits, write, write_voc
 from hypothesis import given
@@ -141,22 +143,45 @@ def test_plantvillage_leaf_maps(tmp_path, kind):
     assert groups(load(tmp_path)) == [{"u___RS_HL 10.JPG", "u___RS_HL 500.JPG"}]
 
 
-def test_bursts_by_number_and_by_time(tmp_path):
-    classes(tmp_path, {"rust": 20})
-    numbered = {"IMG_0100.jpg", "IMG_0101.jpg", "IMG_0103.jpg"}
-    named = {"IMG_20240501_101500.jpg", "IMG_20240501_101510.jpg"}
-    photos(tmp_path / "rust", *numbered, *named, "IMG_0200.jpg", "IMG_20240501_120000.jpg")
-    for name, time in {"p.jpg": "09:00:58", "q.jpg": "09:01:03", "r.jpg": "09:30:00"}.items():
-        save(tmp_path / "rust" / name, taken=f"2024:06:01 {time}")
-    assert groups(load(tmp_path)) == [numbered, named, {"p.jpg", "q.jpg"}]
+def shot(seed, number):
+    """One of several shots of the scene that `seed` draws, each nearer and turned further."""
+    scene = picture(seed, (200, 200)).rotate(4 * (number % 7), Image.Resampling.BICUBIC)
+    margin, shift = 25 + 3 * (number % 4), 4 * (number % 9) - 16
+    return scene.crop((margin + shift, margin, 200 - margin + shift, 200 - margin))
 
 
-def test_one_long_run_is_cut_into_blocks_of_neighbours(tmp_path):
-    manifest = load(photos(tmp_path / "rust", *(f"{n}.jpg" for n in range(200))).parent)
+NAMINGS = {
+    "numbers": lambda n: (f"IMG_{n:04}.jpg", None),
+    "times in names": lambda n: (f"IMG_20260504_09{n // 3:02}{20 * (n % 3):02}.jpg", None),
+    "EXIF times": lambda n: (f"{n}x.jpg", f"2026:05:04 09:{n // 20:02}:{3 * (n % 20):02}"),
+    "neither": lambda n: (f"{n}x.jpg", None),
+}
+
+
+@pytest.mark.parametrize("naming", NAMINGS.values(), ids=NAMINGS)
+def test_the_pictures_decide_what_is_a_burst(tmp_path, naming):
+    scenes = [1] * 10 + [2] * 50 + list(range(10, 40))
+    names = []
+    for number, seed in enumerate(scenes):
+        name, taken = naming(number)
+        names.append(save(tmp_path / "rust" / name, shot(seed, number), taken=taken).name)
+    assert sorted(groups(load(tmp_path)), key=len) == [set(names[:10]), set(names[10:60])]
+
+
+def test_a_video_of_a_walk_is_cut_into_blocks_of_neighbours(tmp_path):
+    row = Image.fromarray(np.hstack([picture(seed, (96, 96)) for seed in range(16)]))
+    for n in range(120):
+        save(tmp_path / f"rust/{n}.jpg", row.crop((12 * n, 0, 12 * n + 96, 96)))
+    manifest = load(tmp_path)
     blocks = [sorted(int(name[:-4]) for name in names) for names in groups(manifest)]
-    assert sum(map(len, blocks)) == 200
+    assert sum(map(len, blocks)) == 120
     assert all(5 <= len(block) <= 20 and block[-1] - block[0] < len(block) for block in blocks)
-    assert min(sizes(manifest)[each] for each in ("val", "test")) >= 20
+    assert set(sizes(manifest)) == {"train", "val", "test"}
+
+
+def test_plantvillages_shot_numbers_are_believed(tmp_path):
+    names = [f"{uuid.UUID(int=n)}___RS_HL {n}.JPG" for n in (10, 11, 13, *range(100, 190, 10))]
+    assert groups(load(photos(tmp_path / "healthy", *names).parent)) == [set(names[:3])]
 
 
 def test_burst_neighbours_across_official_splits_are_reported_and_kept(tmp_path, caplog):
@@ -252,6 +277,7 @@ def test_testing_and_splitting_make_the_same_groups(tmp_path, official):
         folder = official[number % 3 == 0] if len(official) > 1 else ""
         save(
             root / folder / "bean_rust" / f"IMG_{number:04}.jpg",
+            shot(number // 9, number),
             taken=f"2024:06:01 09:0{number // 60}:{number % 60:02}",
         )
     shutil.copy(first := next(root.rglob("IMG_0000.jpg")), first.with_name("again.jpg"))

@@ -12,6 +12,7 @@ from leafedge.data.dataset import RANK, Dataset, Sample
 from leafedge.data.options import DataOptions
 from leafedge.data.sources import read_datasets
 from leafedge.data.splitting import groups
+from leafedge.data.splitting.bursts import burst_neighbours
 from leafedge.data.summary import Summary, summarise
 
 log = logging.getLogger(__name__)
@@ -143,7 +144,7 @@ def _audit(
     return DatasetAudit(
         **vars(summary),
         leaked={split: leaked[dataset.name, split] for split in ("val", "test")},
-        burst_neighbours=len(groups.burst_neighbours(dataset.samples)),
+        burst_neighbours=len(burst_neighbours(dataset.samples)),
         imbalance=round(max(sizes) / min(sizes), 1),
         box_statistics=_box_statistics(dataset.samples),
     )

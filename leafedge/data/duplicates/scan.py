@@ -9,11 +9,13 @@ from datetime import timezone
 from pathlib import Path
 
 import msgspec
+import numpy as np
 from PIL import Image
 
 from leafedge._support.errors import ImageError
 from leafedge._support.machine import cache_dir, usable_cores
 from leafedge._support.progress import track
+from leafedge.data.duplicates.keypoints import find_keypoints
 from leafedge.formats.documents import digest
 from leafedge.imaging.decode import decode
 from leafedge.imaging.exif import camera_clock
@@ -33,6 +35,8 @@ class Scan(msgspec.Struct, frozen=True, array_like=True, gc=False):
     orientation: int
     taken: float | None  # EXIF capture time, in seconds on the camera's clock
     thumbnail: bytes  # grey, THUMBNAIL_SIDE squared
+    keypoints: bytes
+    colours: bytes  # deciles of hue and saturation, which hardly change with the light
 
 
 def scan_photos(paths: Iterable[Path]) -> tuple[dict[Path, Scan], dict[Path, str]]:
@@ -40,7 +44,7 @@ def scan_photos(paths: Iterable[Path]) -> tuple[dict[Path, Scan], dict[Path, str
     scans: dict[Path, Scan] = {}
     broken: dict[Path, str] = {}
     keys: dict[Path, bytes] = {}
-    with closing(_Cache(cache_dir("scans") / "scans-2.sqlite")) as cache:
+    with closing(_Cache(cache_dir("scans") / "scans-3.sqlite")) as cache:
         for path in paths:
             try:
                 key = _key(path)
@@ -89,7 +93,8 @@ def _scan(path: Path) -> Scan | str:
     pixels = hashlib.sha256(f"({image.width}, {image.height})".encode())
     for top in range(0, image.height, 256):  # in strips, to spare a second copy of a large photo
         pixels.update(image.crop((0, top, image.width, min(top + 256, image.height))).tobytes())
-    thumbnail = image.convert("L").resize((THUMBNAIL_SIDE,) * 2, Image.Resampling.BILINEAR)
+    grey = image.convert("L")
+    thumbnail = grey.resize((THUMBNAIL_SIDE,) * 2, Image.Resampling.BILINEAR)
     clock = camera_clock(image)
     return Scan(
         hashlib.sha256(data).hexdigest(),
@@ -98,7 +103,15 @@ def _scan(path: Path) -> Scan | str:
         picture.orientation,
         clock.replace(tzinfo=timezone.utc).timestamp() if clock else None,
         thumbnail.tobytes(),
+        find_keypoints(grey),
+        _colours(image),
     )
+
+
+def _colours(image: Image.Image) -> bytes:
+    small = image.resize((THUMBNAIL_SIDE,) * 2, Image.Resampling.BOX).convert("HSV")
+    values = np.sort(np.asarray(small).reshape(-1, 3)[:, :2], axis=0)
+    return (values[len(values) // 20 :: len(values) // 10] // np.array([1, 2], np.uint8)).tobytes()
 
 
 class _Cache:

@@ -27,6 +27,7 @@ _DATE = re.compile(r"(?<!\d)(20\d\d)[-_.]?(\d\d)[-_.]?(\d\d)(?!\d)")
 _UNIX_TIME = re.compile(r"(?:img[_-]?)?(1[2-9]\d{8})(\d{3})?")
 _SHOT = re.compile(r"(.*?)(?<![\d.])(\d{1,7})(?:\.\d{1,2})?(\)?)")
 _HASH = re.compile(r"[0-9a-f-]{16,}")
+_PLANTVILLAGE = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}___|rs_rust \d")
 
 
 def stem_of(name: str) -> str:
@@ -51,6 +52,10 @@ def shot_number(name: str) -> tuple[str, int] | None:
     stem = original_stem(name).rpartition("___")[2]
     match = None if _HASH.fullmatch(stem) else _SHOT.fullmatch(stem)
     return (match[1], int(match[2])) if match else None
+
+
+def is_of_plantvillage(name: str) -> bool:
+    return bool(_PLANTVILLAGE.match(stem_of(name)))
 
 
 def time_in_name(name: str) -> float | None:

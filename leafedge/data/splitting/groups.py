@@ -1,18 +1,15 @@
 """Which photos belong together. Each function gives sets of positions in a list of samples."""
 
-import math
 import posixpath
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import pairwise
 
-from leafedge.data.dataset import RANK, Sample
+from leafedge.data.dataset import Sample
 from leafedge.data.duplicates.similarity import find_copies
 from leafedge.data.splitting import filenames
 
-_SHOT_GAP = 3  # a deleted photo or two does not end a burst
-_SECONDS_GAP = 30
-_LONGEST_BLOCK = 20
+LONGEST_BLOCK = 20  # of a run of shots that is too long to be one leaf
 _DAY = 86400
 
 Sets = list[list[int]]
@@ -31,8 +28,9 @@ def merged(count: int, sets: Iterable[Sequence[int]], blocks: Iterable[Sequence[
             member = parents[member]
         return member
 
-    for collection, bound in ((sets, count), (blocks, 2 * _LONGEST_BLOCK)):
+    for collection, least in ((sets, count), (blocks, 2 * LONGEST_BLOCK)):
         for members in collection:
+            bound = max(least, 2 * len(members))
             for pair in pairwise(members):
                 first, second = map(root, pair)
                 if first != second and sizes[first] + sizes[second] <= bound:
@@ -86,72 +84,6 @@ def given(samples: Sequence[Sample]) -> Sets:
     )
 
 
-def runs(samples: Sequence[Sample]) -> list[list[tuple[float, int]]]:
-    """Unbroken runs of photos taken one after another: their times or numbers, and positions."""
-    times = [capture_time(each) for each in samples]
-    # A camera with no clock gives all its photos one time.
-    crowded = {time for time, count in Counter(times).items() if count > _LONGEST_BLOCK}
-    series: dict[tuple[object, ...], list[tuple[float, int]]] = defaultdict(list)
-    for at, (sample, time) in enumerate(zip(samples, times, strict=True)):
-        if time is not None and time not in crowded:
-            series[sample.region, sample.label, None].append((time, at))
-        elif shot := filenames.shot_number(sample.name):
-            series[sample.region, sample.label, shot[0]].append((shot[1], at))
-    found: list[list[tuple[float, int]]] = []
-    for (*_, name), shots in series.items():
-        gap = _SECONDS_GAP if name is None else _SHOT_GAP
-        for counter in [shots] if name is None else _counters(samples, str(name), shots):
-            counter.sort(key=lambda shot: (shot[0], samples[shot[1]].scan.id))
-            found.append(counter[:1])
-            for before, after in pairwise(counter):
-                if after[0] - before[0] > gap:
-                    found.append([])
-                found[-1].append(after)
-    return [run for run in found if len(run) > 1]
-
-
-def bursts(samples: Sequence[Sample]) -> Sets:
-    """Found in each official split by itself, so that a test folder has the same ones anywhere."""
-    return [
-        [part[at] for at in block]
-        for part in sharing(RANK[each.split] for each in samples)
-        for block in _blocks([samples[at] for at in part])
-    ]
-
-
-def _blocks(samples: Sequence[Sample]) -> Sets:
-    """Runs cut into blocks, so that a class that was shot in one go can still be split."""
-    sizes = Counter((each.region, each.label) for each in samples)
-    blocks = []
-    pending = runs(samples)
-    while pending:
-        run = pending.pop()
-        first = samples[run[0][1]]
-        size = sizes[first.region, first.label]
-        if len(run) <= min(_LONGEST_BLOCK, max(math.ceil(size / 6), min(4, size // 3))):
-            blocks.append([at for _, at in run])
-            continue
-        # Cut at the longest pause near the middle: there the photographer most likely moved on.
-        margin = max(1, len(run) // 3)
-        cut = max(
-            range(margin, len(run) - margin + 1),
-            key=lambda at: (run[at][0] - run[at - 1][0], -abs(2 * at - len(run))),
-        )
-        pending += [run[:cut], run[cut:]]
-    return sorted(blocks, key=lambda block: samples[block[0]].scan.id)
-
-
-def burst_neighbours(samples: Sequence[Sample]) -> set[int]:
-    """Validation and test photos whose previous or next shot is in a lower split."""
-    found = set()
-    for run in runs(samples):
-        for (_, one), (_, other) in pairwise(run):
-            low, high = sorted((one, other), key=lambda at: RANK[samples[at].split])
-            if RANK[samples[low].split] < RANK[samples[high].split]:
-                found.add(high)
-    return found
-
-
 def visits(samples: Sequence[Sample], by: str) -> Sets:
     return sharing(each.visit if by == "folder" else _day(each) for each in samples)
 
@@ -167,15 +99,3 @@ def _day(sample: Sample) -> float | None:
 
 def _classes(sample: Sample) -> Hashable:
     return sample.label or frozenset(box.label for box in sample.boxes or ())
-
-
-def _counters(
-    samples: Sequence[Sample], series: str, shots: list[tuple[float, int]]
-) -> list[list[tuple[float, int]]]:
-    """One series, or one for each folder where the numbering starts again in each."""
-    folders = [posixpath.dirname(samples[at].name) for _, at in shots]
-    numbers = [number for number, _ in shots]
-    repeats = len(set(zip(folders, numbers, strict=True))) > len(set(numbers))
-    if repeats or series.endswith("("):  # "leaf (1)" is how Windows renames a folder's files
-        return [[shots[at] for at in members] for members in sharing(folders)]
-    return [shots]

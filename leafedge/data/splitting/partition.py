@@ -8,6 +8,7 @@ from leafedge._support.errors import InputError
 from leafedge.data.dataset import RANK, Dataset, Sample
 from leafedge.data.options import FOLDS, DataOptions
 from leafedge.data.splitting import groups
+from leafedge.data.splitting.bursts import burst_neighbours, find_bursts
 from leafedge.data.splitting.stratify import assign_folds, stratify
 from leafedge.formats.manifest import LeftOut, Photo, Split
 
@@ -37,7 +38,7 @@ def group_photos(datasets: Sequence[Dataset], keep_repeats: bool = False) -> lis
     pool = _Pool(datasets)
     for dataset in datasets:
         samples = dataset.samples if keep_repeats else pool.without_repeats(dataset.samples)
-        pool.group_region(samples, dataset.is_grouped)
+        pool.group_region(samples, dataset.is_grouped or dataset.synthetic)
     return pool.photos(pool.samples)
 
 
@@ -70,7 +71,9 @@ class _Pool:
             self._join_earlier(samples, groups.sharing(map(self._copy_set, samples)), ours)
         samples = self.without_leaks(self.without_repeats(samples))
         sets = self._ties(samples, options.group_by)
-        bursts = [] if is_stored else groups.bursts([official[id(each)] for each in samples])
+        # Drawn leaves share one pattern of veins, which would pass for a burst.
+        has_bursts = not (is_stored or dataset.synthetic)
+        bursts = find_bursts([official[id(each)] for each in samples]) if has_bursts else []
         if self._kept_splits:
             # The sure ties first, so that a mere neighbour cannot draw a photo from its group.
             self._join_earlier(samples, groups.merged(len(samples), sets), ours)
@@ -82,7 +85,7 @@ class _Pool:
         self._add(samples, names)
 
     def group_region(self, samples: list[Sample], is_grouped: bool) -> None:
-        bursts = [] if is_grouped else groups.bursts(samples)
+        bursts = [] if is_grouped else find_bursts(samples)
         self._add(samples, _names_within_splits(samples, self._ties(samples), bursts))
 
     def _add(self, samples: list[Sample], names: list[str]) -> None:
@@ -98,7 +101,7 @@ class _Pool:
         return [each.photo(name) for each, name in zip(samples, names, strict=True)]
 
     def _ties(self, samples: list[Sample], visits_by: str | None = None) -> groups.Sets:
-        """Sets of photos that certainly belong together. Bursts are only a guess."""
+        """Sets of photos that certainly belong together. Bursts are less certain."""
         sets = [*groups.sharing(map(self._copy_key, samples)), *groups.given(samples)]
         return sets + groups.visits(samples, visits_by) if visits_by else sets
 
@@ -216,7 +219,7 @@ def open_official_splits(samples: list[Sample], options: DataOptions) -> dict[Sp
 
 
 def _warn_of_official_splits(region: str, samples: list[Sample]) -> None:
-    if count := len(groups.burst_neighbours(samples)):
+    if count := len(burst_neighbours(samples)):
         log.warning(
             "%s: %d validation or test photos were taken right before or after a photo in another "
             "split. The dataset's own splits are kept, so scores may be too high. To split by day "
