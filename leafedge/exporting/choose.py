@@ -44,10 +44,10 @@ class _Option(NamedTuple):
 
 
 class Chooser:
-    """`recorded` is a starter's gate for INT8, which stands in when there are no photos."""
+    """`recorded` has a starter's gates by precision, which stand in when there are no photos."""
 
     def __init__(
-        self, converter: Converter, reference: Reference, plan: Plan, recorded: Gate | None = None
+        self, converter: Converter, reference: Reference, plan: Plan, recorded: dict[str, Gate]
     ) -> None:
         self._recorded = recorded
         self._converter, self._reference, self._plan = converter, reference, plan
@@ -111,9 +111,12 @@ class Chooser:
     def _check(self, option: _Option) -> Checked:
         candidate, engine = self._made[option]
         log.info(f"comparing {option} with the trained model")
-        gate = self._reference.check(engine, option.precision, self._plan.max_drop)
-        if self._recorded and option.precision == "int8" and not gate.regions:
-            gate = self._recorded
+        recorded = self._recorded.get(option.precision)
+        # With a record, INT8's wide limit is enough to see that the conversion is not broken.
+        held_to = "int8" if recorded else option.precision
+        gate = self._reference.check(engine, held_to, self._plan.max_drop)
+        if recorded and not gate.regions:
+            gate = recorded
         log.info(f"gate for {option}: {gate.verdict}")
         return Checked(candidate, engine, gate)
 

@@ -45,12 +45,12 @@ def convert(
     if options.with_tests and not manifest.in_split("test"):
         raise InputError("--with-tests needs test photos, and none were found. Give --data.")
     calibration, photos = choose_photos(manifest, run.model.labels)
-    wanted, recorded = options.precisions_for(target), None
+    wanted, recorded = options.precisions_for(target), {}
     if not (calibration and photos):
-        calibration, recorded = [], _recorded_int8(folder, backend, max_drop)
-        wanted = wanted if recorded else _without_int8(wanted)
+        calibration, recorded = [], _recorded_gates(folder, backend, max_drop)
+        wanted = wanted if "int8" in recorded else _without_int8(wanted)
     is_added = options.leaves and run.model.kind.finds_boxes  # --data would not reach it
-    if not (photos or is_added or (recorded and "int8" in wanted)):
+    if not (photos or is_added or recorded.keys() & wanted):
         log.warning(
             "no photos were found, so the export is checked for numerical agreement only. "
             "Add --data to check its accuracy too."
@@ -94,10 +94,13 @@ def _suggest_a_small_model(run: Run, folder: Path, target: Target) -> None:
     )
 
 
-def _recorded_int8(folder: Path, backend: Backend, max_drop: float) -> Gate | None:
-    """A starter's recorded INT8 gate, if its limit was at least as strict as `max_drop`."""
-    gate = read_starter(folder).int8.get(backend.format) if starters.is_shipped(folder) else None
-    return gate if gate and gate.max_drop <= max_drop else None
+def _recorded_gates(folder: Path, backend: Backend, max_drop: float) -> dict[str, Gate]:
+    """A starter's, by precision, where their limit was at least as strict as `max_drop`."""
+    if not starters.is_shipped(folder):
+        return {}
+    starter = read_starter(folder)
+    gates = {"int8": starter.int8.get(backend.format), "fp16": starter.fp16.get(backend.format)}
+    return {name: gate for name, gate in gates.items() if gate and gate.max_drop <= max_drop}
 
 
 def _without_int8(precisions: tuple[str, ...]) -> tuple[str, ...]:
