@@ -237,14 +237,14 @@ def test_an_unproven_precision_comes_first_only_on_request_or_for_lack_of_anothe
     outcomes, required, keep_all, chosen
 ):
     staged, plan = Staged(outcomes), Plan(tuple(outcomes), required, keep_all, False, 0.01)
-    kept = Chooser(staged, staged, plan).choose(np.zeros(1))
+    kept = Chooser(staged, staged, plan, {}).choose(np.zeros(1))
     assert [each.candidate.precision for each in kept] == chosen
 
 
 def test_a_device_that_times_the_variants_gets_every_proven_one():
     staged = Staged({"int8": FAR, "fp16": NEAR, "fp32": NEAR})
     plan = Plan(("fp32", "int8", "fp16"), (), False, False, 0.01, timed_on_device=True)
-    kept = Chooser(staged, staged, plan).choose(np.zeros(1))
+    kept = Chooser(staged, staged, plan, {}).choose(np.zeros(1))
     assert [each.candidate.precision for each in kept] == ["fp32", "fp16"]
 
 
@@ -253,5 +253,5 @@ def test_fp16_wins_a_timing_only_with_16_bit_arithmetic(monkeypatch, compute, ch
     monkeypatch.setattr("leafedge.exporting.choose._shortest_times", lambda *_: [1.0, 1.1])
     staged = Staged({"fp16": NEAR, "fp32": NEAR}, compute)
     plan = Plan(("fp16", "fp32"), ("fp32",), False, True, 0.01)
-    kept = Chooser(staged, staged, plan).choose(np.zeros(1))
+    kept = Chooser(staged, staged, plan, {}).choose(np.zeros(1))
     assert [each.candidate.precision for each in kept] == chosen
