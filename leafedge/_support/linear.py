@@ -41,6 +41,13 @@ class Whitening:
         covariance = weight / len(rows) * rows.T @ rows + np.eye(len(self.scale), dtype=np.float32)
         return replace(self, matrix=self.matrix @ _inverse_root(covariance))
 
+    def ignoring(self, directions: np.ndarray | None) -> "Whitening":
+        """The same, but blind to any change of the features along these directions."""
+        if directions is None or not len(directions):
+            return self
+        basis = np.linalg.qr((directions * self.scale @ self.matrix).T)[0]
+        return replace(self, matrix=self.matrix - self.matrix @ basis @ basis.T)
+
     def apply(self, features: np.ndarray) -> np.ndarray:
         return (features - self.centre) * self.scale @ self.matrix
 

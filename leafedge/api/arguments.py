@@ -111,6 +111,7 @@ def answer_options(
     tile: bool | None,
     tile_size: int | None,
     then: StrPath | None,
+    no_site_check: bool = False,
 ) -> AnswerOptions:
     check_number("--min-confidence", min_confidence, Real, 0, 1)
     check_number("--min-score", min_score, Real, 0, 1)
@@ -120,7 +121,13 @@ def answer_options(
     if tile is False and tile_size:
         raise InputError("--no-tile and --tile-size contradict each other")
     return AnswerOptions(
-        min_score, iou, max_boxes, tile_size or tile, optional_path(then), min_confidence
+        min_score,
+        iou,
+        max_boxes,
+        tile_size or tile,
+        optional_path(then),
+        min_confidence,
+        site_check=not no_site_check,
     )
 
 

@@ -13,6 +13,12 @@ from leafedge.runtime.options import IOU, MAX_BOXES, SMALLEST_TILE
 
 answer_flags = combined(
     click.option(
+        "--no-site-check",
+        is_flag=True,
+        help="Vouch that the model suits this site. Otherwise `ok` needs photos like those that it "
+        "learned from.",
+    ),
+    click.option(
         "--min-confidence",
         type=click.FloatRange(0, 1),
         help="Answer `unsure` below this confidence, even where a classifier's own limit is lower.",
@@ -68,7 +74,8 @@ def answer_options(command: Command) -> Command:
     @functools.wraps(command)
     def with_options(**flags: Any) -> Any:
         names = "min_confidence", "min_score", "iou", "max_boxes", "tile", "tile_size", "then"
-        answering = arguments.answer_options(**{name: flags.pop(name) for name in names})
+        given = {name: flags.pop(name) for name in (*names, "no_site_check")}
+        answering = arguments.answer_options(**given)
         return command(answering=answering, **flags)
 
     return answer_flags(with_options)

@@ -58,11 +58,6 @@ _MAX_OFFSET_S = 2 * 10**9  # a board's clock may start in 1970
     help="Take one frame per interval. At 10 seconds or more, the camera is switched off "
     "between frames.",
 )
-@click.option(
-    "--no-site-check",
-    is_flag=True,
-    help="Do not check whether the camera is at a site that the model knows.",
-)
 @click.option("--frames", "max_frames", type=click.IntRange(1), help="Stop after this many frames.")
 @click.option("--crop", metavar="NAME", help="Answer only with this crop's diseases.")
 @answer_options
@@ -127,7 +122,6 @@ def command(
     no_smooth: bool,
     no_retake: bool,
     no_skip: bool,
-    no_site_check: bool,
     gps: str | None,
     start_time: str | None,
     gps_offset: float,
@@ -156,7 +150,6 @@ def command(
             capture,
             smooth=not no_smooth,
             retake=not no_retake,
-            site_check=not no_site_check,
             skip=not no_skip,
             listen=listen,
             walk=walk,

@@ -14,13 +14,13 @@ from leafedge.formats.model import TASKS
 from leafedge.formats.run import RUN_FILE
 from leafedge.imaging.file_types import is_photo
 from leafedge.runtime import starters
-from leafedge.runtime.batch import find_images, predict_at_site, predict_files
+from leafedge.runtime.batch import find_images, predict_at_sites
 from leafedge.runtime.loader import open_bundle
 from leafedge.runtime.options import AnswerOptions
 from leafedge.runtime.pictures import picture_paths, save_picture
-from leafedge.runtime.prediction import Prediction, box_counts, sureness
+from leafedge.runtime.prediction import Prediction, box_counts, left_out_of, sureness
 from leafedge.runtime.resolving import resolve_bundle
-from leafedge.runtime.site import new_site_message
+from leafedge.runtime.site import next_step
 
 log = logging.getLogger(__name__)
 
@@ -33,11 +33,6 @@ log = logging.getLogger(__name__)
     "--together",
     is_flag=True,
     help="Treat the photos as leaves of one plant, and give one diagnosis.",
-)
-@click.option(
-    "--no-site-check",
-    is_flag=True,
-    help="Do not check whether 20 or more photos come from a site that the model knows.",
 )
 @answer_options
 @click.option(
@@ -67,7 +62,6 @@ def command(
     images: tuple[Path, ...],
     crop: str | None,
     together: bool,
-    no_site_check: bool,
     answering: AnswerOptions,
     save: Path | None,
     geojson: Path | None,
@@ -88,7 +82,8 @@ def command(
         raise click.UsageError(
             f"no photos were given. For example: leafedge predict {bundle} leaf.jpg"
         )
-    files = find_images(images)
+    folders = [find_images([path]) for path in images]
+    files = [file for folder in folders for file in folder]
     predictor = open_bundle(resolve_bundle(bundle), precision, threads, answering)
     if together and TASKS[predictor.task].finds_boxes:
         raise InputError("--together is for classifiers, and this bundle is a detector")
@@ -100,39 +95,38 @@ def command(
     language = advice.require(lang, bundle) if lang else None
     rows = []
 
-    def show(keys: dict[str, object], name: str, outcome: Prediction | ImageError) -> None:
+    def show(keys: dict[str, Any], name: str, outcome: Prediction | ImageError) -> None:
         if isinstance(outcome, ImageError):
             fields, text = {"status": "error", "error": str(outcome)}, f"error: {outcome}"
         else:
             fields = advice.added_to(outcome.to_dict(), language)
-            text = _described(outcome) + _local_lines(fields)
+            text = _described(outcome) + _local_lines(fields) + _left_out_lines(keys)
         if csv_file:
             rows.append(keys | fields)
         line = f"{click.format_filename(name)}  {text}"
         click.echo(json.dumps(keys | fields) if as_json else line)
 
     pictures = picture_paths(files, save) if save else {}
-    leaves, answers, failed = {}, {}, False
-    if no_site_check:
-        outcomes = predict_files(predictor, files, crop)
-    else:
-        site, outcomes = predict_at_site(predictor, files, crop)
-        if site == "new":
-            folder = images[0] if len(images) == 1 else None
-            click.echo(f"warning: {new_site_message(bundle, folder)}", err=True)
-    for path, outcome in outcomes:
+    leaves, answers, failed, step = {}, {}, False, None
+    folder = images[0] if len(images) == 1 and images[0].is_dir() else None
+    for path, outcome in predict_at_sites(predictor, [files] if together else folders, crop):
+        if isinstance(outcome, Prediction) and not step:
+            step = next_step(outcome, bundle, folder, crop)
         failed |= isinstance(outcome, ImageError)
         if save and isinstance(outcome, Prediction):
             save_picture(path, outcome, pictures[path])
         if geojson and isinstance(outcome, Prediction):
             answers[path] = advice.added_to(outcome.to_dict(), language)
-        if together and isinstance(outcome, Prediction):
+        if together:
             leaves[str(path)] = outcome
-        else:
+        if not together or isinstance(outcome, ImageError):
             show({"image": str(path)}, str(path), outcome)
-    if leaves:
+    if read := [name for name, leaf in leaves.items() if isinstance(leaf, Prediction)]:
         diagnosis = predictor.combine(leaves.values(), crop=crop)
-        show({"images": list(leaves)}, f"{len(leaves)} photos together", diagnosis)
+        keys = {"images": read} | left_out_of(diagnosis, list(leaves))
+        show(keys, f"{len(read)} photos together", diagnosis)
+    if step:
+        click.echo(f"warning: {step}", err=True)
     if csv_file:
         write_answers_csv(csv_file, rows)
     if geojson:
@@ -153,7 +147,8 @@ def _is_photos(path: Path, is_alone: bool) -> bool:
 
 def _described(prediction: Prediction) -> str:
     if prediction.status == "ok":
-        return f"ok: {_predicted(prediction)}"
+        diseases = ", ".join(prediction.looked_for)
+        return f"ok: {_predicted(prediction)}" + (f"; looked for {diseases}" if diseases else "")
     return f"{prediction.status}: {prediction.reason}; best guess {_predicted(prediction)}"
 
 
@@ -166,6 +161,13 @@ def _local_lines(answer: dict[str, Any]) -> str:
         if "name" in item or "advice" in item:
             lines += [item.get("name", label), *item.get("advice", "").splitlines()]
     return "".join(f"\n    {line}" for line in lines)
+
+
+def _left_out_lines(keys: dict[str, Any]) -> str:
+    return "".join(
+        f"\n    left out {click.format_filename(each['image'])}: {each['reason']}"
+        for each in keys.get("left_out", ())
+    )
 
 
 def _predicted(prediction: Prediction) -> str:

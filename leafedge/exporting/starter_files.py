@@ -63,8 +63,10 @@ def _write_run(source: Path, folder: Path) -> None:
         shutil.copyfile(source / name, folder / name)
     sources = [catalogue()[region] for region in run.origin.regions if region in catalogue()]
     credits = {f"{source.title} ({source.credit})": source.licence for source in sources}
+    rules = {k: replace(rule, needs_known_site=True) for k, rule in run.model.trust.rules.items()}
     starter = replace(
         run,
+        model=replace(run.model, trust=replace(run.model.trust, rules=rules, resemblance={})),
         origin=replace(run.origin, name=folder.name, licences=run.origin.licences | credits),
         architecture=replace(run.architecture, backbone_stored=not is_published),
     )

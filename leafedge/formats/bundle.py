@@ -14,6 +14,7 @@ from leafedge.formats.documents import DocumentFormat
 from leafedge.formats.files import check_output, has_checksum, sha256_of, write_atomically
 from leafedge.formats.gate import Gate
 from leafedge.formats.model import FEATURES, ModelSpec, Origin, unsupported_in_model
+from leafedge.formats.upgrades import upgrade_model
 
 BUNDLE_FILE = "bundle.json"
 TEST_PACK_FOLDER, WHEELS_FOLDER = "tests", "wheels"
@@ -125,7 +126,7 @@ def _unsupported(document: Any) -> Iterator[str]:
         yield from unsupported_in_model(convert(holder, dict))
 
 
-BUNDLE = DocumentFormat("bundle", 1, Bundle, _FEATURES, _unsupported)
+BUNDLE = DocumentFormat("bundle", 1, Bundle, _FEATURES, _unsupported, upgrade_model)
 
 
 def read_bundle(folder: Path) -> Bundle:

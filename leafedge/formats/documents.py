@@ -26,6 +26,8 @@ class DocumentFormat(Generic[T]):
     features: Mapping[str, Callable[[T], bool]] = field(default_factory=dict)
     # Names anything else in a parsed document that only a later release can follow.
     unsupported: Callable[[Any], Iterable[str]] = lambda document: ()
+    # Changes a parsed document of an earlier release into today's.
+    upgrade: Callable[[Any], None] = lambda document: None
 
     def dumps(self, value: T) -> bytes:
         header = {
@@ -40,9 +42,10 @@ class DocumentFormat(Generic[T]):
         try:
             document = json.loads(data)
             self._check_header(document, origin)
+            self.upgrade(document)
             # Paths are the only stored type that msgspec does not know.
             return msgspec.convert(document, self.schema, dec_hook=lambda _, text: Path(text))
-        except (ValueError, TypeError, msgspec.ValidationError) as error:
+        except (ValueError, TypeError, KeyError, AttributeError, msgspec.ValidationError) as error:
             raise InputError(
                 f"{origin} is damaged ({error}). Copy it again, or recreate it."
             ) from error

@@ -3,6 +3,7 @@
 The file is a JSON header, a zero byte, and then one row of uint8 levels per photo.
 """
 
+from base64 import b64decode, b64encode
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -29,6 +30,7 @@ class FeatureSample:
     photos: np.ndarray  # the photo's `short_id` if `adapt` added it, and otherwise empty
     views: np.ndarray  # 0 for the whole photo, above for parts of it, below for other variants
     site_limit: float | None = None  # None when there were too few photos to choose one
+    ignored: np.ndarray | None = None  # directions in which size and compression move the features
 
     @property
     def is_adapted(self) -> np.ndarray:
@@ -42,7 +44,7 @@ class FeatureSample:
 
     def __add__(self, other: "FeatureSample") -> "FeatureSample":
         joined = {n: np.concatenate([getattr(self, n), getattr(other, n)]) for n in _ARRAYS}
-        return FeatureSample(**joined, site_limit=self.site_limit)
+        return replace(self, **joined)
 
     def save(self, path: Path) -> None:
         low = self.features.min(0)
@@ -50,7 +52,9 @@ class FeatureSample:
         names, labels = np.unique(self.labels, return_inverse=True)
         groups = np.unique(self.groups, return_inverse=True)[1]
         columns = (names, labels, groups, self.photos, self.views, low, step)
-        header = _HEADER.dumps(_Header(self.site_limit, *(each.tolist() for each in columns)))
+        ignored = b"" if self.ignored is None else _directions_as_bytes(self.ignored / step)
+        lists = (each.tolist() for each in columns)
+        header = _HEADER.dumps(_Header(self.site_limit, *lists, b64encode(ignored).decode()))
         levels = np.rint((self.features - low) / step).astype(np.uint8)
         path.write_bytes(header + b"\0" + levels.tobytes())
 
@@ -61,14 +65,20 @@ class FeatureSample:
         if len(data) != len(header.labels) * len(header.low):
             raise InputError(f"{path} is cut short. Copy it again.")
         levels = np.frombuffer(data, np.uint8).reshape(len(header.labels), -1)
+        step = np.array(header.step, np.float32)
         return FeatureSample(
-            features=levels * np.array(header.step, np.float32) + np.array(header.low, np.float32),
+            features=levels * step + np.array(header.low, np.float32),
             labels=np.array(header.label_names)[header.labels],
             groups=np.array(header.groups).astype(str),
             photos=np.array(header.photos),
             views=np.array(header.views),
             site_limit=header.site_limit,
+            ignored=np.frombuffer(b64decode(header.ignored), np.int8).reshape(-1, len(step)) * step,
         )
+
+
+def _directions_as_bytes(rows: np.ndarray) -> bytes:
+    return np.rint(127 * rows / np.abs(rows).max(1, keepdims=True)).astype(np.int8).tobytes()
 
 
 @dataclass(frozen=True)
@@ -81,6 +91,7 @@ class _Header:
     views: list[int]
     low: list[float]  # a feature is low + step * level
     step: list[float]
+    ignored: str = ""  # base64 of one row of int8 levels per direction
 
 
 _HEADER = DocumentFormat("features", 1, _Header)

@@ -6,10 +6,11 @@ from typing import Annotated, Any, Literal, Protocol
 
 from msgspec import Meta, convert
 
+from leafedge.formats.rules import Trust
 from leafedge.formats.taxonomy.labels import crop_of, disease_of
 from leafedge.imaging.boxes import TILE_OVERLAP
 from leafedge.imaging.preprocess import IMPLEMENTED, Preprocessing
-from leafedge.imaging.quality import ROUNDING_NOISE, SAMPLE_SIDE, Quality
+from leafedge.imaging.quality import ROUNDING_NOISE, SAMPLE_SIDE
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Count = Annotated[int, Meta(ge=1)]
@@ -30,21 +31,6 @@ class Task:
 CLASSIFICATION = Task("classifier", ("flat", "hilead_greedy", "hilead_joint"), "macro_f1", False)
 DETECTION = Task("detector", ("yolo_nms", "yolo_top_k", "rfdetr"), "map50", True)
 TASKS = {"classify": CLASSIFICATION, "patches": CLASSIFICATION, "detect": DETECTION}
-
-
-@dataclass(frozen=True)
-class Trust:
-    """What separates `ok` from `unsure` and `retake`, chosen on held-out photos."""
-
-    temperature: float = 1.0
-    min_confidence: float = 0.0  # for a detector, the minimum score of a box
-    min_confidence_known_crop: float = 0.0
-    min_familiarity: float = -1.0
-    min_quality: Quality = field(default_factory=lambda: Quality(0, 0, 0))
-    target_accuracy: float | None = None  # of the `ok` answers, in the worst region
-    # By crop. The first replaces both thresholds above, and a healthy answer needs the second too.
-    min_confidence_by_crop: dict[str, float] = field(default_factory=dict)
-    min_confidence_healthy: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -70,7 +56,6 @@ class Postprocessing:
     tile_overlap: Annotated[float, Meta(ge=0, le=0.9)] = TILE_OVERLAP
     tile_merge_iou: Share = 0.5
     tile_edge_margin: Share = 0.01  # of a tile's side
-    blind_spot_floor: Share = 0.5  # the confidence from which a crop's blind spot is the reason
     quality_rounding_noise: Amount = ROUNDING_NOISE
     quality_sample_side: Annotated[int, Meta(ge=3)] = SAMPLE_SIDE
     smoothing: Smoothing = Smoothing()
@@ -102,9 +87,8 @@ class HasModel(Protocol):
 # older reader would get wrong, here and, once the apps follow it, in LeafBundle.java and bundle.js.
 FEATURES: dict[str, Callable[[HasModel], bool]] = {
     "postprocessing": lambda stored: stored.model.postprocessing != Postprocessing(),
-    "crop_thresholds": lambda stored: bool(
-        stored.model.trust.min_confidence_by_crop or stored.model.trust.min_confidence_healthy
-    ),
+    "rules": lambda stored: bool(stored.model.trust.rules),
+    "crop_thresholds": lambda stored: False,  # only read: it is upgraded to "rules"
     "imported_resizing": lambda stored: (
         stored.model.preprocessing.mode == "stretch_crop"
         or stored.model.preprocessing.rounding == "floor_size_floor_offset"

@@ -9,6 +9,7 @@ from leafedge._support.errors import InputError
 from leafedge.formats.documents import DocumentFormat
 from leafedge.formats.model import FEATURES, ModelSpec, Origin, unsupported_in_model
 from leafedge.formats.model_files import refuse_foreign_model
+from leafedge.formats.upgrades import upgrade_model
 
 RUN_FILE = "run.json"
 WEIGHTS_FILE = "weights.safetensors"
@@ -65,7 +66,7 @@ _FEATURES: dict[str, Callable[[Run], bool]] = {
     **FEATURES,
     "imported_network": lambda run: run.architecture.source is not None,
 }
-RUN = DocumentFormat("run", 1, Run, _FEATURES, unsupported_in_model)
+RUN = DocumentFormat("run", 1, Run, _FEATURES, unsupported_in_model, upgrade_model)
 
 
 def read_run(folder: Path) -> Run:

@@ -15,7 +15,8 @@ TILE_OVERLAP = 0.2
 class Box:
     """A labelled or predicted box, in pixels of the upright photo.
 
-    When a classifier has named it, `status`, `confidence` and the reason are that classifier's.
+    Act on a predicted box only when its `status` is "ok". `confidence` is that of the classifier
+    that named it, if one did.
     """
 
     label: str
@@ -30,8 +31,9 @@ class Box:
         """The keys that `predict --json` prints."""
         box = {"label": self.label, "score": round(self.score, 4)}
         box["xyxy"] = list(rounded(self.xyxy, 1))
+        box["status"] = self.status
         if self.confidence is not None:
-            box |= {"status": self.status, "confidence": round(self.confidence, 4)}
+            box["confidence"] = round(self.confidence, 4)
         if self.reason:
             box |= {"reason": self.reason, "reason_code": self.reason_code}
         return box

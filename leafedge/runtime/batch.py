@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 
 from leafedge._support.errors import ImageError, InputError
@@ -11,7 +12,6 @@ from leafedge.imaging.decode import FORMATS
 from leafedge.imaging.file_types import is_photo
 from leafedge.runtime.prediction import Prediction
 from leafedge.runtime.predictor import Predictor
-from leafedge.trust.site import MIN_PHOTOS, spread_indices
 
 _MAX_WORKERS = 4  # each holds a decoded photo
 
@@ -53,23 +53,31 @@ def predict_files(
         yield from (each.result() for each in started)
 
 
-def predict_at_site(
+def predict_at_sites(
+    predictor: Predictor, folders: Sequence[Sequence[Path]], crop: str | None
+) -> Iterator[tuple[Path, Prediction | ImageError]]:
+    """Answers under the site check's verdicts, in the order given.
+
+    A folder with photos enough is checked by itself, and all the other photos together.
+    """
+    stands_alone = [bool(predictor.site_session().photos_to_check(each)) for each in folders]
+    pairs = list(zip(folders, stands_alone, strict=True))
+    rest = _at_site(predictor, [i for each, alone in pairs if not alone for i in each], crop)
+    for images, alone in pairs:
+        yield from _at_site(predictor, images, crop) if alone else islice(rest, len(images))
+
+
+def _at_site(
     predictor: Predictor, images: Sequence[Path], crop: str | None
-) -> tuple[str, Iterator[tuple[Path, Prediction | ImageError]]]:
-    """The site check's verdict, from photos spread through the batch, and the answers under it."""
-    sampled = []
-    if len(images) >= MIN_PHOTOS and predictor.site_check:
-        sampled = [images[index] for index in spread_indices(len(images))]
+) -> Iterator[tuple[Path, Prediction | ImageError]]:
+    session = predictor.site_session()
+    sampled = session.photos_to_check(images)
     first = dict(track(predict_files(predictor, sampled, crop), "checking the site", len(sampled)))
-    site = predictor.check_site(each for each in first.values() if isinstance(each, Prediction))
-
-    def answers() -> Iterator[tuple[Path, Prediction | ImageError]]:
-        rest = predict_files(predictor, [image for image in images if image not in first], crop)
-        for image in images:
-            outcome = first[image] if image in first else next(rest)[1]
-            yield image, outcome.at_site(site) if isinstance(outcome, Prediction) else outcome
-
-    return site, answers()
+    site = session.check([s for e in first.values() if isinstance(e, Prediction) for s in e.seen])
+    rest = predict_files(predictor, [image for image in images if image not in first], crop)
+    for image in images:
+        outcome = first[image] if image in first else next(rest)[1]
+        yield image, outcome.at_site(site) if isinstance(outcome, Prediction) else outcome
 
 
 def _images_in(folder: Path) -> list[Path]:

@@ -38,6 +38,7 @@ def load(
     precision: str | None = None,
     threads: int | None = None,
     min_confidence: float | None = None,
+    site_check: bool = True,
     min_score: float | None = None,
     iou: float | None = None,
     max_boxes: int | None = None,
@@ -48,13 +49,15 @@ def load(
 
     Without `precision`, the variant that `leafedge doctor` found fastest here is used, or else the
     bundle's first, or FP32 if that fails its self-test. `min_confidence` can only raise the
-    confidence that `ok` needs.
+    confidence that `ok` needs. `site_check=False` vouches that the model suits the photos' site.
 
     The rest is for detectors. `min_score` is the minimum score of a box, and `iou` the overlap
     above which two boxes are one. `tile` also searches overlapping tiles: True for the model's own
     size, or a side in pixels. `then` is a classifier's bundle that names each box.
     """
-    options = AnswerOptions(min_score, iou, max_boxes, tile, then, min_confidence)
+    options = AnswerOptions(
+        min_score, iou, max_boxes, tile, then, min_confidence, site_check=site_check
+    )
     return open_bundle(resolve_bundle(bundle), precision, threads, options)
 
 
@@ -105,7 +108,7 @@ def load_variant(
         engine = AdaptedEngine(engine, description.model, description.adaptation, head)
     classifier = None
     if options.then:
-        naming = AnswerOptions(min_confidence=options.min_confidence, allow_blur=options.allow_blur)
+        naming = options.for_classifier()
         classifier = open_bundle(resolve_classifier(options.then), None, threads, naming)
     from leafedge.runtime.tasks import predictor_for
 

@@ -1,7 +1,7 @@
 """Choices about a loaded model, shared by Python, `predict`, `bench` and the camera."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from leafedge._support.errors import InputError
 from leafedge.formats.model import ModelSpec, Postprocessing, Task
@@ -21,6 +21,7 @@ class AnswerOptions:
     then: str | os.PathLike[str] | None = None  # a classifier's bundle
     min_confidence: float | None = None  # that a classifier's `ok` needs, at least
     allow_blur: bool = False
+    site_check: bool = True  # without it, the user vouches for the site
 
     def __post_init__(self) -> None:
         for name in ("min_score", "min_confidence", "iou"):
@@ -38,6 +39,10 @@ class AnswerOptions:
         if self.tile is True:
             return model.tile or model.preprocessing.short_side
         return model.tile if self.tile is None else self.tile or None
+
+    def for_classifier(self) -> "AnswerOptions":
+        """Those that apply to the classifier of `then`."""
+        return replace(self, min_score=None, iou=None, max_boxes=None, tile=None, then=None)
 
     def check_suits(self, task: Task) -> None:
         if task.finds_boxes:

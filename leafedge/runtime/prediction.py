@@ -2,29 +2,17 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from leafedge.formats.taxonomy.labels import crop_of, disease_of
+from leafedge.formats.taxonomy.labels import HEALTHY, crop_of, disease_of
 from leafedge.imaging.boxes import Box
-from leafedge.imaging.quality import RETAKE_CODES
-
-
-class Reason(NamedTuple):
-    """Why an answer is not `ok`."""
-
-    code: str
-    text: str
-
-    @property
-    def status(self) -> str:
-        return "retake" if self.code in RETAKE_CODES else "unsure"
-
-
-NEW_SITE = Reason("new_site", "the model has not been validated at this site")
+from leafedge.trust.decision import Observation, decide
+from leafedge.trust.reasons import Reason, reason
+from leafedge.trust.session import site_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +21,8 @@ class Prediction:
 
     With "unsure" or "retake", `label` is the best guess and `reason` says what is wrong.
     `reason_code` names the same cause in a form that stays the same between releases.
-    A detector's `boxes` come best first. Its `label` is the first one's, or empty if it has none.
+    A detector's `boxes` come best first. Each has its own status. Its `label` is that of the first
+    `ok` box, or else of the first box, and empty if it has none.
     """
 
     status: str
@@ -47,6 +36,10 @@ class Prediction:
     site: str = "unchecked"  # or "known" or "new", from `at_site`
     features: np.ndarray | None = field(default=None, repr=False, compare=False)
     multi_label_boxes: tuple[Box, ...] = field(default=(), repr=False, compare=False)  # for mAP
+    min_score: float = field(default=0, repr=False, compare=False)  # lower boxes are for mAP too
+    left_out: dict[int, str] = field(default_factory=dict)  # by `combine`: each one's place and why
+    # What `decide` was given: for the photo, and then for each box.
+    seen: tuple[Observation, ...] = field(default=(), repr=False, compare=False)
 
     @property
     def crop(self) -> str:
@@ -56,10 +49,26 @@ class Prediction:
     def disease(self) -> str:
         return disease_of(self.label)
 
+    @property
+    def looked_for(self) -> tuple[str, ...]:
+        """The diseases that a classifier's `ok: healthy` rules out. It knows of no others."""
+        if self.status != "ok" or self.disease != HEALTHY:
+            return ()
+        others = (each for each in self.probabilities if each != self.label)
+        return tuple(disease_of(each) for each in others if crop_of(each) == self.crop)
+
     def at_site(self, site: str) -> "Prediction":
-        """This answer under a verdict of `Predictor.check_site`. A new site makes it `unsure`."""
-        is_doubted = site == "new" and self.status != "retake"
-        return with_reason(replace(self, site=site), NEW_SITE if is_doubted else None)
+        """This answer under a verdict of `Predictor.check_site`."""
+        own = site_of(site, self.label)
+        if not self.seen:  # made from other answers, so the verdict can only take `ok` away
+            doubt = reason("new_site") if own == "new" and self.status != "retake" else None
+            return with_reason(replace(self, site=own), doubt)
+        photo, *of_boxes = self.seen
+        answer = _stated(replace(self, site=own), decide(photo, own))
+        if not self.boxes:
+            return answer
+        pairs = zip(self.boxes, of_boxes, strict=True)
+        return with_boxes(answer, [_stated(b, decide(s, site_of(site, b.label))) for b, s in pairs])
 
     def to_dict(self) -> dict[str, Any]:
         """The keys that `predict --json` prints."""
@@ -72,26 +81,45 @@ class Prediction:
             found["confidence"] = round(self.confidence, 4)
         else:
             found = {"boxes": [box.to_dict() for box in self.boxes]}
-        reason = {"reason": self.reason, "reason_code": self.reason_code} if self.reason else {}
-        return {"status": self.status, **found, **reason, "site": self.site}
+        if self.looked_for:
+            found["looked_for"] = list(self.looked_for)
+        doubt = {"reason": self.reason, "reason_code": self.reason_code} if self.reason else {}
+        return {"status": self.status, **found, **doubt, "site": self.site}
 
 
 T = TypeVar("T", Prediction, Box)
 
 
-def with_reason(answer: T, reason: Reason | None) -> T:
-    """The same best guess, but not `ok`. Without a reason, the answer stays as it is."""
-    if reason is None:
+def _stated(answer: T, doubt: Reason | None) -> T:
+    if doubt is None:
+        return replace(answer, status="ok", reason=None, reason_code=None)
+    return replace(answer, status=doubt.status, reason=doubt.text, reason_code=doubt.code)
+
+
+def with_reason(answer: T, doubt: Reason | None) -> T:
+    """The same best guess, but not `ok` at any site. Without a reason, it stays as it is."""
+    if doubt is None:
         return answer
-    return replace(answer, status=reason.status, reason=reason.text, reason_code=reason.code)
+    return _stated(replace(answer, seen=()) if isinstance(answer, Prediction) else answer, doubt)
+
+
+def with_boxes(answer: Prediction, boxes: Sequence[Box]) -> Prediction:
+    """A detector's answer for a photo is no surer than its best box."""
+    best = min(boxes, key=lambda box: box.status != "ok", default=Box("", (0, 0, 0, 0)))
+    answer = replace(answer, label=best.label, confidence=best.score, boxes=tuple(boxes))
+    if answer.status != "ok" or best.status == "ok" or best.score < answer.min_score:
+        return answer
+    return replace(answer, status="unsure", reason=best.reason, reason_code=best.reason_code)
 
 
 def reason_of(answer: Prediction | Box) -> Reason | None:
     return Reason(answer.reason_code or "", answer.reason) if answer.reason else None
 
 
-def unfamiliar(crop: str | None = None) -> Reason:
-    return Reason("unfamiliar", f"this looks unlike the {crop or 'leaf'} photos it was trained on")
+def left_out_of(diagnosis: Prediction, names: Sequence[str]) -> dict[str, Any]:
+    """The key that names the photos which a plant's diagnosis did not use, if there are any."""
+    photos = [{"image": names[at], "reason": why} for at, why in diagnosis.left_out.items()]
+    return {"left_out": photos} if photos else {}
 
 
 def sureness(share: float) -> str:

@@ -10,17 +10,19 @@ from time import perf_counter
 
 import numpy as np
 
-from leafedge._support.errors import InputError, LeafedgeError
+from leafedge._support.errors import ImageError, InputError, LeafedgeError
 from leafedge._support.machine import usable_cores
 from leafedge.formats.advice import Advice
 from leafedge.formats.model import STAGES, ModelSpec
 from leafedge.imaging.decode import ImageSource, Picture, decode
-from leafedge.imaging.quality import RETAKE_CODES, measure_quality, quality_fault
+from leafedge.imaging.quality import measure_quality, quality_fault
 from leafedge.runtime.backends import Engine
 from leafedge.runtime.options import DEFAULT_OPTIONS, AnswerOptions
-from leafedge.runtime.prediction import Prediction, Reason
+from leafedge.runtime.prediction import Prediction
 from leafedge.runtime.resolving import NoFeaturesError, ResolvedBundle
-from leafedge.trust.site import MIN_PHOTOS, SiteCheck, spread_indices
+from leafedge.trust.decision import Rules
+from leafedge.trust.session import SiteSession
+from leafedge.trust.site import SiteCheck
 
 log = logging.getLogger(__name__)
 
@@ -89,24 +91,26 @@ class Predictor(ABC):
         `crop` restricts the answer to the crop that is known to grow there.
         """
 
-    def combine(self, leaves: Iterable[Prediction], *, crop: str | None = None) -> Prediction:
-        """One diagnosis from a classifier's predictions for several leaves of a plant."""
+    def combine(
+        self, leaves: Iterable[Prediction | ImageError], *, crop: str | None = None
+    ) -> Prediction:
+        """One diagnosis from a classifier's predictions for several leaves of a plant.
+
+        Give the error in place of a photo that could not be read: its leaf may be the sick one.
+        """
         raise InputError("only a classifier can combine several leaves, and this is a detector")
 
     def check_site(self, photos: Iterable[Prediction | ImageSource]) -> str:
-        """Whether the photos come from a place that a classifier was validated on.
+        """Whether the photos come from a place that the model was validated on.
 
         The verdict is "known" or "new", or "unchecked" with under 20 photos or too few distinct
-        ones. Give predictions where you have them, and pass the verdict to their `at_site`.
+        ones. Give predictions where you have them, and pass the verdict to their `at_site`, which
+        applies it crop by crop.
         """
-        photos = list(photos)
-        if len(photos) < MIN_PHOTOS or not self.site_check:
-            return "unchecked"
-        chosen = (photos[index] for index in spread_indices(len(photos)))
+        session = self.site_session()
+        chosen = session.photos_to_check(list(photos))
         answers = (each if isinstance(each, Prediction) else self.predict(each) for each in chosen)
-        rows = [a.features for a in answers if a.status != "retake" and a.features is not None]
-        check = self.site_check
-        return check.verdict(check.embed(np.array(rows))) if rows else "unchecked"
+        return session.check([seen for answer in answers for seen in answer.seen])
 
     # The members below are for leafedge's own modules, and are not part of the API.
 
@@ -125,16 +129,31 @@ class Predictor(ABC):
         """How many cores it may use. An engine on a GPU names no number."""
         return int(self._engine.info.get("threads", 0)) or usable_cores()
 
+    def site_session(self) -> SiteSession:
+        """For one stretch of photos. The classifier of `then` judges the site by each box."""
+        if self._then:
+            return self._then.site_session()
+        return SiteSession(self._model.trust.site, lambda: self._site_check)
+
     @cached_property
-    def site_check(self) -> SiteCheck | None:
+    def _site_check(self) -> SiteCheck | None:
         """Its file is read only when there are enough photos to check."""
-        if not self._bundle or self._model.kind.finds_boxes:
+        if not self._bundle or not self._options.site_check:
             return None
         try:
-            return SiteCheck(self._bundle.read_sample())
+            return SiteCheck(self._bundle.read_sample(), self._model.trust.site)
         except NoFeaturesError as error:
-            log.warning(error)
+            if not self._model.kind.finds_boxes:  # exporting again would not give it any
+                log.warning(error)
             return None
+
+    @cached_property
+    def _rules(self) -> Rules:
+        """A model without a bundle is being trained or exported, on photos of its own sites."""
+        options, trust = self._options, self._model.trust
+        if not self._bundle or not options.site_check:
+            return Rules(trust, options.min_confidence or 0, is_vouched_for=True)
+        return Rules(self._bundle.read_trust(), options.min_confidence or 0)
 
     def for_scoring(self) -> "Predictor":
         """The same model, as its task's metric needs it."""
@@ -156,13 +175,12 @@ class Predictor(ABC):
         is_main = threading.current_thread() is threading.main_thread()
         return decode(image, min_side, color, self.threads if is_main else 1)
 
-    def _reason_to_retake(self, pixels: np.ndarray) -> Reason | None:
+    def _quality_fault(self, pixels: np.ndarray) -> str | None:
         minimum = self._model.trust.min_quality
         if self._options.allow_blur:
             minimum = replace(minimum, sharpness=0)
         quality = measure_quality(pixels, self._model.postprocessing.quality_rounding_noise)
-        code = quality_fault(quality, minimum)
-        return Reason(code, f"the photo is {RETAKE_CODES[code]}") if code else None
+        return quality_fault(quality, minimum)
 
     def _run(self, pixels: np.ndarray, watch: Stopwatch) -> Outputs:
         watch.lap("preprocess")

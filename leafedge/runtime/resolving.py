@@ -1,7 +1,7 @@
 """From what a user calls a bundle to its files. A command does this once."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from leafedge._support.errors import InputError
@@ -9,6 +9,7 @@ from leafedge.formats.advice import Advice, read_advice
 from leafedge.formats.bundle import BUNDLE_FILE, Bundle, read_bundle, verified_file
 from leafedge.formats.features import FEATURES_FILE, FeatureSample
 from leafedge.formats.model_files import refuse_foreign_model
+from leafedge.formats.rules import Trust
 from leafedge.runtime.starters import ready_bundle
 
 
@@ -24,6 +25,18 @@ class ResolvedBundle:
 
     def read_advice(self) -> Advice:
         return read_advice(self.folder, self.description)
+
+    def read_trust(self) -> Trust:
+        """An earlier release's adapted bundle gets its test of resemblance from its features."""
+        trust = self.description.model.trust
+        has_features = FEATURES_FILE in self.description.sha256
+        if trust.resemblance or not (self.description.adaptation and has_features):
+            return trust
+        from leafedge.trust.resemblance import fit_resemblance
+
+        sample = self.read_sample()
+        own, public = sample[sample.is_adapted], sample[~sample.is_adapted]
+        return replace(trust, resemblance=fit_resemblance(own, public))
 
     def read_sample(self) -> FeatureSample:
         if FEATURES_FILE not in self.description.sha256:

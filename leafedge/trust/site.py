@@ -14,26 +14,21 @@ import numpy as np
 
 from leafedge._support.linear import Whitening, unit_rows
 from leafedge.formats.features import FeatureSample
+from leafedge.formats.rules import SiteSettings
 from leafedge.trust.evidence import group_folds
 
-MIN_PHOTOS = 20
-MAX_PHOTOS = 200  # of a larger batch, this many are spread through it
-
-_SHRINKAGE, _NEIGHBOURS, _RIDGE = 0.1, 30, 0.3
-# Two shots of one leaf point the same way, but so do all the leaves of a very unusual farm. Those
-# still lie apart, by a squared distance above that of a typical training photo from the centre.
-_SAME_VIEW_COSINE, _SAME_VIEW_DISTANCE = 0.75, 1.1
-_MIN_VIEWS = 10  # of a batch's photos, this many must be distinct
-_MANY, _FEW = (9, 0.3), (5, 0.15)  # photos that must agree: a minimum, and a share
-_ADAPTED_ALLOWANCE = 3.2  # a few photos of a farm explain less of it than a training set does
+_SETTINGS = SiteSettings()
 _ONE_REGION_ALLOWANCE = 0.09  # to a model of one place, another day there looks more novel
 _FOLDS, _MAX_BATCHES, _MARGIN = 3, 20, 1.7
+_FEATURES_PER_IGNORED = 64
 
 
 class SiteCheck:
-    def __init__(self, sample: FeatureSample) -> None:
+    def __init__(self, sample: FeatureSample, settings: SiteSettings = _SETTINGS) -> None:
         self._sample = sample = sample[sample.views == 0]
-        self._whitening = Whitening.fit(sample.features, sample.labels, _SHRINKAGE)
+        self._settings = settings
+        whitening = Whitening.fit(sample.features, sample.labels, settings.shrinkage)
+        self._whitening = whitening.ignoring(sample.ignored)
         known = self._whitening.apply(sample.features)
         self._known, self._length = unit_rows(known), np.median(np.linalg.norm(known, axis=1))
 
@@ -41,42 +36,74 @@ class SiteCheck:
         """Features in the form that the other methods take."""
         return self._whitening.apply(features) / self._length
 
-    def verdict(self, rows: np.ndarray) -> str:
-        """Whether a batch, with one row per photo, is "known", "new" or "unchecked"."""
-        agreement, limit = self.agreement(rows), self._sample.site_limit
-        if agreement is None or limit is None:
-            return "unchecked"
-        return "new" if agreement > limit else "known"
+    def is_same_view(self, rows: np.ndarray, row: np.ndarray) -> np.ndarray:
+        """Two shots of one leaf point the same way, but so do all the leaves of a very unusual
+        farm. Those still lie further apart than a typical training photo does from the centre."""
+        is_aligned = unit_rows(rows) @ unit_rows(row) > self._settings.same_view_cosine
+        return is_aligned & (np.square(rows - row).sum(1) < self._settings.same_view_distance)
+
+    def verdicts(self, rows: np.ndarray, crops: np.ndarray) -> dict[str, str]:
+        """For each crop, but for those with a few stray photos that show nothing.
+
+        A rejected picture has the crop "". It can bear out what other photos share, but it starts
+        nothing, so a few pictures of a harbour cannot make a farm new.
+        """
+        distinct, limit = self._distinct(rows), self._sample.site_limit
+        if limit is None or distinct.sum() < self._settings.min_views:
+            return {}
+        products, crops, verdicts = self._products(rows[distinct]), crops[distinct], {}
+        for crop in sorted(set(crops.tolist()) - {""}):
+            own = products[crops == crop]
+            # A model that is new to a farm scatters its guesses, so all crops are looked at too.
+            if self._agreement(own) > limit:
+                verdicts[crop] = "new"
+            elif len(own) >= self._settings.min_views:
+                is_new = self._agreement(own[:, crops == crop]) > limit
+                verdicts[crop] = "new" if is_new else "known"
+            elif 2 * len(own) >= self._settings.min_views:
+                verdicts[crop] = "unchecked"
+        return verdicts
 
     def agreement(self, rows: np.ndarray) -> float | None:
         """How far the residuals of the most alike photos agree. None for too few distinct views."""
-        rows = unit_rows(_without_bursts(rows))
-        if len(rows) < _MIN_VIEWS:
+        rows = rows[self._distinct(rows)]
+        if len(rows) < self._settings.min_views:
             return None
+        return self._agreement(self._products(rows))
+
+    def _agreement(self, products: np.ndarray) -> float:
+        """The mean similarity at which the `count` most alike rows each match `count` columns."""
+        settings = self._settings
+        count = math.ceil(settings.agreeing_base + settings.agreeing_share * products.shape[1])
+        support = np.sort(products, 1)[:, -count]
+        return float(np.sort(support)[-count:].mean())
+
+    def _distinct(self, rows: np.ndarray) -> np.ndarray:
+        """Each burst of one leaf is reduced to its first shot."""
+        return np.array([not self.is_same_view(rows[:at], r).any() for at, r in enumerate(rows)])
+
+    def _products(self, rows: np.ndarray) -> np.ndarray:
+        rows = unit_rows(rows)
         similarity = rows @ self._known.T
-        nearest = self._sample[similarity.argmax(1)]
         residuals = np.array(list(map(self._residual, rows, similarity)))
-        residuals[nearest.is_adapted] /= _ADAPTED_ALLOWANCE**0.5
-        products = residuals @ residuals.T
-        # A few photos of one class may just be one odd plant, so a few must span classes.
-        across_classes = np.where(nearest.labels[:, None] == nearest.labels, 0, products)
-        return max(_strongest(products, *_MANY), _strongest(across_classes, *_FEW))
+        # A few photos of a farm explain less of it than a training set does.
+        is_adapted = self._sample.is_adapted[similarity.argmax(1)]
+        residuals[is_adapted] /= self._settings.adapted_allowance**0.5
+        return residuals @ residuals.T
 
     def _residual(self, row: np.ndarray, similarity: np.ndarray) -> np.ndarray:
-        nearest = np.argsort(-similarity)[:_NEIGHBOURS]
+        nearest = np.argsort(-similarity)[: self._settings.neighbours]
         basis = self._known[nearest]
-        gram = basis @ basis.T + _RIDGE * np.eye(len(basis), dtype=np.float32)
+        gram = basis @ basis.T + self._settings.ridge * np.eye(len(basis), dtype=np.float32)
         return row - np.linalg.solve(gram, similarity[nearest]) @ basis
 
 
-def is_same_view(rows: np.ndarray, row: np.ndarray) -> np.ndarray:
-    is_aligned = unit_rows(rows) @ unit_rows(row) > _SAME_VIEW_COSINE
-    return is_aligned & (np.square(rows - row).sum(1) < _SAME_VIEW_DISTANCE)
-
-
-def spread_indices(count: int) -> np.ndarray:
-    """Which of a batch's photos the check looks at."""
-    return np.linspace(0, count - 1, min(count, MAX_PHOTOS)).round().astype(int)
+def ignored_directions(sample: FeatureSample, changes: np.ndarray) -> np.ndarray:
+    """The main directions of `changes`: how features move when photos are saved in other ways."""
+    spread = sample.features.std(0)
+    spread += 0.01 * spread.mean() + 1e-6
+    _, sizes, directions = np.linalg.svd(changes / spread, full_matrices=False)
+    return (directions[sizes > 0] * spread)[: len(spread) // _FEATURES_PER_IGNORED]
 
 
 def fit_site_limit(
@@ -89,7 +116,7 @@ def fit_site_limit(
     """
     agreements = defaultdict(list)
     for held_out in (*group_folds(sample.labels, sample.groups, _FOLDS), is_validation):
-        if not _MIN_VIEWS <= held_out.sum() < len(sample):
+        if not _SETTINGS.min_views <= held_out.sum() < len(sample):
             continue
         check = SiteCheck(sample[~held_out])
         for region in np.unique(regions[held_out]):
@@ -102,19 +129,7 @@ def fit_site_limit(
     return _MARGIN * usual + (_ONE_REGION_ALLOWANCE if len(set(regions)) == 1 else 0)
 
 
-def _without_bursts(rows: np.ndarray) -> np.ndarray:
-    """Each burst of one leaf is reduced to its first shot."""
-    return rows[[not is_same_view(rows[:index], row).any() for index, row in enumerate(rows)]]
-
-
 def _batches(photos: FeatureSample) -> Iterator[np.ndarray]:
-    rng = np.random.default_rng(0)
-    for _ in range(min(_MAX_BATCHES, math.ceil(len(photos) / MIN_PHOTOS))):
-        yield photos.features[rng.permutation(len(photos))[:MIN_PHOTOS]]
-
-
-def _strongest(products: np.ndarray, minimum: int, share: float) -> float:
-    """The mean similarity at which the `count` most alike photos each match `count` others."""
-    count = max(minimum, round(share * len(products)))
-    support = np.sort(products, 1)[:, -count]
-    return float(np.sort(support)[-count:].mean())
+    rng, size = np.random.default_rng(0), _SETTINGS.min_photos
+    for _ in range(min(_MAX_BATCHES, math.ceil(len(photos) / size))):
+        yield photos.features[rng.permutation(len(photos))[:size]]

@@ -5,9 +5,9 @@ import pytest
 
 from leafedge._support.errors import InputError
 from leafedge.data.drawn import draw_leaf
-from leafedge.formats.model import ModelSpec, Trust
+from leafedge.formats.model import ModelSpec
+from leafedge.formats.rules import Rule, Trust, blind_spot
 from leafedge.imaging.preprocess import Preprocessing
-from leafedge.runtime.prediction import Reason
 from leafedge.runtime.tasks import predictor_for
 from leafedge.runtime.tasks.classification import ClassDecoder
 
@@ -18,7 +18,12 @@ TREE = {
     "tomato": ("blight", "healthy"),
 }
 LABELS = tuple(f"{crop}/{disease}" for crop in TREE for disease in TREE[crop])
-TRUST = Trust(min_confidence=0.7, min_confidence_known_crop=0.8, min_familiarity=0.3)
+RULES = {
+    f"{crop}/{disease}": Rule(blind_spot(diseases) or 0.7, blind_spot(diseases) or 0.8)
+    for crop, diseases in TREE.items()
+    for disease in diseases
+}
+TRUST = Trust(min_familiarity=0.3, rules=RULES)
 
 
 def spec(decoder="flat"):
@@ -93,7 +98,7 @@ def test_leaves_together():
     combine = ClassDecoder(spec()).combine
     rust, healthy = decode({"corn/rust": 1}), decode({"corn/healthy": 1})
     doubtful = decode({"corn/rust": 0.55, "corn/blight": 0.45})
-    blurred = decode({"tomato/blight": 1}, retake=Reason("blurred", "the photo is blurred"))
+    blurred = decode({"corn/healthy": 1}, retake="blurred")
     agreed = combine([rust, doubtful, blurred])
     assert (agreed.status, agreed.label, agreed.confidence) == (
         "ok",

@@ -55,7 +55,8 @@ def test_copies_of_eight_photos_with_random_labels_are_never_ok(ibean, tmp_path,
     done = leafedge("train", tmp_path / "photos", *QUICK, "--out", tmp_path / "run")
     assert "every answer will be `unsure`" in done.stderr
     trust = read_run(tmp_path / "run").model.trust
-    assert min(trust.min_confidence, trust.min_confidence_known_crop) > 1
+    limits = [(e.min_confidence, e.min_confidence_known_crop) for e in trust.rules.values()]
+    assert set(limits) == {("never_sure", "never_sure")}
 
 
 def test_a_tiny_region_leaves_the_first_regions_answers_alone(shared, ibean, tmp_path):

@@ -7,6 +7,7 @@ import pytest
 
 from leafedge._support.errors import InputError
 from leafedge.formats.features import FeatureSample
+from leafedge.trust.session import Verdict
 from leafedge.trust.site import SiteCheck, fit_site_limit
 
 WIDTH, CLASSES = 256, 6
@@ -39,7 +40,8 @@ def sample():
 
 def verdicts(sample, batch_of):
     check = SiteCheck(sample)
-    return {check.verdict(check.embed(np.vstack(batch_of(seed)))) for seed in range(1, 11)}
+    batches = (check.embed(np.vstack(batch_of(seed))) for seed in range(1, 11))
+    return {Verdict(check.verdicts(rows, np.full(len(rows), "bean"))) for rows in batches}
 
 
 BATCHES = {

@@ -12,7 +12,6 @@ from leafedge.field.camera.still_scene import Answers, StillScene
 from leafedge.formats.model import Smoothing
 from leafedge.runtime.prediction import Prediction
 from leafedge.runtime.predictor import Predictor
-from leafedge.runtime.site import SiteWatch
 
 
 @dataclass(frozen=True)
@@ -49,14 +48,13 @@ def watch(
     crop: str | None = None,
     smoothing: Smoothing | None,
     retake: bool = True,
-    site_watch: SiteWatch | None = None,
     skip: bool = False,
 ) -> Iterator[Reading | Fault]:
     """Without `retake`, what the predictor would have retaken is unsure.
 
     With `skip`, the model rests while the scene does not change.
     """
-    smoother, scene = Smoother(smoothing), StillScene()
+    smoother, scene, session = Smoother(smoothing), StillScene(), predictor.site_session()
     for frame in frames:
         if isinstance(frame, Fault):
             smoother, scene = Smoother(smoothing), StillScene()
@@ -71,12 +69,10 @@ def watch(
             except ImageError as error:
                 yield Fault(str(error), frame.time, frame.path)
                 continue
+            raw = raw.at_site(session.watch(raw.seen, frame.time))
             answer = smoother.update(raw, frame.clock) if smoothing else raw
             if skip:
                 scene.remember(frame, Answers(raw, answer))
-        if site_watch:  # after smoothing, so that no held `ok` outlasts the verdict
-            site = site_watch.update(raw)
-            raw, answer = raw.at_site(site), answer.at_site(site)
         if answer.status == "retake" and not retake:
             answer = replace(answer, status="unsure")
         yield Reading(frame, raw, answer, age_ms, reused is not None)

@@ -189,8 +189,9 @@ class Scout:
     def _finding(self, reading: Reading, file_id: str | None, same_scene: bool) -> Finding:
         """With its snapshot, which this saves."""
         answer, frame, room = reading.answer, reading.frame, self._room()
-        part = SNAPSHOTS_FOLDER if answer.status == "ok" else UNSURE_FOLDER
-        unsure = [box for box in answer.boxes or () if box.status == "unsure"]
+        unsure = [box for box in answer.boxes or () if box.status == "unsure" and box.confidence]
+        # `review` gets the leaves that were cut out, and not the frame as well.
+        part = SNAPSHOTS_FOLDER if answer.status == "ok" or unsure else UNSURE_FOLDER
         for box in unsure[:_MAX_UNSURE_LEAVES]:
             leaf = frame.image.crop(whole_pixels(box.xyxy))
             self._snapshots.save(UNSURE_FOLDER, leaf, frame.time, box.label, room)

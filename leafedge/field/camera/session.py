@@ -22,7 +22,7 @@ from leafedge.imaging.signatures import encode_signed, is_signed
 from leafedge.runtime.loader import open_bundle
 from leafedge.runtime.options import AnswerOptions
 from leafedge.runtime.resolving import resolve_bundle
-from leafedge.runtime.site import SiteWatch, new_site_message
+from leafedge.runtime.site import next_step
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,6 @@ def run_camera(
     crop: str | None,
     smooth: bool,
     retake: bool,
-    site_check: bool,
     skip: bool,
     max_frames: int | None,
     log_folder: Path | None,
@@ -62,7 +61,6 @@ def run_camera(
         predictor = open_bundle(
             resolved, precision, threads, replace(answering, allow_blur=not retake)
         )
-        site_watch = SiteWatch(predictor) if site_check else None
         if listen:
             from leafedge.field.camera.live_view import live_routes
             from leafedge.field.server.server import Server
@@ -86,20 +84,11 @@ def run_camera(
             log.info(f"Watching {source.name}. Press Ctrl-C to stop.")
         terminal = stack.enter_context(closing(Terminal(as_json)))
         voting = smoothing if smooth else None
-        events = watch(
-            predictor,
-            frames,
-            crop=crop,
-            smoothing=voting,
-            retake=retake,
-            site_watch=site_watch,
-            skip=skip,
-        )
+        events = watch(predictor, frames, crop=crop, smoothing=voting, retake=retake, skip=skip)
         has_warned = False
         for event in events:
-            if isinstance(event, Reading) and event.answer.site == "new" and not has_warned:
-                log.warning(_new_site_warning(bundle, source, log_folder))
-                has_warned = True
+            if isinstance(event, Reading) and not has_warned:
+                has_warned = _warn_of_site(event, bundle, source, log_folder, crop)
             logged = isinstance(event, Reading) and scout is not None and scout.consider(event)
             terminal.show(event, display.update(event), logged)
             unread += isinstance(event, Fault) and event.path is not None
@@ -117,10 +106,15 @@ def run_camera(
     return not unread and not (scout and scout.lost)
 
 
-def _new_site_warning(bundle: Path, source: Source, log_folder: Path | None) -> str:
-    if log_folder or source.kind == "photos":
-        return new_site_message(bundle, log_folder or Path(source.address))
-    return f"{new_site_message(bundle)} To collect photos, run `camera` with --log PHOTOS."
+def _warn_of_site(
+    reading: Reading, bundle: Path, source: Source, log_folder: Path | None, crop: str | None
+) -> bool:
+    photos = log_folder or (Path(source.address) if source.kind == "photos" else None)
+    if step := next_step(reading.raw, bundle, photos, crop):
+        log.warning(
+            step if photos else f"{step} To collect photos, run `camera` with --log PHOTOS."
+        )
+    return step is not None
 
 
 def save_model_input(bundle: Path, capture: Capture, path: Path) -> None:

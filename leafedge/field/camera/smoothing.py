@@ -1,4 +1,8 @@
-"""Answers that do not flicker: one is shown once most recent frames agree on it."""
+"""Steady answers: a frame's `ok` is shown once most recent frames agree with it.
+
+Earlier frames can only withhold an `ok`. They never lend theirs to a frame that has none, because
+it may show another leaf.
+"""
 
 from collections import Counter, deque
 from collections.abc import Hashable
@@ -10,12 +14,12 @@ import numpy as np
 
 from leafedge.formats.model import Smoothing
 from leafedge.imaging.boxes import Box, box_iou
-from leafedge.runtime.prediction import Prediction, Reason, reason_of, with_reason
+from leafedge.runtime.prediction import Prediction, reason_of, with_boxes, with_reason
+from leafedge.trust.reasons import Reason, reason
 
 T = TypeVar("T")
 
-NOT_STEADY = Reason("not_steady", "recent frames disagree")
-_TOO_FEW = Reason("too_few_frames", "waiting for more frames")
+NOT_STEADY, _TOO_FEW = reason("not_steady"), reason("too_few_frames")
 
 
 class _Poll(Generic[T]):
@@ -64,17 +68,16 @@ class _Labels:
         self._poll.add(clock, vote, None if raw.status == "retake" else raw)
         if raw.status == "retake":
             return raw
-        if self._poll.winner:
-            backers = self._poll.backers()
-            return replace(backers[-1], confidence=fmean(each.confidence for each in backers))
+        if vote and vote == self._poll.winner:
+            return replace(raw, confidence=fmean(each.confidence for each in self._poll.backers()))
         recent = self._poll.voters()
         means = {
             label: fmean(each.probabilities[label] for each in recent)
             for label in sorted({each.label for each in recent})
         }
         label = max(means, key=means.__getitem__)
-        reason = reason_of(raw) or self._poll.doubt()
-        return with_reason(replace(raw, label=label, confidence=means[label]), reason)
+        doubt = reason_of(raw) or self._poll.doubt()
+        return with_reason(replace(raw, label=label, confidence=means[label]), doubt)
 
 
 class _Track:
@@ -87,17 +90,14 @@ class _Track:
 
     def update(self, box: Box | None, clock: float) -> None:
         self._seen.add(clock, True if box else None, box is not None)
-        if box is None:
+        if box is None:  # it stays in view for a moment, so that boxes do not blink
+            self.box = with_reason(self.box, NOT_STEADY)
             return
-        self._names.add(clock, box.label if box.status == "ok" else None, box)
+        vote = box.label if box.status == "ok" else None
+        self._names.add(clock, vote, box)
+        doubt = None if vote and vote == self._names.winner else self._names.doubt()
         score = fmean(each.score for each in self._names.voters())
-        if self._names.winner:
-            named = self._names.backers()[-1]
-        elif box.confidence is None:  # a detector's own boxes have no unsure
-            named = self.box
-        else:
-            named = with_reason(box, reason_of(box) or self._names.doubt())
-        self.box = replace(named, score=score, xyxy=box.xyxy)
+        self.box = with_reason(replace(box, score=score), reason_of(box) or doubt)
 
     @property
     def is_steady(self) -> bool:
@@ -115,8 +115,8 @@ class _Boxes:
         self._is_empty: _Poll[bool] = _Poll(settings)
 
     def update(self, raw: Prediction, clock: float) -> Prediction:
-        boxes = (raw.boxes or ()) if raw.status == "ok" else ()
-        matched = self._match(boxes)
+        boxes = raw.boxes or ()
+        matched = self._match(boxes if raw.status != "retake" else ())
         for track in self._tracks:
             track.update(matched.get(track), clock)
         self._tracks = [track for track in self._tracks if not track.is_lost]
@@ -126,11 +126,11 @@ class _Boxes:
             return raw
         steady = [track.box for track in self._tracks if track.is_steady]
         steady.sort(key=lambda box: -box.score)
-        if not steady and not self._is_empty.winner:
-            # Boxes that move too fast to be followed must not read as "nothing here".
-            return with_reason(raw, self._is_empty.doubt())
-        label, score = (steady[0].label, steady[0].score) if steady else ("", 0.0)
-        return replace(raw, label=label, confidence=score, boxes=tuple(steady))
+        if steady or (is_empty and self._is_empty.winner):
+            return with_boxes(replace(raw, seen=()), steady)
+        # Boxes that move too fast to be followed must not read as "nothing here".
+        doubt = self._is_empty.doubt()
+        return with_reason(replace(raw, boxes=tuple(with_reason(b, doubt) for b in boxes)), doubt)
 
     def _match(self, boxes: tuple[Box, ...]) -> dict[_Track, Box]:
         """Each box, best first, continues the free track that it fits best, or starts one."""

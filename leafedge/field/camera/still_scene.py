@@ -1,4 +1,7 @@
-"""Notices that a camera still shows what the model last saw, so that its answer can be reused."""
+"""Notices that a camera still shows what the model last saw, so that its answer can be reused.
+
+`SceneTracker` cannot stand in for this: it follows a shaking camera, so it overlooks a new lesion.
+"""
 
 from collections.abc import Hashable
 from typing import NamedTuple

@@ -111,6 +111,19 @@ components:
           description: In place of `image`, for several photos.
           type: array
           items: {type: string}
+        left_out:
+          description: Those of `images` that were too poor to use.
+          type: array
+          items:
+            type: object
+            required: [image, reason]
+            properties:
+              image: {type: string}
+              reason: {type: string}
+        looked_for:
+          description: The only diseases that an `ok` for a healthy leaf rules out.
+          type: array
+          items: {type: string}
         status: {$ref: "#/components/schemas/Status"}
         label: {type: string, examples: [tomato/late_blight]}
         lang: {type: string, description: The language of `name` and `advice`.}
@@ -129,9 +142,9 @@ components:
           type: string
           enum: [known, new, unchecked]
     Box:
-      description: It has a status, a confidence and a reason when a classifier has named it.
+      description: Act on it only if its own status is `ok`. It has a confidence if a classifier named it.
       type: object
-      required: [label, score, xyxy]
+      required: [label, score, xyxy, status]
       properties:
         label: {type: string}
         name: {type: string, description: "The label's local name, if the bundle has one."}

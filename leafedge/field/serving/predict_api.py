@@ -21,7 +21,7 @@ from leafedge.formats.advice import Advice
 from leafedge.formats.bundle import Bundle
 from leafedge.formats.model import tree_of
 from leafedge.runtime.batch import worker_count
-from leafedge.runtime.prediction import Prediction
+from leafedge.runtime.prediction import Prediction, left_out_of
 from leafedge.runtime.predictor import Predictor
 
 _PAGE = Path(__file__).with_name("serve.html")
@@ -103,7 +103,8 @@ class PredictApi:
             return {"image": uploads[0].name} | leaves[0].to_dict()
         site = self._predictor.check_site(leaves)
         diagnosis = self._predictor.combine([leaf.at_site(site) for leaf in leaves], crop=crop)
-        return {"images": [upload.name for upload in uploads]} | diagnosis.to_dict()
+        names = [upload.name for upload in uploads]
+        return {"images": names} | left_out_of(diagnosis, names) | diagnosis.to_dict()
 
     def _leaf(self, upload: Upload, crop: str | None) -> Prediction:
         try:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, timezone
+from itertools import chain
 from pathlib import Path
 
 from leafedge.formats.review_labels import LABELLED_FOLDER, read_labels
@@ -16,6 +17,7 @@ from leafedge.formats.scouting import (
     read_findings,
 )
 from leafedge.formats.taxonomy.healthy import is_healthy
+from leafedge.formats.taxonomy.labels import crop_of
 
 Answer = frozenset[str] | None  # labels, of which a detector may find none. None is unsure.
 
@@ -84,7 +86,7 @@ def _read_log(log: Path, first_scene: int) -> Iterator[tuple[object, Sighting]]:
     folder = log_folder(log).resolve()
     labels = _sorted_by_hand(folder) | read_labels(log)
     answers: dict[Answer, Answer] = {}  # so that equal ones share their memory
-    unchecked: list[Sighting] = []
+    unchecked: dict[str, list[Sighting]] = {}  # by crop
     scene = first_scene
     for finding in read_findings(log):
         scene += not finding.same_scene
@@ -105,10 +107,12 @@ def _read_log(log: Path, first_scene: int) -> Iterator[tuple[object, Sighting]]:
             snapshot=finding.snapshot,
         )
         if finding.site == "unchecked":
-            unchecked.append(sighting)
-        else:  # the verdict needs 20 views, and holds for them too
-            for earlier in unchecked:
-                earlier.is_new_site = sighting.is_new_site and _walk(earlier) == _walk(sighting)
+            unchecked.setdefault(crop_of(finding.label), []).append(sighting)
+        elif finding.site == "known":
+            unchecked.pop(crop_of(finding.label), None)
+        else:  # the verdict needs 20 views, and holds for those that got none of their own
+            for earlier in chain.from_iterable(unchecked.values()):
+                earlier.is_new_site = _walk(earlier) == _walk(sighting)
             unchecked.clear()
         yield (sighting.time, source, finding.position_s, finding.plot), sighting
 

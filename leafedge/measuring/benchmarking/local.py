@@ -26,12 +26,11 @@ from leafedge.formats.result import STAGES, Answer, Conditions, Latency, Telemet
 from leafedge.imaging.decode import decode
 from leafedge.measuring.benchmarking import cold_start as cold
 from leafedge.measuring.benchmarking.job import Job, Measurement, Settings
-from leafedge.runtime.evaluation import SCORERS, by_region, predict_photos
+from leafedge.runtime.batch import predict_at_sites
+from leafedge.runtime.evaluation import SCORERS, by_region
 from leafedge.runtime.loader import load_variant
-from leafedge.runtime.prediction import Prediction
 from leafedge.runtime.predictor import Predictor
 from leafedge.runtime.resolving import ResolvedBundle
-from leafedge.trust.site import spread_indices
 
 log = logging.getLogger(__name__)
 
@@ -74,19 +73,21 @@ def _measure_warm(job: Job, timed: list[Path], golden: bool) -> Measurement:
 
 
 def _answers_and_sites(predictor: Predictor, job: Job) -> tuple[list[Answer], dict[str, str]]:
-    """The verdict on each region changes no answer, so the figures stay the model's own."""
-    regions = by_region(job.photos)
-    # A board cannot hold the features of a whole test set.
-    sampled = {photos[row].id for photos in regions.values() for row in spread_indices(len(photos))}
-    kept: dict[str, list[Prediction]] = {name: [] for name in regions}
-    scorer, answers = SCORERS[TASKS[predictor.task]], []
-    what = f"scoring {job.variant.name}"
-    predictions = predict_photos(predictor.for_scoring(), job.photos, what)
-    for photo, prediction in zip(job.photos, predictions, strict=True):
-        answers.append(scorer.answer(photo, prediction))
-        if prediction and photo.id in sampled:
-            kept[photo.region].append(prediction)
-    return answers, {name: predictor.check_site(each) for name, each in kept.items()}
+    """Each region is answered as `predict` would answer its folder."""
+    scorer, answers, sites = SCORERS[TASKS[predictor.task]], {}, {}
+    for name, photos in by_region(job.photos).items():
+        paths, sites[name] = [photo.path for photo in photos], "unchecked"
+        outcomes = predict_at_sites(predictor.for_scoring(), [paths], None)
+        tracked = track(outcomes, f"scoring {job.variant.name} on {name}", len(paths))
+        for photo, (path, outcome) in zip(photos, tracked, strict=True):
+            if isinstance(outcome, ImageError):
+                log.warning(f"{path}: {outcome}")
+                answers[photo] = scorer.answer(photo, None)
+                continue
+            answers[photo] = scorer.answer(photo, outcome)
+            if sites[name] != "new" and outcome.site != "unchecked":
+                sites[name] = outcome.site
+    return [answers[photo] for photo in job.photos], sites
 
 
 def _measure_cold(job: Job, photos: list[Path]) -> tuple[float | None, int | None]:

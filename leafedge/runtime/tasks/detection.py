@@ -1,6 +1,7 @@
 """Photo to boxes: in one pass or in tiles, and perhaps named by a classifier."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -8,9 +9,10 @@ from leafedge.formats.taxonomy.labels import crop_of
 from leafedge.imaging.boxes import Box, tile_windows, whole_pixels
 from leafedge.imaging.decode import ImageSource, Picture
 from leafedge.imaging.quality import sample_of
-from leafedge.runtime.prediction import Prediction, reason_of, unfamiliar, with_reason
+from leafedge.runtime.prediction import Prediction
 from leafedge.runtime.predictor import Outputs, Predictor, Stopwatch
 from leafedge.runtime.tasks.box_decoding import XYXY, best_first, decode_boxes, nms
+from leafedge.trust.decision import Observation
 
 # mAP follows the precision-recall curve down to these scores. The second is higher because a
 # classifier has to look at every box.
@@ -19,6 +21,7 @@ SCORING_FLOOR, NAMED_SCORING_FLOOR = 0.001, 0.05
 
 class Detector(Predictor):
     _lists_every_label = False  # whether predictions also get their `multi_label_boxes`
+    _shown_from = 0.0  # the score below which boxes are listed only for mAP
 
     def predict(
         self, image: ImageSource, *, crop: str | None = None, color: str = "rgb"
@@ -34,18 +37,20 @@ class Detector(Predictor):
         pixels = shape.apply(picture)
         sample_side = self._model.postprocessing.quality_sample_side
         sample = sample_of(pixels, shape.placement(picture.size), sample_side)
-        reason = self._reason_to_retake(sample)
+        retake = self._quality_fault(sample)
         outputs = self._run(pixels, watch)
-        min_familiarity = self._model.trust.min_familiarity
-        if "familiarity" in outputs and outputs["familiarity"].max() < min_familiarity:
-            reason = reason or unfamiliar()
+        familiarity = outputs["familiarity"].max() if "familiarity" in outputs else np.inf
+        observe = partial(self._rules.observe, retake=retake, familiarity=float(familiarity))
         lists = self._boxes(outputs, picture.size, allowed, watch)
         if tile and max(picture.size) > tile:
             lists = self._with_tiles(lists, picture, tile, allowed, watch)
         if self._then:
-            found = self._named(self._then, lists[0], picture, crop, watch)
+            found, seen = self._named(self._then, lists[0], picture, crop, watch)
         else:
             found = self._labelled(lists[0])
+            seen = [observe(box.label, box.score) for box in found]
+        features = outputs["features"][0] if "features" in outputs and not self._then else None
+        whole = observe(found[0].label if found else self.labels[0], 1, features=features)
         watch.lap("postprocess")
         prediction = Prediction(
             status="ok",
@@ -53,9 +58,11 @@ class Detector(Predictor):
             confidence=found[0].score if found else 0.0,
             boxes=tuple(found),
             multi_label_boxes=tuple(self._labelled(lists[1])) if self._lists_every_label else (),
+            min_score=self._shown_from,
             timings_ms=watch.timings_ms,
+            seen=(replace(whole, limit=0), *seen),  # the limits are for its boxes
         )
-        return with_reason(prediction, reason)
+        return prediction.at_site("unchecked")
 
     def for_scoring(self) -> "Detector":
         """With boxes down to the scores that mAP counts."""
@@ -63,6 +70,7 @@ class Detector(Predictor):
         options = replace(self._options, min_score=floor)
         detector = Detector(self._engine, self._model, options, self._then, self._bundle)
         detector._lists_every_label = self._model.decoder == "yolo_nms" and not self._then
+        detector._shown_from = self._options.min_box_score(self._model)
         return detector
 
     @property
@@ -123,12 +131,12 @@ class Detector(Predictor):
         picture: Picture,
         crop: str | None,
         watch: Stopwatch,
-    ) -> list[Box]:
+    ) -> tuple[list[Box], list[Observation]]:
         leaves = nms(boxes, self._iou, None, across_classes=True)
-        found = []
+        found, seen = [], []
         for *xyxy, score, _ in leaves.tolist():
             leaf = classifier.predict(picture.pixels.crop(whole_pixels(xyxy)), crop=crop)
             watch.add(leaf.timings_ms)
-            box = Box(leaf.label, tuple(xyxy), score=score, confidence=leaf.confidence)
-            found.append(with_reason(box, reason_of(leaf)))
-        return found
+            found.append(Box(leaf.label, tuple(xyxy), score=score, confidence=leaf.confidence))
+            seen.append(leaf.seen[0])
+        return found, seen

@@ -61,6 +61,7 @@ class Outcome:
     after: Figures  # by cross-validation
     needs_photos: dict[str, str]  # each class's reason
     already_learned: int  # of the photos, by the input bundle
+    not_shown: list[str]  # the adapted crops' classes that no farm's photo has
 
 
 def adapt_bundle(
@@ -120,7 +121,8 @@ def adapt_bundle(
             write_zip(staging, zip_beside(out))
     figures = figures_of(after)
     needs = classes_to_add(crops, after, figures)
-    return Outcome(adapted, photos, figures_of(before), figures, needs, len(learned))
+    not_shown = [label for crop in crops for label in crop.not_shown]
+    return Outcome(adapted, photos, figures_of(before), figures, needs, len(learned), not_shown)
 
 
 def _read_photos(data: Sequence[str], options: DataOptions, model: ModelSpec) -> list[Photo]:
@@ -146,19 +148,20 @@ def _answers(
 
 
 def _warn_of_limits(crop: AdaptedCrop) -> None:
+    limits = {rule.min_confidence for rule in crop.trust.rules.values()}
     if not crop.has_both_kinds:
         log.warning(
             f"{crop.name} will never be answered `ok`, because that needs the farm's photos of "
             "healthy leaves and of at least one disease. Add the missing ones and adapt again. If "
             "the healthy class has another name, give it with --healthy NAME."
         )
-    elif crop.trust.min_confidence_known_crop > 1:
+    elif "never_sure" in limits:
         log.warning(
             f"{crop.name} will never be answered `ok`, because no confidence threshold reaches "
             f"{crop.trust.target_accuracy:.0%} accuracy on these photos. Add photos and adapt "
             "again."
         )
-    elif crop.trust.min_confidence_healthy[crop.name] > 1:
+    elif "healthy_unproven" in limits:
         log.warning(
             f"{crop.name} will never be answered `ok: healthy`, because these photos do not show "
             "that the model can tell sick leaves from healthy ones. Add photos of the rarest "

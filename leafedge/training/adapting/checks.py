@@ -17,7 +17,7 @@ from leafedge.metrics.classification import macro_f1_all
 from leafedge.metrics.intervals import wilson
 from leafedge.runtime.evaluation import ok_share, score
 from leafedge.training.adapting.fitting import AdaptedCrop
-from leafedge.trust.thresholds import MIN_PER_CLASS
+from leafedge.trust.fitting import MIN_PER_CLASS
 
 log = logging.getLogger(__name__)
 

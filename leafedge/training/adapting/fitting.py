@@ -9,15 +9,19 @@ from leafedge._support.linear import Whitening
 from leafedge.formats.adapted_head import AdaptedHead
 from leafedge.formats.features import FeatureSample
 from leafedge.formats.model import ModelSpec, tree_of
+from leafedge.formats.rules import blind_spot
 from leafedge.formats.taxonomy.labels import HEALTHY, crop_of, disease_of
 from leafedge.runtime.prediction import Prediction
 from leafedge.runtime.tasks.classification import ClassDecoder
 from leafedge.training.heads.crop_head import CropHeadFitter, fit_crop_layer
-from leafedge.trust.thresholds import NEVER, Calibration, HeldOut
+from leafedge.trust.fitting import DEFAULT_TARGET, Calibration, HeldOut, never_ok
+from leafedge.trust.resemblance import fit_resemblance
 
 _SHRINKAGE = 2.0
 _REPLAYED_PER_CLASS = 40
-_DEFAULT_TARGET = 0.85
+# A disease that the farm has not shown looks healthy to the head, but seldom as healthy as the
+# farm's plainest healthy leaves.
+_HEALTHY_WITHHELD = 0.4
 
 
 class AdaptedCrop:
@@ -49,12 +53,16 @@ class AdaptedCrop:
         )
         shown = sorted(set(photos.labels))
         calibration = Calibration(ClassDecoder(model), photos, shown)
-        self.evidence = {label: calibration.evidence(photos.labels == label) for label in shown}
-        self.trust = calibration.fit(network.trust.target_accuracy or _DEFAULT_TARGET)
+        self.evidence = {
+            label: calibration.evidence.count(photos.labels == label) for label in shown
+        }
+        self.not_shown = tuple(label for label in labels if label not in shown)
+        target = network.trust.target_accuracy or DEFAULT_TARGET
+        self.trust = calibration.fit(target, healthy_withheld=_HEALTHY_WITHHELD)
         # Without both healthy and sick leaves from the farm, the head only learns the farm's look.
         self.has_both_kinds = len(shown) > 1 and HEALTHY in map(disease_of, shown)
-        if not self.has_both_kinds:
-            self.trust = replace(self.trust, min_confidence_known_crop=NEVER)
+        if not self.has_both_kinds and not blind_spot(model.tree[self.name]):
+            self.trust = replace(self.trust, rules=never_ok(labels))
         # Too few photos give poor prototypes and a low limit, which would let anything through.
         limit = max(self.trust.min_familiarity, network.trust.min_familiarity)
         self.trust = replace(self.trust, min_familiarity=limit)
@@ -87,6 +95,7 @@ def fit_adapted_model(
     labels = tuple(each for each in labels if each in network.labels or each in farms.labels)
     tree = tree_of(labels)
     whitening = Whitening.fit(base.features, base.labels, _SHRINKAGE)
+    resemblance = fit_resemblance(farms, base)
     crops = [
         AdaptedCrop(network, [f"{crop}/{d}" for d in tree[crop]], sample, new_photos, whitening)
         for crop in tree
@@ -94,14 +103,11 @@ def fit_adapted_model(
     ]
     counts = {"logits": len(labels), "familiarity": len(labels), "crop_logits": len(tree)}
     outputs = network.outputs | {n: (1, counts[n]) for n in counts if n in network.outputs}
-    healthy = dict(network.trust.min_confidence_healthy)
-    for crop in crops:
-        healthy |= crop.trust.min_confidence_healthy
     trust = replace(
         network.trust,
         temperature=1.0,  # the adapted head applies the network's and each crop's own
-        min_confidence_by_crop={crop.name: crop.trust.min_confidence_known_crop for crop in crops},
-        min_confidence_healthy=healthy,
+        rules=network.trust.rules | {k: rule for c in crops for k, rule in c.trust.rules.items()},
+        resemblance=network.trust.resemblance | resemblance,
     )
     model = replace(network, labels=labels, tree=tree, outputs=outputs, trust=trust)
     return model, _assembled(model, crops, sample, whitening), crops

@@ -20,7 +20,7 @@ from leafedge.runtime.loader import load_variant
 from leafedge.runtime.prediction import Prediction
 from leafedge.runtime.predictor import Predictor
 from leafedge.runtime.resolving import ResolvedBundle
-from leafedge.trust.site import SiteCheck, is_same_view
+from leafedge.trust.site import SiteCheck
 
 log = logging.getLogger(__name__)
 
@@ -110,7 +110,7 @@ def joined(remembered: FeatureSample, new: FeatureSample) -> FeatureSample:
     new_at = len(remembered) + np.flatnonzero(new.views == 0)
     earlier_at = np.flatnonzero(remembered.is_adapted & (remembered.views == 0))
     for at, row in zip(new_at, check.embed(sample.features[new_at]), strict=True):
-        for twin in earlier_at[is_same_view(known, row)]:
+        for twin in earlier_at[check.is_same_view(known, row)]:
             groups[groups == groups[at]] = groups[twin]
     return replace(sample, groups=groups.astype(str))
 

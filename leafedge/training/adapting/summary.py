@@ -28,6 +28,14 @@ def adaptation_summary(outcome: Outcome) -> str:
     if outcome.needs_photos:
         lines.append("These classes need more photos:")
         lines += [printable(f"  {label}: {why}") for label, why in outcome.needs_photos.items()]
+    if outcome.not_shown:
+        lines.append(
+            printable(
+                f"Your photos do not show {', '.join(outcome.not_shown)}. The model knows them "
+                "only from other places, and may miss them here. Add photos of them when they "
+                "appear."
+            )
+        )
     return "\n".join(lines)
 
 

@@ -13,13 +13,13 @@ from leafedge._support.machine import package_versions
 from leafedge.formats.documents import digest, timestamp
 from leafedge.formats.manifest import Manifest, Photo
 from leafedge.formats.model import ModelSpec, Origin
+from leafedge.formats.rules import blind_spot
 from leafedge.formats.run import WEIGHTS_FILE, Architecture, Run, read_run
 from leafedge.runtime.predictor import Outputs
 from leafedge.runtime.pretrained import published
-from leafedge.runtime.tasks.classification import ClassDecoder
 from leafedge.training.cache import weights_digest
 from leafedge.training.classify.backbones import pretrained_config, run_named_by
-from leafedge.training.classify.feature_sample import sample_features
+from leafedge.training.classify.feature_sample import sample_features, with_resemblance
 from leafedge.training.classify.features import PLAIN, photo_features
 from leafedge.training.classify.model import Classifier, build_classifier
 from leafedge.training.classify.probe import fit_on_features
@@ -87,7 +87,7 @@ def validation_photos(manifest: Manifest, labels: Sequence[str]) -> list[Photo]:
 
 
 def warn_of_blind_spots(spec: ModelSpec) -> None:
-    if crops := list(ClassDecoder(spec).blind_spots):
+    if crops := [crop for crop, diseases in spec.tree.items() if blind_spot(diseases)]:
         log.warning(
             f"answers for {', '.join(crops)} will always be `unsure`, because a crop needs a class "
             "named healthy and at least one disease. Add photos of the missing class."
@@ -121,6 +121,7 @@ def finish_run(
     outputs |= out_of_fold
     spec = replace(spec, task=manifest.task, trust=calibrate(spec, outputs, recipe.target_accuracy))
     sample = sample_features(model, spec, manifest.photos)
+    spec = with_resemblance(spec, sample, architecture, recipe)
     start = run_named_by(recipe.weights)
     sources = [*teachers, start] if start else teachers
     model.cpu()

@@ -11,14 +11,19 @@ import numpy as np
 from leafedge.formats.features import FEATURES_FILE, FeatureSample
 from leafedge.formats.manifest import MANIFEST_FILE, Manifest, Photo
 from leafedge.formats.model import ModelSpec
-from leafedge.formats.run import read_run
-from leafedge.training.classify.features import photo_features
+from leafedge.formats.run import Architecture, read_run
+from leafedge.runtime import starters
+from leafedge.training.classify.features import RESAVED, photo_features
 from leafedge.training.classify.model import Classifier
-from leafedge.trust.site import fit_site_limit
+from leafedge.training.classify.recipes import Recipe
+from leafedge.training.settings import PRETRAINED
+from leafedge.trust.resemblance import fit_resemblance
+from leafedge.trust.site import fit_site_limit, ignored_directions
 
 log = logging.getLogger(__name__)
 
 _MAX_PHOTOS, _MAX_BYTES = 2400, 2_800_000
+_RESAVED_PHOTOS = 100
 
 
 def sample_features(model: Classifier, spec: ModelSpec, photos: Sequence[Photo]) -> FeatureSample:
@@ -33,9 +38,31 @@ def sample_features(model: Classifier, spec: ModelSpec, photos: Sequence[Photo])
         views=np.zeros(len(photos), int),
     )
     log.info("calibrating the site check")
+    few, encoder = photos[:_RESAVED_PHOTOS], model.encoder  # they take turns by region and class
+    resaved = (photo_features(encoder, spec.preprocessing, few, view) for view in RESAVED)
+    changes = np.concatenate([each.cpu().numpy() - sample.features[: len(few)] for each in resaved])
+    sample = replace(sample, ignored=ignored_directions(sample, changes))
     regions = np.array([photo.region for photo in photos])
     is_validation = np.array([photo.split == "val" for photo in photos])
     return replace(sample, site_limit=fit_site_limit(sample, regions, is_validation))
+
+
+def with_resemblance(
+    spec: ModelSpec, sample: FeatureSample, architecture: Architecture, recipe: Recipe
+) -> ModelSpec:
+    """The test needs the features of public photos, which a starter with the same encoder has.
+
+    Any other model goes by its familiarity alone.
+    """
+    if recipe.method != "probe" or recipe.weights != PRETRAINED:
+        return spec
+    encoder = replace(architecture, backbone_stored=False, head="flat"), spec.preprocessing
+    for folder in (starters.FOLDER / name for name in starters.NAMES):
+        starter = read_run(folder)
+        if (starter.architecture, starter.model.preprocessing) == encoder:
+            resemblance = fit_resemblance(sample, FeatureSample.load(folder / FEATURES_FILE))
+            return replace(spec, trust=replace(spec.trust, resemblance=resemblance))
+    return spec
 
 
 def sample_of_run(

@@ -4,6 +4,7 @@ A view is a fixed augmentation of a training photo, such as a crop, so its featu
 """
 
 import inspect
+import io
 import logging
 import random
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import torch
-from PIL import Image
+from PIL import Image, ImageEnhance
 from torch import Tensor
 
 from leafedge._support.errors import ImageError, InputError
@@ -28,6 +29,7 @@ log = logging.getLogger(__name__)
 
 PLAIN = "plain"
 _VIEW_NAMES = {PLAIN: "photos", "zoomed": "random crops", "boxed_leaf": "leaves cut from boxes"}
+_VIEW_NAMES |= {view: f"{view} copies" for view in ("halved", "compressed", "darkened")}
 
 
 def photo_features(
@@ -106,7 +108,30 @@ def boxed_leaf(picture: Picture, photo: Photo, rng: random.Random) -> Image.Imag
     return picture.pixels.crop((left, top, max(right, left + 2), max(bottom, top + 2)))
 
 
-VIEWS = {"zoomed": zoomed, "boxed_leaf": boxed_leaf}
+def halved(picture: Picture, photo: Photo, rng: random.Random) -> Image.Image:
+    """As a messenger might shrink it: to about half of what a model takes in."""
+    small = picture.pixels.copy()
+    small.thumbnail((rng.randint(112, 160),) * 2, Image.Resampling.LANCZOS)
+    return _as_jpeg(small, rng.randint(70, 95))
+
+
+def compressed(picture: Picture, photo: Photo, rng: random.Random) -> Image.Image:
+    small = picture.pixels.copy()
+    small.thumbnail((320, 320), Image.Resampling.LANCZOS)
+    return _as_jpeg(small, rng.randint(40, 85))
+
+
+def darkened(picture: Picture, photo: Photo, rng: random.Random) -> Image.Image:
+    return ImageEnhance.Brightness(picture.pixels).enhance(rng.uniform(0.6, 0.8))
+
+
+def _as_jpeg(image: Image.Image, quality: int) -> Image.Image:
+    image.save(file := io.BytesIO(), "JPEG", quality=quality)
+    return Image.open(file)
+
+
+RESAVED = {"halved": halved, "compressed": compressed, "darkened": darkened}  # the same place
+VIEWS = {"zoomed": zoomed, "boxed_leaf": boxed_leaf, **RESAVED}
 
 
 def photos_by_view(photos: Sequence[Photo], views: Sequence[str]) -> dict[str, list[Photo]]:

@@ -1,25 +1,30 @@
 """Calibrates a trained classifier on photos that it did not learn from, and scores it on them."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import fields, replace
 
 import numpy as np
 
 from leafedge._support.progress import track
 from leafedge.formats.manifest import Photo
-from leafedge.formats.model import ModelSpec, Trust
+from leafedge.formats.model import ModelSpec
+from leafedge.formats.rules import Trust
 from leafedge.formats.run import ValidationScore
-from leafedge.imaging.quality import Quality, measure_quality
+from leafedge.formats.taxonomy.labels import crop_of
+from leafedge.imaging.quality import measure_quality
 from leafedge.runtime.evaluation import SCORERS, by_region, score
 from leafedge.runtime.predictor import Outputs
 from leafedge.runtime.tasks.classification import ClassDecoder
 from leafedge.training.classify.features import open_photo
-from leafedge.trust.thresholds import MIN_PER_CLASS, MIN_PER_REGION, Calibration, HeldOut
+from leafedge.trust.fitting import (
+    MIN_PER_CLASS,
+    MIN_PER_REGION,
+    Calibration,
+    HeldOut,
+    quality_limits,
+)
 
 log = logging.getLogger(__name__)
-
-USUAL_MIN_QUALITY = Quality(brightness=40, contrast=5, sharpness=0.12)
 
 
 def calibrate(
@@ -38,10 +43,14 @@ def calibrate(
     )
     calibration = Calibration(ClassDecoder(spec), held_out)
     trust = calibration.fit(target, temperature)
-    _warn_of_classes(trust, {each: calibration.evidence(labels == each) for each in spec.labels})
+    _warn_of_classes(
+        trust, {each: calibration.evidence.count(labels == each) for each in spec.labels}
+    )
     if len(set(regions)) > 1:
-        _warn_of_regions({each: calibration.evidence(regions == each) for each in set(regions)})
-    if trust.min_confidence > 1:
+        _warn_of_regions(
+            {each: calibration.evidence.count(regions == each) for each in set(regions)}
+        )
+    if trust.min_confidence == 1:
         log.warning(
             f"no confidence threshold reaches {target:.0%} accuracy on the held-out photos, so "
             "every answer will be `unsure`. Add photos, or lower the target, as in --set "
@@ -65,16 +74,6 @@ def validation_scores(spec: ModelSpec, outputs: dict[Photo, Outputs]) -> dict[st
     return scores
 
 
-def quality_limits(qualities: Sequence[Quality]) -> Quality:
-    """The usual limits, lowered where the model's own photos are darker or softer (patches are)."""
-    return Quality(
-        **{
-            name: min(usual, 0.8 * float(np.quantile([vars(q)[name] for q in qualities], 0.02)))
-            for name, usual in vars(USUAL_MIN_QUALITY).items()
-        }
-    )
-
-
 def _warn_of_classes(trust: Trust, evidence: dict[str, float]) -> None:
     if thin := _listed(evidence, MIN_PER_CLASS):
         log.warning(
@@ -82,7 +81,8 @@ def _warn_of_classes(trust: Trust, evidence: dict[str, float]) -> None:
             f"Each needs {MIN_PER_CLASS}, and copies or bursts count for less. Add photos of "
             "different leaves."
         )
-    if crops := [crop for crop, limit in trust.min_confidence_healthy.items() if limit > 1]:
+    limits = {label: rule.min_confidence_known_crop for label, rule in trust.rules.items()}
+    if crops := [crop_of(label) for label in limits if limits[label] == "healthy_unproven"]:
         log.warning(
             f"{', '.join(crops)} will never be answered `ok: healthy`, because these photos do not "
             "show that the model can tell sick leaves from healthy ones. Add photos of the rarest "

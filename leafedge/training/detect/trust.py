@@ -4,6 +4,7 @@ Familiarity is how much a photo looks like the training photos. A detector's sco
 it was never shown a bus, and finds leaves on one.
 """
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,8 +16,11 @@ from torch import Tensor, nn
 from leafedge._support.progress import track
 from leafedge.data.splitting.stratify import spread
 from leafedge.formats.manifest import Manifest, Photo
-from leafedge.formats.model import ModelSpec, Trust
+from leafedge.formats.model import ModelSpec
+from leafedge.formats.result import Answer
+from leafedge.formats.rules import Limit, Rule, Trust
 from leafedge.formats.run import ValidationScore
+from leafedge.imaging.boxes import Box, box_iou
 from leafedge.imaging.quality import Quality, measure_quality, sample_of
 from leafedge.metrics.detection import (
     ClassMatches,
@@ -29,8 +33,16 @@ from leafedge.runtime.evaluation import answer_photos, by_region, ok_share
 from leafedge.runtime.tasks.detection import Detector
 from leafedge.training.classify.features import open_photo
 from leafedge.training.classify.heads import unit
-from leafedge.training.classify.trust import USUAL_MIN_QUALITY, quality_limits
 from leafedge.training.engines import NetworkEngine
+from leafedge.trust.fitting import (
+    DEFAULT_TARGET,
+    USUAL_MIN_QUALITY,
+    Evidence,
+    never_ok,
+    quality_limits,
+)
+
+log = logging.getLogger(__name__)
 
 USUAL_MIN_SCORE = 0.25
 _MAX_PHOTOS = 200  # of each split, for familiarity and the retake limits
@@ -86,7 +98,11 @@ def calibrate(
     spec = replace(
         spec,
         outputs={name: value.shape for name, value in outputs.items()},
-        trust=Trust(min_confidence=USUAL_MIN_SCORE, min_quality=USUAL_MIN_QUALITY),
+        trust=Trust(
+            min_confidence=USUAL_MIN_SCORE,
+            min_quality=USUAL_MIN_QUALITY,
+            rules=never_ok(spec.labels),
+        ),
     )
     if not any(photo.boxes for photo in val):
         return spec, {}
@@ -95,14 +111,40 @@ def calibrate(
         qualities.append(quality)
         if network.familiarity:
             familiarities.append(float(engine.run(pixels[None])["familiarity"].max()))
-    trust = Trust(min_quality=quality_limits(qualities))
+    trust = Trust(min_quality=quality_limits(qualities), target_accuracy=DEFAULT_TARGET)
     if familiarities:
         regions = [photo.region for photo in val]
         trust = replace(trust, min_familiarity=familiarity_threshold(familiarities, regions))
     detector = Detector(engine, replace(spec, trust=trust))
-    validation, matches = _scores(detector, manifest.in_split("val"))
-    trust = replace(trust, min_confidence=best_f1_score(matches) or USUAL_MIN_SCORE)
-    return replace(spec, trust=trust), validation
+    answers = answer_photos(detector, manifest.in_split("val"), "validating")
+    validation, matches = _scores(answers)
+    min_score = best_f1_score(matches) or USUAL_MIN_SCORE
+    rules = _rules(spec.labels, answers, min_score)
+    return replace(spec, trust=replace(trust, min_confidence=min_score, rules=rules)), validation
+
+
+def _rules(labels: Sequence[str], answers: Sequence[Answer], min_score: float) -> dict[str, Rule]:
+    """Boxes are shown from `min_score`, and are `ok` from the score at which enough are right."""
+    shown = [(a, box) for a in answers for box in a.boxes if box.score >= min_score]
+    rows = [(a.group, a.region, box.score, _is_right(box, a.true_boxes or ())) for a, box in shown]
+    limit: Limit = "never_sure"
+    if rows:
+        groups, regions, scores, right = map(np.array, zip(*rows, strict=True))
+        limit = Evidence(groups, regions, scores).limit(scores, right, DEFAULT_TARGET, min_score)
+    if isinstance(limit, str):
+        log.warning(
+            f"at no score are {DEFAULT_TARGET:.0%} of the boxes on enough validation photos right, "
+            "so every box will be `unsure`. Add photos, or train for longer."
+        )
+    return dict.fromkeys(labels, Rule(limit, limit))
+
+
+def _is_right(box: Box, truth: Sequence[Box]) -> bool:
+    """Datasets seldom mark every leaf, so a box on no marked one needs its label in the photo."""
+    places = np.array([each.xyxy for each in truth]).reshape(-1, 4)
+    overlaps = box_iou(np.array([box.xyxy]), places)[0]
+    under = [each for each, overlap in zip(truth, overlaps, strict=True) if overlap >= 0.5]
+    return any(each.label == box.label for each in under or truth)
 
 
 def _learn_familiarity(network: Any, spec: ModelSpec, photos: Sequence[Photo]) -> nn.Module:
@@ -125,12 +167,10 @@ def _inputs(
         yield pixels, measure_quality(sample_of(pixels, shape.placement(picture.size)))
 
 
-def _scores(
-    detector: Detector, photos: Sequence[Photo]
-) -> tuple[dict[str, ValidationScore], list[ClassMatches]]:
+def _scores(every: Sequence[Answer]) -> tuple[dict[str, ValidationScore], list[ClassMatches]]:
     scores: dict[str, ValidationScore] = {}
     every_class: list[ClassMatches] = []
-    for region, answers in by_region(answer_photos(detector, photos, "validating")).items():
+    for region, answers in by_region(every).items():
         if matches := list(match_answers(answers).values()):
             weights = np.ones((1, len(answers)))
             map50, map50_95 = (float(mean_ap(matches, count, weights)[0]) for count in (1, 10))

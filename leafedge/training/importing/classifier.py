@@ -17,7 +17,8 @@ from leafedge.data.options import DataOptions
 from leafedge.data.splitting.stratify import spread
 from leafedge.formats.documents import digest, timestamp
 from leafedge.formats.manifest import Photo
-from leafedge.formats.model import ModelSpec, Origin, Trust, tree_of
+from leafedge.formats.model import ModelSpec, Origin, tree_of
+from leafedge.formats.rules import Trust
 from leafedge.formats.run import WEIGHTS_FILE, Architecture, Run, ValidationScore
 from leafedge.runtime.predictor import Outputs
 from leafedge.training.cache import weights_digest
@@ -25,7 +26,7 @@ from leafedge.training.classify.classifier import validation_photos, warn_of_bli
 from leafedge.training.classify.feature_sample import sample_features
 from leafedge.training.classify.features import photo_features
 from leafedge.training.classify.model import Encoder
-from leafedge.training.classify.trust import USUAL_MIN_QUALITY, calibrate, validation_scores
+from leafedge.training.classify.trust import calibrate, validation_scores
 from leafedge.training.device import best_device
 from leafedge.training.importing import checks
 from leafedge.training.importing.classes import Classes, class_names, with_photos
@@ -38,13 +39,12 @@ from leafedge.training.importing.network import (
 )
 from leafedge.training.importing.options import ImportOptions
 from leafedge.training.runs import count_gmacs, write_run
-from leafedge.trust.thresholds import NEVER
+from leafedge.trust.fitting import USUAL_MIN_QUALITY, never_ok
 
 log = logging.getLogger(__name__)
 
 _LIBRARIES = ("torch", "timm", "transformers", "onnx", "numpy", "pillow")
 _FAMILIAR_PHOTOS, _SWAPPED_PHOTOS = 2400, 200
-_UNCALIBRATED = Trust(1.0, NEVER, NEVER, min_quality=USUAL_MIN_QUALITY)
 
 
 def import_classifier(
@@ -112,7 +112,8 @@ def _assembled(
     model = ImportedClassifier(encoder, labels, outputs)
     model.head.copy(foreign.last_layer)
     shape = foreign.input.preprocessing
-    spec = ModelSpec(manifest.task, labels, tree_of(labels), "flat", shape, outputs, _UNCALIBRATED)
+    trust = Trust(min_confidence=1.0, min_quality=USUAL_MIN_QUALITY, rules=never_ok(labels))
+    spec = ModelSpec(manifest.task, labels, tree_of(labels), "flat", shape, outputs, trust)
     return model, spec
 
 

@@ -19,7 +19,8 @@ from PIL import Image, ImageFilter
 
 from leafedge.formats.bundle import BUNDLE, read_bundle
 from leafedge.formats.files import sha256_of
-from leafedge.formats.model import ModelSpec, Trust, tree_of
+from leafedge.formats.model import ModelSpec, tree_of
+from leafedge.formats.rules import Trust
 from leafedge.imaging.preprocess import Preprocessing
 from leafedge.imaging.quality import Quality
 
@@ -88,7 +89,7 @@ def colour_bundle(folder, labels=(RED, GREEN, BLUE), detect=False, features=Fals
         "yolo_nms" if detect else "flat",
         Preprocessing.whole("stretch", 64, 64) if detect else Preprocessing(64, 64, 64),
         outputs,
-        Trust(1, 0.7, 0.7, -1, Quality(40, 5, 0.12)),
+        Trust(1, 0.7, -1, Quality(40, 5, 0.12)),
     )
     stored = read_bundle(HERE.parents[1] / "fixtures/version-1/bundle")
     variant = replace(stored.variants[0], files=("m.onnx",), golden=())

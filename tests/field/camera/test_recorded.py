@@ -24,11 +24,16 @@ def test_a_video_is_read_whole_in_its_true_colours(classifier, tmp_path):
     ]
 
 
-def test_one_odd_frame_does_not_change_the_answer(classifier, tmp_path):
+def test_one_odd_frame_is_unsure_and_never_another_answer(classifier, tmp_path):
     video = write_video(tmp_path / "v.mp4", [RED] * 8 + [GREEN] + [RED] * 8)
-    assert verdicts(answers(classifier, "--source", video)) == [("unsure", 2), (RED, 15)]
+    assert verdicts(answers(classifier, "--source", video)) == [
+        ("unsure", 2),
+        (RED, 6),
+        ("unsure", 1),
+        (RED, 8),
+    ]
     printed = leafedge("camera", classifier, "--source", video).stdout.splitlines()
-    assert len(printed) == 2 and printed[1].startswith(f"0.2 s  ok: {RED}")
+    assert len(printed) == 4 and printed[1].startswith(f"0.2 s  ok: {RED}")
 
 
 def test_the_bundle_says_how_many_votes_an_answer_needs(classifier, tmp_path):
@@ -116,7 +121,7 @@ def test_a_detector_takes_the_shared_flags(detector, classifier, tmp_path):
         ("--source photos --crop rice", "does not know rice"),
         ("--source photos --listen 99999", "HOST:PORT"),
         ("--source photos --iou 0.5", "for detectors"),
-        ("--source photos --snapshot photos/000.jpg", "would replace"),
+        ("--source photos --snapshot photos/000.jpg", "is left alone"),
     ],
 )
 def test_bad_input_gets_one_message(classifier, tmp_path, monkeypatch, flags, message):

@@ -15,7 +15,6 @@ from leafedge import load
 from leafedge.field.camera.loop import watch
 from leafedge.field.camera.sources.frames import Frame
 from leafedge.formats.model import Smoothing
-from leafedge.runtime.site import SiteWatch
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +26,7 @@ def filmed(bundle, images):
     """The smoothed answers to a video of ten frames per second."""
     predictor, now = load(bundle), datetime.now(timezone.utc)
     frames = (Frame(image, number, now, number / 10) for number, image in enumerate(images))
-    readings = watch(predictor, frames, smoothing=Smoothing(), site_watch=SiteWatch(predictor))
+    readings = watch(predictor, frames, smoothing=Smoothing())
     return [reading.answer for reading in readings]
 
 
@@ -81,7 +80,7 @@ def test_the_verdict_follows_a_camera_to_a_new_site_and_back(bundle):
     assert [seen[at].site for at in (69, 109, -1)] == ["known", "new", "known"]
 
 
-def test_bench_gives_each_regions_verdict_and_the_same_figures(bundle, tmp_path):
+def test_bench_gives_each_regions_verdict_and_answers_under_it(bundle, tmp_path):
     regions = {"home": (False, 12), "farm": (True, 12), "few": (True, 3)}
     for number, (name, (is_new, count)) in enumerate(regions.items()):
         for seeds, colour in enumerate((RED, GREEN)):
@@ -92,7 +91,10 @@ def test_bench_gives_each_regions_verdict_and_the_same_figures(bundle, tmp_path)
     checked = bench(bundle, tmp_path / "checked", *data)
     sites = {name: region.site for name, region in checked.regions.items()}
     assert sites == {"home": "known", "farm": "new", "few": "unchecked"}
-    assert {answer.status for answer in checked.answers} == {"ok"}
+    statuses = {(answer.region, answer.status) for answer in checked.answers}
+    assert statuses == {("home", "ok"), ("farm", "unsure"), ("few", "ok")}
+    vouched = bench(bundle, tmp_path / "vouched", *data, "--no-site-check")
+    assert {answer.status for answer in vouched.answers} == {"ok"}
 
 
 def test_predict_checks_twenty_photos_before_its_first_answer(bundle, tmp_path):

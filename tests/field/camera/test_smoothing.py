@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from leafedge import Prediction
 from leafedge.field.camera.smoothing import Smoother
 from leafedge.imaging.boxes import Box
+from leafedge.runtime.prediction import box_name
 
 
 def predicted(letter):
@@ -36,21 +37,22 @@ def seen(*boxes):
 @pytest.mark.parametrize(
     ("script", "expected"),
     [
-        ("aaaaabaa?aaa", "??aaaaaaaaaa"),
-        ("aaaaaabbbbbb", "??aaaaaaabbb"),
-        ("aaaaaa??????", "??aaaaaaa???"),
+        ("aaaaabaa?aaa", "??aaa?aa?aaa"),
+        ("aaaaaabbbbbb", "??aaaa???bbb"),
+        ("aaaaaa??????", "??aaaa??????"),
         ("aaa-a-------b", "??a-a-------?"),
         ("a?b?a?b?a?b?", "????????????"),
     ],
 )
-def test_an_answer_needs_several_frames_to_come_and_to_go(script, expected):
+def test_an_answer_needs_several_frames_to_come_and_goes_at_once(script, expected):
     assert letters(script) == expected
 
 
-def test_a_noisy_model_gives_a_steady_answer():
+def test_a_noisy_model_never_shows_its_stray_labels():
     script = random.Random(0).choices("ab?", (8, 1, 1), k=900)
     assert len(list(groupby(script))) > 200
-    assert [letter for letter, _ in groupby(letters(script, fps=30))] == ["?", "a"]
+    shown = letters(script, fps=30)
+    assert set(shown) == {"?", "a"} and shown.count("a") >= script.count("a") - 5
 
 
 def test_frames_far_apart_stand_alone():
@@ -58,17 +60,18 @@ def test_frames_far_apart_stand_alone():
 
 
 @given(st.text("ab?-", max_size=60), st.sampled_from([1, 5, 30]))
-def test_ok_is_only_given_for_what_a_recent_frame_was_sure_of(script, fps):
+def test_ok_is_only_given_for_what_this_frame_is_sure_of(script, fps):
     for at, letter in enumerate(letters(script, fps)):
-        assert letter == "?" or letter in script[max(0, at - max(5, fps + 1)) : at + 1]
+        assert letter == "?" or letter == script[at]
         assert (letter == "-") == (script[at] == "-")
 
 
 def test_boxes_neither_blink_nor_lag():
     frames = [seen(("a", at)) for at in range(8)] + [seen()] * 6
     frames[4], frames[5], frames[6] = seen(), seen(("b", 5)), seen(("a", 6), ("b", 70))
-    shown = [[(box.label, box.xyxy[0]) for box in answer.boxes] for answer in smoothed(frames)]
-    assert shown[2:8] == [[("a", x)] for x in (2, 3, 3, 5, 6, 7)]
+    shown = [[(box_name(box), box.xyxy[0]) for box in answer.boxes] for answer in smoothed(frames)]
+    names = "a", "a", "unsure", "unsure", "a", "a"
+    assert shown[2:8] == [[each] for each in zip(names, (2, 3, 3, 5, 6, 7), strict=True)]
     assert smoothed(frames)[-1] == seen()
 
 
@@ -78,7 +81,8 @@ def test_boxes_that_cannot_be_followed_are_unsure_and_never_nothing():
 
 
 def test_unfamiliar_frames_never_make_a_box_steady():
-    strange = replace(seen(("a", 0)), status="unsure", reason="unlike its photos")
+    doubt = {"status": "unsure", "reason": "unlike its photos"}
+    strange = replace(seen(), boxes=(replace(seen(("a", 0)).boxes[0], **doubt),), **doubt)
     answers = smoothed([strange] * 4 + [seen(("a", 0))] * 5)
     assert [answer.status for answer in answers[:6]] == ["unsure"] * 6
     assert answers[3].reason == "unlike its photos" and answers[-1].status == "ok"

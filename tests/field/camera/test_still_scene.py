@@ -97,6 +97,8 @@ def test_an_answer_that_wavers_is_never_repeated(model):
     turns = iter([sure, sure, replace(sure, label=GREEN)] * 3)
 
     class Wavering:
+        site_session = model.site_session
+
         def predict(self, image, **options):
             return next(turns)
 

@@ -70,8 +70,13 @@ def test_boxes_come_best_first_in_the_photos_pixels():
         "status": "ok",
         "site": "unchecked",
         "boxes": [
-            {"label": "bean/rust", "score": 0.8808, "xyxy": [20, 20, 80, 60]},
-            {"label": "tomato/leaf_mold", "score": 0.7311, "xyxy": [150, 40, 250, 120]},
+            {"label": "bean/rust", "score": 0.8808, "xyxy": [20, 20, 80, 60], "status": "ok"},
+            {
+                "label": "tomato/leaf_mold",
+                "score": 0.7311,
+                "xyxy": [150, 40, 250, 120],
+                "status": "ok",
+            },
         ],
     }
 
@@ -211,7 +216,8 @@ WARY = replace(MODEL, trust=replace(MODEL.trust, min_familiarity=0.8))
 def test_an_unfamiliar_photo_is_unsure_and_keeps_its_boxes_as_a_guess(regions):
     known, strange = (Detector(WaryFinder(each), WARY) for each in (0.81, 0.79))
     assert (known.predict(TWO).status, strange.predict(TWO).status) == ("ok", "unsure")
-    assert strange.predict(TWO).boxes == known.predict(TWO).boxes
+    guesses, boxes = strange.predict(TWO).boxes, known.predict(TWO).boxes
+    assert [(box.xyxy, box.status) for box in guesses] == [(box.xyxy, "unsure") for box in boxes]
     assert strange.predict(Image.new("RGB", (99, 99))).status == "retake"
     figures = score(DETECTION, answer_photos(strange, regions, ""))
     assert (figures["map50"].value, figures["ok_share"].value) == pytest.approx((1, 0))

@@ -9,7 +9,7 @@ from leafedge.formats.model import ModelSpec, tree_of
 from leafedge.imaging.preprocess import Preprocessing
 from leafedge.runtime.tasks.classification import ClassDecoder
 from leafedge.trust.evidence import evidence_weights, group_folds
-from leafedge.trust.thresholds import NEVER, Calibration, HeldOut, conformal_limit
+from leafedge.trust.fitting import Calibration, HeldOut, conformal_limit
 
 LABELS = np.array(["bean/healthy", "bean/rust", "bean/spot"])
 MODEL = ModelSpec("classify", tuple(LABELS), tree_of(LABELS), "flat", Preprocessing(8, 8, 8), {})
@@ -67,31 +67,42 @@ def test_a_region_of_two_photos_decides_nothing():
 
 
 def test_three_lucky_photos_vouch_for_nothing():
-    assert calibrated(np.eye(3) * 9, [0, 1, 2]).min_confidence == NEVER
+    assert calibrated(np.eye(3) * 9, [0, 1, 2]).rule_of("bean/rust").min_confidence == "never_sure"
 
 
 def test_copies_of_a_few_lucky_photos_vouch_for_nothing():
     groups = np.repeat(np.arange(8), 10)
     logits = np.eye(3)[groups % 3] * 9 + np.random.default_rng(0).normal(0, 0.5, (80, 3))
-    assert calibrated(logits, groups % 3, groups).min_confidence == NEVER
+    assert (
+        calibrated(logits, groups % 3, groups).rule_of("bean/rust").min_confidence == "never_sure"
+    )
     assert calibrated(logits, groups % 3).min_confidence < 1
 
 
 def test_a_model_that_is_confidently_wrong_never_answers():
-    assert calibrated([[0, 9, 0]] * 100, 1 + np.arange(100) % 2).min_confidence == NEVER
+    assert (
+        calibrated([[0, 9, 0]] * 100, 1 + np.arange(100) % 2).rule_of("bean/rust").min_confidence
+        == "never_sure"
+    )
 
 
 def test_a_rare_disease_withholds_only_the_healthy_answer():
     truth = np.repeat([0, 1, 2], [80, 80, 3])
     trust = calibrated(np.eye(3)[truth] * 6, truth)
-    assert trust.min_confidence < 1 and trust.min_confidence_healthy == {"bean": NEVER}
+    assert (
+        trust.min_confidence < 1
+        and trust.rules["bean/healthy"].min_confidence == "healthy_unproven"
+    )
 
 
 @pytest.mark.parametrize("count", [1, 4, 5, 8, 9, 15, 40, 200])
 def test_few_enough_sick_leaves_reach_the_healthy_threshold(count):
     rng = np.random.default_rng(count)
     scores = 1 / (1 + np.exp(-rng.normal(-2, 1.5, (2000, count + 1))))
-    reached = [row[-1] >= conformal_limit(row[:-1], np.ones(count), 0.1) for row in scores]
+    limits = [conformal_limit(row[:-1], np.ones(count), 0.1) for row in scores]
+    reached = [
+        e != "healthy_unproven" and s >= e for s, e in zip(scores[:, -1], limits, strict=True)
+    ]
     assert np.mean(reached) <= 0.115
     if count >= 40:  # and with photos enough, it is no stricter than it must be
         assert np.mean(reached) > 0.07

@@ -1,0 +1,82 @@
+"""What separates `ok` from `unsure` and `retake`, as a run and its bundles store it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from leafedge.formats.taxonomy.labels import HEALTHY
+from leafedge.imaging.quality import Quality
+
+Limit = float | str  # the confidence that `ok` needs, or the code of the reason why none is enough
+
+
+@dataclass(frozen=True)
+class Rule:
+    """For the answers with one label."""
+
+    min_confidence: Limit
+    min_confidence_known_crop: Limit  # if the user names the crop
+    needs_known_site: bool = False  # the label was learned from public photos alone
+
+
+@dataclass(frozen=True)
+class Resemblance:
+    """A photo resembles the user's own if its features, times the weights, reach the limit."""
+
+    weights: tuple[float, ...]
+    limit: float
+
+    @cached_property
+    def array(self) -> np.ndarray:
+        return np.array(self.weights)
+
+
+@dataclass(frozen=True)
+class SiteSettings:
+    """The constants of the site check, which `trust/site.py` explains."""
+
+    min_photos: int = 20
+    min_views: int = 10  # distinct ones
+    max_photos: int = 200  # of a batch
+    recent_views: int = 60  # of a stream
+    pause_seconds: float = 3600  # after which a stream may be somewhere else
+    shrinkage: float = 0.1
+    neighbours: int = 30
+    ridge: float = 0.3
+    same_view_cosine: float = 0.75
+    same_view_distance: float = 1.1
+    agreeing_base: float = 2  # this many photos must agree, and this share of them all
+    agreeing_share: float = 0.3
+    adapted_allowance: float = 3.2
+
+
+@dataclass(frozen=True)
+class Trust:
+    """Chosen on held-out photos."""
+
+    temperature: float = 1.0
+    min_confidence: float = 0.0  # for a label without a rule, and to show a detector's box at all
+    min_familiarity: float = -1.0
+    min_quality: Quality = field(default_factory=lambda: Quality(0, 0, 0))
+    target_accuracy: float | None = None  # of the `ok` answers, in the worst region
+    rules: dict[str, Rule] = field(default_factory=dict)  # by label
+    resemblance: dict[str, Resemblance] = field(default_factory=dict)  # by crop
+    site: SiteSettings = SiteSettings()
+
+    def rule_of(self, label: str) -> Rule:
+        return self.rules.get(label) or Rule(self.min_confidence, self.min_confidence)
+
+
+def blind_spot(diseases: Sequence[str]) -> str | None:
+    """The code of the reason why a classifier's crop with these classes is never `ok`."""
+    if len(diseases) == 1:
+        return "one_class"
+    return None if HEALTHY in diseases else "no_healthy_class"
+
+
+def stricter(first: Limit, second: Limit) -> Limit:
+    if isinstance(first, str):
+        return first
+    return second if isinstance(second, str) else max(first, second)

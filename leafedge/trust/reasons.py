@@ -1,0 +1,39 @@
+"""Why an answer is not `ok`: a code for programs, and a sentence for people."""
+
+from typing import NamedTuple
+
+from leafedge.imaging.quality import RETAKE_CODES
+
+_TEXTS = {
+    **{code: f"the photo is {words}" for code, words in RETAKE_CODES.items()},
+    "unfamiliar": "this looks unlike the leaf photos it was trained on",
+    "new_site": "the model has not been validated at this site",
+    "not_adapted": "the model has only seen public photos, and must be adapted to this site",
+    "unlike_site": "this looks unlike the {crop} photos of the site that the model learned",
+    "one_class": "{crop} was trained with one class, so its disease cannot be told",
+    "no_healthy_class": "{crop} was trained with no healthy class, so a healthy leaf would look "
+    "diseased",
+    "never_sure": "the model was never calibrated with --data, or no confidence met the target "
+    "accuracy there",
+    "healthy_unproven": "the model's photos do not show that it tells sick leaves from healthy "
+    "ones",
+    "low_confidence": "the confidence is below {limit:.1%}",
+    "leaves_disagree": "the leaves disagree: {labels}",
+    "leaf_unread": "a photo could not be read, and its leaf may be sick",
+    "too_few_frames": "waiting for more frames",
+    "not_steady": "recent frames disagree",
+}
+
+
+class Reason(NamedTuple):
+    code: str
+    text: str
+
+    @property
+    def status(self) -> str:
+        return "retake" if self.code in RETAKE_CODES else "unsure"
+
+
+def reason(code: str, **details: object) -> Reason:
+    """A later release's bundle may name a code that has no sentence here."""
+    return Reason(code, _TEXTS.get(code, _TEXTS["never_sure"]).format(**details))
