@@ -12,7 +12,7 @@ from leafedge.data.files.splits import split_of_annotation, split_of_path
 from leafedge.formats.archives import safe_name
 from leafedge.imaging.file_types import IMAGE_SUFFIXES
 
-_UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")  # Label Studio's
+UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(-|__)")  # Label Studio's
 _LOCAL_FILE = "/?d="  # before the path of a photo that it did not upload
 _SHORT_NUMBER = re.compile(r"[\d.,]{1,6}|.")
 _Traits = Callable[[str], Collection[Hashable]]
@@ -26,6 +26,7 @@ class PhotoIndex:
     def __init__(self, photos: Iterable[str]) -> None:
         self._by_name: dict[str, list[str]] = defaultdict(list)
         self._by_stem: dict[str, list[str]] = defaultdict(list)
+        self._by_upload: dict[str, list[str]] = defaultdict(list)
         self._folders: set[str] = set()
         self._parts = cache(_parts)
         self._sorted: dict[Hashable, dict[Hashable, list[str]]] = {}
@@ -33,6 +34,7 @@ class PhotoIndex:
             *folders, file = self._parts(name)
             self._by_name[file].append(name)
             self._by_stem[posixpath.splitext(file)[0]].append(name)
+            self._by_upload[_as_stored(posixpath.splitext(file)[0])].append(name)
             self._folders.update(folders)
 
     def called(self, reference: str) -> list[str]:
@@ -46,7 +48,9 @@ class PhotoIndex:
             )
             if found:
                 return found
-        return []
+        stem, suffix = posixpath.splitext(file := _parts(reference)[-1])
+        uploaded, count = UPLOAD_PREFIX.subn("", stem if suffix in IMAGE_SUFFIXES else file)
+        return self._by_upload.get(uploaded, []) if count else []
 
     def is_named_by(self, text: str) -> bool:
         """As `called`, but not by chance, as a count of 12 names 12.jpg or a class rust.jpg."""
@@ -109,8 +113,13 @@ def _file_names(reference: str) -> Iterator[str]:
     yield file
     file = _parts(reference.rpartition(_LOCAL_FILE)[2].partition("?")[0])[-1]
     yield file
-    yield _UPLOAD_PREFIX.sub("", file)
-    yield re.sub(r"[^-\w.]", "", file.replace(" ", "_"))  # KoboToolbox's attachments
+    yield UPLOAD_PREFIX.sub("", file)
+    yield _as_stored(file)  # KoboToolbox's attachments
+
+
+def _as_stored(file: str) -> str:
+    """As Django, on which both tools are built, names an uploaded file."""
+    return re.sub(r"[^-\w.]", "", file.replace(" ", "_"))
 
 
 def _parts(path: str) -> tuple[str, ...]:

@@ -206,6 +206,14 @@ def test_kobotoolbox(tmp_path, file):
     assert list(labels(dataset).values()) == ["enset/wilt", "teff/rust"]
 
 
+def test_an_edited_kobotoolbox_submission_may_keep_its_first_folder(tmp_path):
+    photos(tmp_path / "attachments", "u1/leaf.jpg", "u2/leaf.jpg", "u4/leaf.jpg")
+    rows = [("rust", "u9", "uuid:u2"), ("healthy", "u1", "uuid:u1"), ("blight", "u4", "uuid:u3")]
+    header = ["Photo", "label", "_uuid", "meta/rootUuid"]
+    write_table(tmp_path / "survey.csv", [header, *(["leaf.jpg", *row] for row in rows)])
+    assert list(labels(read(tmp_path, crop="bean")).values()) == [HEALTHY, RUST, "bean/blight"]
+
+
 def test_a_misspelled_column_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"--label-column: no table .* 'desease'"):
         read(table(tmp_path, "file,label,disease\na.jpg,1,rust"), label_column="desease")

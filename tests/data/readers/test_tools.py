@@ -8,6 +8,7 @@ from contextlib import suppress
 import pytest
 from data.builders import (
     boxes,
+    coco_document,
     labels,
     photos,
     read,
@@ -304,3 +305,21 @@ def test_class_names_in_doubt(tmp_path, file, text, message):
     write(two_yolo_classes(tmp_path, 1, 2) / file, text)
     with pytest.raises(InputError, match=message):
         read(tmp_path)
+
+
+@pytest.mark.parametrize("prefix", ["a1b2c300-", "a1b2c300__"])
+@pytest.mark.parametrize("format", ["yolo", "coco"])
+def test_label_studios_exports_find_the_original_photos(tmp_path, prefix, format):
+    photos(tmp_path / "originals", "IMG_1.jpg", "row 2 (b).jpg", "unfinished.jpg")
+    stems = [f"{prefix}IMG_1", f"{prefix}row_2_b"]
+    if format == "yolo":
+        write(tmp_path / "classes.txt", "rust")
+        for stem in stems:
+            write(tmp_path / f"labels/{stem}.txt", "0 0.25 0.25 0.5 0.5")
+    else:
+        drawn = [("rust", (0, 0, 32, 24))]
+        images = [(f"images/{stem}.jpg", (64, 48), drawn) for stem in stems]
+        write(tmp_path / "result.json", coco_document(images))
+    found = boxes(read(tmp_path, crop="bean"))
+    assert list(found.values()) == [[("bean/rust", (0, 0, 32, 24))]] * 2
+    assert [name.rpartition("/")[2] for name in found] == ["IMG_1.jpg", "row 2 (b).jpg"]

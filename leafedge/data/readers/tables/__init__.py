@@ -37,8 +37,7 @@ def _read_table(tree: Tree, table: Table, columns: Columns, records: dict[str, R
     drawn = boxes.BoxReader(tree, table, columns)
     for line, cells, row in _rows(tree, table, columns):
         where = f"{tree.root / table.name}, line {line}"
-        reference = f"{row['folder']}/{row['file']}" if row.get("folder") else row["file"]
-        found = tree.find_image(reference, table.name, row.get("label", ""))
+        found = tree.find_image(_reference(tree, table, row), table.name, row.get("label", ""))
         if found is None:
             continue
         record = records.setdefault(found, Record(found))
@@ -52,6 +51,16 @@ def _read_table(tree: Tree, table: Table, columns: Columns, records: dict[str, R
             drawn.add_shapes(record, cells, row, lambda label: _with_crop(label, crop))  # noqa: B023
             set_label(tree, record, [_with_crop(label, crop) for label in labels], table.name)
         _note_name(tree, row, crop)
+
+
+def _reference(tree: Tree, table: Table, row: Row) -> str:
+    """With the folder of its KoboToolbox submission, if it has one."""
+    folders = (row.get(role, "").removeprefix("uuid:") for role in ("folder", "first_folder"))
+    paths = {folder: f"{folder}/{row['file']}" for folder in folders if folder}
+    for folder, path in paths.items():
+        if folder in "".join(tree.index.best_for(path, table.name)[:1]).split("/"):
+            return path
+    return next(iter(paths.values()), row["file"])
 
 
 def _rows(tree: Tree, table: Table, columns: Columns) -> Iterator[tuple[int, list[str], Row]]:

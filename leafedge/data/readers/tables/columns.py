@@ -18,6 +18,7 @@ _HEADINGS = {
     "fold": "fold kfold",
     "group": "group groupid plantid leafid",
     "folder": "uuid",  # KoboToolbox keeps each submission's photos in a folder of that name
+    "first_folder": "metarootuuid rootuuid",  # which an edit does not rename
     "annotation": "annotationid",
     "width": "width imagewidth imgwidth",
     "height": "height imageheight imgheight",

@@ -5,12 +5,13 @@ The YAML file is only ever data. Its `download` entry, a script, is not looked a
 
 import posixpath
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import PurePosixPath
 from typing import Any
 
 from leafedge._support.errors import InputError
 from leafedge.data.files.class_names import Names, counted_from_zero, numbered, parse_names
+from leafedge.data.files.photo_index import UPLOAD_PREFIX
 from leafedge.data.files.splits import split_named, split_of_path
 from leafedge.data.files.text import number, whole_number
 from leafedge.data.files.tree import Tree
@@ -27,6 +28,8 @@ _LAST_IMAGES_FOLDER = re.compile(r"^(.*/)?images/", re.IGNORECASE)
 def read(tree: Tree) -> list[Record]:
     texts = {name.lower(): name for name in tree.ending(".txt")}
     label_files = {image: file for image in tree.images if (file := _label_file(image, texts))}
+    annotated = set(map(posixpath.dirname, label_files))
+    label_files = _uploaded(tree, set(texts.values()) - set(label_files.values())) | label_files
     if not label_files:
         return []
     configs = _configs(tree)
@@ -40,11 +43,10 @@ def read(tree: Tree) -> list[Record]:
     rows = {file: tree.text(file).splitlines() for file in label_files.values()}
     config_of = _config_of_each(tree, configs, rows)
     splits = _splits(tree, configs | _darknet_configs(tree))
-    annotated = set(map(posixpath.dirname, label_files))
     records = []
     for image in tree.images:
         # Beside annotated images, one without a label file shows only background.
-        if posixpath.dirname(image) in annotated:
+        if image in label_files or posixpath.dirname(image) in annotated:
             file = label_files.get(image)
             boxes = _boxes(tree, image, file, rows[file], config_of[file]) if file else []
             records.append(Record(image, boxes=boxes, fractions=True, split=splits.get(image)))
@@ -58,6 +60,18 @@ def read(tree: Tree) -> list[Record]:
 def _label_file(image: str, texts: dict[str, str]) -> str | None:
     beside = posixpath.splitext(image)[0].lower() + ".txt"
     return texts.get(_LAST_IMAGES_FOLDER.sub(r"\1labels/", beside)) or texts.get(beside)
+
+
+def _uploaded(tree: Tree, texts: set[str]) -> dict[str, str]:
+    """Label Studio's label files, by their original photos. It has none for an unfinished photo."""
+    files = defaultdict(list)
+    for name in sorted(texts):
+        if UPLOAD_PREFIX.match(stem := PurePosixPath(name).stem):
+            for image in tree.index.best_for(stem, name):
+                files[image].append(name)
+    # Which of two uploads of one name belongs to which photo cannot be told.
+    images = Counter(name for names in files.values() for name in names)
+    return {image: name for image, (name, *more) in files.items() if not more and images[name] == 1}
 
 
 def _configs(tree: Tree) -> dict[str, Config]:
