@@ -10,6 +10,7 @@ from leafedge.formats.taxonomy.crops import (
     known_labels,
     split_crop,
 )
+from leafedge.formats.taxonomy.initials import without_initials
 from leafedge.formats.taxonomy.labels import (
     HEALTHY,
     UNNAMED_CROP,
@@ -39,8 +40,9 @@ def resolve_labels(
     `plainly` leaves signs out and abbreviations in, as the labels of older stored models do.
     """
     crop = canonical_crop(crop) if crop else None
+    short = {} if plainly else without_initials(raw_labels)
     parsed = {
-        raw: _parse(raw if plainly else spelled_out(raw), crop or known_crop(folder))
+        raw: _parse(raw if plainly else spelled_out(short[raw]), crop or known_crop(folder))
         for raw in raw_labels
     }
     for raw in healthy:
