@@ -24,7 +24,7 @@ from leafedge.cli.flags import added_data_flags, set_flag, trust_checkpoint_flag
     help="A file with the class names, one per line, in the order of the model's outputs.",
 )
 @click.option(
-    "--model", metavar="NAME", help="The timm architecture, if the file does not name it."
+    "--model", metavar="NAME", help="The architecture, by its name in timm or torchvision."
 )
 @click.option("--size", metavar="SIDE|WxH", help="The size of the model's input, in pixels.")
 @click.option(

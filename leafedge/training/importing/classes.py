@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from leafedge._support.errors import InputError
-from leafedge.data.dataset import Dataset
 from leafedge.data.files.class_names import read_class_list
 from leafedge.data.labelling import Renames, map_labels, warn_of_doubtful_labels
 from leafedge.data.load import split_datasets, with_patches_cut
@@ -29,7 +28,7 @@ class Classes:
     names: tuple[str, ...]
     labels: tuple[str, ...]
     manifest: Manifest
-    datasets: list[Dataset]
+    unsplit: set[str]  # the regions that came without splits
 
 
 def class_names(
@@ -60,6 +59,7 @@ def with_photos(
     datasets = read_datasets(data, options) if data else []
     known = {raw: label for dataset in datasets for raw, label in dataset.mapping.items()}
     labels = _labels(model, names, known, options)
+    unsplit = {each.name for each in datasets if not any(s.split for s in each.samples)}
     manifest = split_datasets(datasets, options) if datasets else Manifest((), options.task)
     found = {box.label for photo in manifest.photos for box in photo.boxes}
     found |= {photo.label for photo in manifest.photos if photo.label}
@@ -68,7 +68,7 @@ def with_photos(
             f"{model} knows {_listed(labels)}, and the data has only {_listed(sorted(found))}. "
             "Give its own dataset, or match the names with --labels or --crop."
         )
-    return Classes(names, labels, with_patches_cut(manifest), datasets)
+    return Classes(names, labels, with_patches_cut(manifest), unsplit)
 
 
 def _labels(

@@ -125,8 +125,8 @@ def _calibrated(
         log.warning(f"the model does not know {', '.join(unknown)}, so those photos are not scored")
     train = [photo for photo in manifest.in_split("train") if photo.label in spec.labels]
     # Where the user made no splits, the model has seen no more of one part than of another.
-    unsplit = {d.name for d in classes.datasets if not any(each.split for each in d.samples)}
-    scored = validation_photos(manifest, spec.labels) + [p for p in train if p.region in unsplit]
+    scored = validation_photos(manifest, spec.labels)
+    scored += [photo for photo in train if photo.region in classes.unsplit]
     log.warning(
         f"calibrating on {len(scored)} photos. If the model was trained on any of them, its scores "
         "will be too high and `ok` will be less reliable than they suggest."

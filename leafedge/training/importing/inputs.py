@@ -3,7 +3,8 @@
 import logging
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import product
+from functools import cache
+from itertools import product, starmap
 from typing import Any
 
 import numpy as np
@@ -22,8 +23,7 @@ RAW_PIXELS: dict[str, Any] = {"mean": (0.0,) * 3, "std": (1 / 255,) * 3}  # from
 SIDES = range(16, 2049)
 # Photos of up to twice this are decoded in full, as the libraries do.
 _MIN_DECODED_SIDE = 512
-# Pictures' widths and heights as shares of the input's, so that every rounding shows.
-_TEST_SHAPES = ((1.7, 1.2), (1.15, 1.5), *((1.3 + step / 61, 1.1) for step in range(8)))
+_TEST_SHAPES = ((1.7, 1.2), (1.15, 1.5), (1.33, 1.1))  # as shares of the input's width and height
 _MAX_ERROR = 1.0  # mean, in levels of 255
 
 
@@ -66,17 +66,20 @@ def observe(transform: Transform) -> Stated:
     if run(Image.new("RGB", (200, 300))).shape != black.shape:
         return Stated(None, mean, std, bgr, resizes_otherwise=True)
 
-    rng, cases = np.random.default_rng(0), []
-    for across, down in _TEST_SHAPES:
-        noise = rng.integers(64, 192, (int(down * height), int(across * width), 3), np.uint8)
+    @cache
+    def case(across: int, down: int) -> tuple[np.ndarray, np.ndarray]:
+        noise = np.random.default_rng(0).integers(64, 192, (down, across, 3), np.uint8)
         levels = 255 * (run(Image.fromarray(noise)).transpose(1, 2, 0) - low) / (high - low)
-        cases.append((noise, levels[..., ::-1] if bgr else levels))
-    matching = (
-        resizing
-        for resizing in _resizings(width, height)
-        if all(np.abs(resizing.load(noise) - levels).mean() < _MAX_ERROR for noise, levels in cases)
-    )
-    found = next(matching, None)
+        return noise, levels[..., ::-1] if bgr else levels
+
+    def matches(resizing: Preprocessing) -> bool:
+        sizes = [(int(across * width), int(down * height)) for across, down in _TEST_SHAPES]
+        # The two roundings of the crop's offset differ at only one width in four.
+        sizes += [(resizing.short_side + more, resizing.short_side) for more in range(4)]
+        cases = starmap(case, sizes)
+        return all(np.abs(resizing.load(given) - made).mean() < _MAX_ERROR for given, made in cases)
+
+    found = next(filter(matches, _resizings(width, height)), None)
     return Stated((width, height), mean, std, bgr, found, resizes_otherwise=not found)
 
 
@@ -133,7 +136,8 @@ def _resizing(
         short_side = side if options.resize == "crop" else int(options.resize)
         if not side <= short_side <= 2 * side:
             raise InputError(f"--resize {short_side}: the side must be from {side} to {2 * side}")
-        resizing = Preprocessing(width, height, short_side, base.filter)
+        rounding = (base if base.antialias else stretch).rounding
+        resizing = Preprocessing(width, height, short_side, base.filter, rounding=rounding)
     if options.interpolation == "opencv":
         if resizing.mode == "center_crop" or resizing.short_side != side:
             raise InputError("--interpolation opencv works only with --resize stretch")
@@ -145,7 +149,7 @@ def _resizing(
 def _unstated(model: str, values: dict[str, Any], usual: Stated | None) -> InputError:
     missing = [flag for flag, value in values.items() if not value]
     example = (
-        f" timm's defaults for this architecture are --size {usual.size[0]} --mean "
+        f" The defaults for this architecture are --size {usual.size[0]} --mean "
         f"{_numbers(usual.mean)} --std {_numbers(usual.std)}."
         if usual and usual.size and usual.mean and usual.std
         else (

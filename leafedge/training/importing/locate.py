@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import zipfile
 from contextlib import suppress
 from pathlib import Path
@@ -17,6 +18,8 @@ from leafedge.formats.run import RUN_FILE
 
 WEIGHTS_FILES = ("model.safetensors", "pytorch_model.bin")  # as the hub names them
 PROCESSOR_FILE, CARD_FILE = "preprocessor_config.json", "README.md"
+_SAVED_MODEL, _TFJS_FILE = "saved_model.pb", "model.json"
+_TF2ONNX_FLAGS = {".tflite": "--tflite", ".h5": "--keras", ".hdf5": "--keras", ".json": "--tfjs"}
 DETECTORS = ("yolo", "rfdetr")
 _HUB_PREFIX = re.compile(r"hf[-_]hub:|hf://|https://huggingface\.co/")
 
@@ -41,9 +44,11 @@ def source_of(path: Path) -> str:
     """One of DETECTORS, or the name of a classifier's source."""
     if (path / RUN_FILE).is_file():
         raise InputError(f"{path} is a run already. Give it to `leafedge export`.")
-    if path.suffix.lower() in TO_CONVERT or (path / "saved_model.pb").is_file():
+    if path.suffix.lower() in TO_CONVERT or path.name == _TFJS_FILE:
         raise _needs_converting(path)
     if path.is_dir():
+        if not (path / CONFIG_FILE).is_file() and (inside := _model_to_convert(path)):
+            raise _needs_converting(inside)
         return "timm" if "architecture" in read_config(path) else "huggingface"
     if path.suffix.lower() == ".onnx":
         return "onnx"
@@ -68,20 +73,40 @@ def read_config(folder: Path) -> dict[str, Any]:
 
 def _pickled_names(path: Path) -> bytes:
     """The start of a torch file's pickle, which is not run. Other files have none."""
-    with suppress(zipfile.BadZipFile, StopIteration), zipfile.ZipFile(path) as archive:
-        if any(name.endswith("/constants.pkl") for name in archive.namelist()):  # TorchScript
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        names = archive.namelist()
+        if any(name.endswith("/constants.pkl") for name in names):  # TorchScript
             raise _needs_converting(path)
-        name = next(name for name in archive.namelist() if name.endswith("/data.pkl"))
+        if not (name := next((name for name in names if name.endswith("/data.pkl")), None)):
+            raise InputError(
+                f"{path} is a zip archive, which holds {', '.join(names[:6]) or 'nothing'}. Unpack "
+                "it, and give the model's file or folder."
+            )
         with archive.open(name) as pickle:
             return pickle.read(2**24)
     return b""
 
 
+def _model_to_convert(folder: Path) -> Path | None:
+    """As in Teachable Machine's downloads, once they are unpacked."""
+    patterns = (_SAVED_MODEL, f"*/{_SAVED_MODEL}", _TFJS_FILE, "*.tflite", "*.h5")
+    return next((file for pattern in patterns for file in folder.glob(pattern)), None)
+
+
 def _needs_converting(path: Path) -> InputError:
-    return InputError(
-        f"{path} is not a timm, Hugging Face, Ultralytics, RF-DETR or ONNX model. Export it as "
-        'ONNX, in Keras with model.export("model.onnx", format="onnx"), and import that.'
-    )
+    suffix = path.suffix.lower()
+    if path.name == _SAVED_MODEL:
+        path, flag = path.parent, "--saved-model"
+    else:
+        flag = _TF2ONNX_FLAGS.get(suffix, "")
+    if flag:
+        command = ["python", "-m", "tf2onnx.convert", flag, str(path), "--output", "model.onnx"]
+        how = f"Install tf2onnx and TensorFlow, convert it with `{shlex.join(command)}`"
+    elif suffix == ".keras":
+        how = 'Export it in Keras with model.export("model.onnx", format="onnx")'
+    else:
+        how = "Export the model that it was made from as ONNX"
+    return InputError(f"leafedge cannot import {path} as it is. {how}, and import the .onnx file.")
 
 
 def _download(repository: str) -> Path:

@@ -25,7 +25,7 @@ def settings_from(overrides: dict[str, Any]) -> Settings:
 class ImportOptions:
     """None leaves the choice to the model's own metadata."""
 
-    model: str | None = None  # a timm architecture
+    model: str | None = None  # an architecture of timm or torchvision
     classes: Path | None = None
     size: tuple[int, int] | None = None
     mean: Channels | None = None

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 import shutil
 from functools import partial
 from importlib import import_module
@@ -17,6 +18,7 @@ from commands import TINY
 from commands import leafedge as cli
 from PIL import Image
 from torch import nn
+from torchvision import models
 
 import leafedge
 from leafedge.data.drawn import draw_leaf
@@ -24,6 +26,7 @@ from leafedge.exporting.trace import trace_run
 from leafedge.formats.run import read_run
 from leafedge.runtime.backends import open_engine
 from leafedge.runtime.tasks import predictor_for
+from leafedge.training.importing.inputs import observe
 from leafedge.training.trained import load_trained, trained_engine
 
 pytestmark = pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
@@ -114,6 +117,24 @@ def test_bare_weights_get_no_defaults():
     )
 
 
+@pytest.mark.parametrize(
+    ("name", "flags", "whole_head"),
+    [("mobilenet_v3_small", [], False), ("mobilenet_v2", ["--model=mobilenetv2_100"], True)],
+)
+def test_torchvisions_weights_are_recognised(name, flags, whole_head):
+    model, last = models.get_model(name), nn.Linear(1280 if whole_head else 1024, 4)
+    model.classifier = last if whole_head else nn.Sequential(*model.classifier[:-1], last)
+    stretched = [each.resize((64, 64), Image.Resampling.BILINEAR) for each in PICTURES]
+    settle_batch_norms(model, pixels := normalised(torch.tensor(np.array(stretched))))
+    expected = tell_pictures_apart(partial(model, pixels), last)
+    torch.save({"state_dict": nn.DataParallel(model).state_dict(), "classes": LABELS}, "a.pth")
+    flags = [*flags, *FLAGS, "--size=64", "--resize=stretch"]
+    assert f"torchvision's {name}" in check_export("a.pth", expected, *flags)[1]
+    model.classifier = nn.Sequential(nn.Linear(1280, 9), nn.ReLU(), nn.Linear(9, 4))
+    torch.save(model.state_dict(), "a.pth")
+    assert "as ONNX" in cli("import", "a.pth", *flags, "--out=b", exit_code=2).stderr
+
+
 def huggingface_model(kind):
     import transformers as hf
 
@@ -145,6 +166,22 @@ def huggingface_model(kind):
 def test_a_hugging_face_folder_describes_itself(kind):
     run, _, _ = check_export("model", huggingface_model(kind)[1])
     assert ("features" in run.model.outputs) == (kind != "deit")  # which has two last layers
+
+
+@pytest.mark.parametrize("side", [224, 96])
+def test_the_crop_is_rounded_as_its_library_does_for_any_shape(side):
+    from transformers import ConvNextImageProcessor
+
+    processor = ConvNextImageProcessor(size={"shortest_edge": side}, do_normalize=False)
+
+    def transform(picture):
+        return processor(picture, return_tensors="pt")["pixel_values"][0]
+
+    resizing, rng = observe(transform).resizing, np.random.default_rng(0)
+    for size in rng.integers(200, 400, (12, 2)):
+        noise = Image.fromarray(rng.integers(0, 256, (*size, 3), np.uint8))
+        theirs = 255 * transform(noise).permute(1, 2, 0).numpy()
+        assert np.abs(resizing.load(noise) - theirs).mean() < 1
 
 
 def test_a_hugging_face_backbone_is_not_given_a_random_head():
@@ -237,6 +274,19 @@ def test_onnx_metadata_gives_the_classes_and_the_input():
     check_export("a.onnx", softmax(logits))
 
 
+def test_a_zipmap_gives_the_scores_and_the_class_names():
+    expected = onnx_model(normalised, after=nn.Softmax(1))
+    model = onnx.load("a.onnx")
+    scores = model.graph.output.pop().name
+    pairing = {"domain": "ai.onnx.ml", "classlabels_strings": LABELS}
+    model.graph.node.append(onnx.helper.make_node("ArgMax", [scores], ["label"], axis=1))
+    model.graph.node.append(onnx.helper.make_node("ZipMap", [scores], ["loss"], **pairing))
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in ("label", "loss"))
+    model.opset_import.append(onnx.helper.make_opsetid("ai.onnx.ml", 1))
+    onnx.save(model, "a.onnx")
+    check_export("a.onnx", expected, *FLAGS)
+
+
 def test_one_sigmoid_is_two_classes_and_several_are_refused():
     Path("two.txt").write_text("\n".join(LABELS[:2]))
     second = onnx_model(normalised, after=nn.Sigmoid(), outputs=1)
@@ -272,11 +322,27 @@ def test_a_pickle_runs_only_when_it_is_trusted():
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("a.onnx", "not a complete ONNX"), ("a.pt", "not a checkpoint"), ("a.keras", "model.export")],
+    [
+        ("a.onnx", "not a complete ONNX"),
+        ("a.pt", "not a checkpoint"),
+        ("a.keras", "model.export"),
+        ("a b.tflite", "tf2onnx.convert --tflite 'a b.tflite'"),
+        ("saved_model.pb", "--saved-model ."),
+        ("a.engine", "that it was made from"),
+    ],
 )
 def test_a_file_that_is_no_such_model_gets_one_message(name, message):
     Path(name).write_bytes(b"cut short")
     assert message in cli("import", name, "--out=run", exit_code=2).stderr
+
+
+def test_a_download_is_unpacked_and_then_converted():
+    Path("model").mkdir()
+    Path("model/keras_model.h5").touch()
+    shutil.make_archive("model", "zip", "model")
+    told = cli("import", "model.zip", "--out=run", exit_code=2).stderr
+    assert "holds keras_model.h5. Unpack it" in told
+    assert "--keras model/keras_model.h5" in cli("import", "model", "--out=run", exit_code=2).stderr
 
 
 @pytest.fixture(scope="module")
@@ -310,6 +376,8 @@ def learned(drawn, tiny_run, made_once):
 
 def test_photos_calibrate_ok_and_leave_the_probabilities_alone(learned, drawn):
     told = cli("import", learned, "--data", drawn[0], "--out=run").stderr
+    photos = len([each for each in Path(drawn[0]).rglob("*.*") if each.parent != Path(drawn[0])])
+    assert int(re.search(r"calibrating on (\d+)", told)[1]) > 0.75 * photos  # none has a split
     assert "far better" not in told and "chance" not in told
     cli("import", learned, "--out=plain")
     calibrated, plain = (

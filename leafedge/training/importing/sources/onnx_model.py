@@ -51,6 +51,7 @@ def read(model: str, path: Path, options: ImportOptions, folder: Path) -> Foreig
     original = _load(path)
     properties = {each.key: each.value for each in original.metadata_props}
     names, own = described(path, properties)
+    names = _unzip_map(original) or names
     layouts, own = _input_of(model, original, own, options)
     if _takes_bytes(original):
         if options.mean or options.std:
@@ -96,6 +97,16 @@ def _load(path: Path) -> onnx.ModelProto:
             "with its external weights file if it has one."
         ) from error
     return model
+
+
+def _unzip_map(model: onnx.ModelProto) -> list[str]:
+    """Ends the model at the scores that a ZipMap pairs with the class names, which it returns."""
+    node = next((node for node in model.graph.node if node.op_type == "ZipMap"), None)
+    if not node:
+        return []
+    del model.graph.output[:]
+    model.graph.output.append(onnx.ValueInfoProto(name=node.input[0]))
+    return [name.decode(errors="replace") for each in node.attribute for name in each.strings]
 
 
 def _input_of(
@@ -153,7 +164,7 @@ def _runnable(
 
 def _answer_of(model: str, graph: onnx.ModelProto, picture: np.ndarray) -> str:
     """The name of the output that holds a score for each class."""
-    outputs = {name: values[0] for name, values in _run(graph, [picture]).items()}
+    outputs = {name: np.asarray(values[0]) for name, values in _run(graph, [picture]).items()}
     rows = [
         name
         for name, value in outputs.items()

@@ -5,25 +5,20 @@ from pathlib import Path
 from typing import Any
 
 import timm
-from safetensors import SafetensorError
 from safetensors.torch import load_file
 from timm.data import ImageNetInfo, create_transform, infer_imagenet_subset, resolve_data_config
 from torch import Tensor, nn
 
-from leafedge._support.errors import InputError, first_line
+from leafedge._support.errors import InputError
 from leafedge.data.files.class_names import names_in_metadata
-from leafedge.formats.files import start_of
 from leafedge.training.classify.backbones import pretrained_config
 from leafedge.training.importing.inputs import Stated, observe, settle
 from leafedge.training.importing.locate import WEIGHTS_FILES, read_config
 from leafedge.training.importing.network import Foreign
 from leafedge.training.importing.options import ImportOptions
+from leafedge.training.importing.sources.checkpoints import open_checkpoint, weights_in
 from leafedge.training.importing.sources.last_layer import Body, split
-from leafedge.training.pickles import open_pickle
 from leafedge.training.runs import save_weights
-
-# Where checkpoints keep their weights. timm itself prefers the averaged ones.
-_STATE_KEYS = ("state_dict_ema", "model_ema", "state_dict", "model_state_dict", "model")
 
 
 def read(model: str, path: Path, options: ImportOptions, folder: Path) -> Foreign:
@@ -32,16 +27,16 @@ def read(model: str, path: Path, options: ImportOptions, folder: Path) -> Foreig
         file = next((path / name for name in WEIGHTS_FILES if (path / name).is_file()), None)
         if not file:
             raise InputError(f"{model} has no {WEIGHTS_FILES[0]}. Copy the whole folder again.")
-        checkpoint = _open(file, options.trust_checkpoint)
+        checkpoint = open_checkpoint(file, options.trust_checkpoint)
     else:
-        checkpoint = _open(path, options.trust_checkpoint)
+        checkpoint = open_checkpoint(path, options.trust_checkpoint)
         config = _config_of(checkpoint)
     named = (checkpoint.get(key) for key in ("arch", "architecture", "model_name"))
     own_name = next((each for each in named if isinstance(each, str) and timm.is_model(each)), None)
     name = options.model or config.get("architecture") or own_name
     if not name:
         raise InputError(
-            f"{model} is neither an Ultralytics nor an RF-DETR checkpoint, and names no timm "
+            f"{model} is neither an Ultralytics nor an RF-DETR checkpoint, and names no "
             "architecture. Give `leafedge import` its name, as in --model resnet18."
         )
     usual = pretrained_config(name)
@@ -97,21 +92,6 @@ def _observed(settings: dict[str, Any]) -> Stated:
     return observe(create_transform(**resolve_data_config(pretrained_cfg=settings)))
 
 
-def _open(path: Path, trust: bool) -> dict[str, Any]:
-    if start_of(path, 9)[8:] == b"{":
-        try:
-            return load_file(path)
-        except SafetensorError as error:
-            raise InputError(f"{path} is damaged ({first_line(error)}). Copy it again.") from error
-    checkpoint = open_pickle(path, trust)
-    if isinstance(checkpoint, nn.Module):
-        name = getattr(checkpoint, "pretrained_cfg", {}).get("architecture")
-        return {"model": checkpoint, "arch": name}
-    if not isinstance(checkpoint, dict):
-        raise InputError(f"{path} holds a {type(checkpoint).__name__}, not a model's weights")
-    return checkpoint
-
-
 def _config_of(checkpoint: dict[str, Any]) -> dict[str, Any]:
     """What timm's train.py records, in the form of a config.json."""
     given = checkpoint.get("args")
@@ -130,18 +110,12 @@ def _config_of(checkpoint: dict[str, Any]) -> dict[str, Any]:
 def _state_of(
     model: str, name: str, checkpoint: dict[str, Any], classifier: str | tuple[str, ...] | None
 ) -> tuple[dict[str, Tensor], int]:
-    """The weights without a wrapper's prefix, such as `module.`, and the number of classes."""
-    held = (checkpoint.get(key) for key in _STATE_KEYS)
-    state = next((each for each in held if isinstance(each, dict | nn.Module)), checkpoint)
-    state = state.state_dict() if isinstance(state, nn.Module) else state
+    """The weights, and the number of classes."""
     weight = f"{classifier[0] if isinstance(classifier, tuple) else classifier}.weight"
-    keys = [key for key in state if f".{key}".endswith(f".{weight}")]
-    if not keys:
+    if not (state := weights_in(checkpoint, weight)):
         raise InputError(
             f"{model} lacks {weight}, the classifier of {name}. Check --model. To train on a bare "
             "backbone, use `leafedge train --weights`. To import a model with a custom head, "
             "export it as ONNX first."
         )
-    prefix = min(keys, key=len).removesuffix(weight)
-    state = {key.removeprefix(prefix): v for key, v in state.items() if key.startswith(prefix)}
     return state, len(state[weight])
