@@ -2,6 +2,7 @@
 
 import math
 import random
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
 from leafedge.formats.folders import staged_folder
+from leafedge.imaging.boxes import Box
 
 MARKER = "DRAWN_LEAVES.txt"
 STYLES = ("lab", "field")
@@ -36,6 +38,34 @@ def draw_leaf(label: str, style: str, seed: int, size: tuple[int, int] = (256, 2
     light = rng.uniform(0.9, 1.1) if style == "lab" else rng.uniform(0.65, 1.25)
     grain = np.random.default_rng(rng.getrandbits(32)).normal(0, 4, (size[1], size[0], 1))
     return Image.fromarray((np.asarray(image) * light + grain).clip(0, 255).astype(np.uint8))
+
+
+def draw_canopy(
+    labels: Sequence[str], seed: int, size: tuple[int, int] = (1280, 720), rows: int = 4
+) -> tuple[Image.Image, list[Box]]:
+    """Rows of leaves before dim foliage, and their boxes. Each draws its label from `labels`."""
+    rng, (width, height) = random.Random(seed), size
+    image, step = Image.new("RGB", size, (52, 42, 30)), height / rows
+
+    def hang(label: str, length: float, x: float, y: float) -> Box:
+        leaf = _leaf(label, round(2 * length), rng)  # at twice the size, for smooth edges
+        leaf = leaf.rotate(rng.uniform(0, 360), Image.Resampling.BILINEAR, expand=True).reduce(2)
+        leaf = leaf.crop(leaf.getchannel("A").getbbox())
+        left, top = round(x - leaf.width / 2), round(y - leaf.height / 2)
+        image.paste((12, 20, 10), (left + 3, top + 5), leaf)  # its shadow
+        image.paste(leaf, (left, top), leaf)
+        return Box(label, (left, top, left + leaf.width, top + leaf.height))
+
+    columns, healthy = round(width / step), f"{labels[0].partition('/')[0]}/healthy"
+    for _ in range(5 * rows * columns):
+        hang(healthy, 0.6 * step, rng.uniform(0, width), rng.uniform(0, height))
+    image = image.filter(ImageFilter.GaussianBlur(step / 25)).point(lambda level: level * 0.5)
+    boxes = []
+    for row, column in np.ndindex(rows, columns):
+        x = (column + rng.uniform(0.4, 0.6)) * width / columns
+        y = (row + rng.uniform(0.4, 0.6)) * step
+        boxes.append(hang(rng.choice(labels), step * rng.uniform(0.75, 1.1), x, y))
+    return image, boxes
 
 
 def write_drawn_dataset(folder: Path, style: str, per_class: int) -> Path:
