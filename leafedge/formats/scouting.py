@@ -47,6 +47,8 @@ class Finding:
     source_id: str | None = None  # from the content of a photo or a video
     is_frame: bool = False  # of a video or a live camera, and so not a photo
     same_scene: bool = False  # as the finding before it
+    leaf: int | None = None  # its id in that run. The snapshot is then the leaf's cut-out.
+    has_every_scene: bool = False  # early logs left out look-alikes, without --gps or --plot
 
     @property
     def position(self) -> Position | None:

@@ -30,7 +30,7 @@ def _one_of_each_thing(log: Path) -> Iterator[Finding]:
     for finding in read_findings(log):
         if finding.boxes is not None:
             continue
-        if chosen and not finding.same_scene:
+        if chosen and (finding.leaf or not finding.same_scene):
             yield chosen
             chosen = None
         if not chosen or (chosen.status != "ok" and finding.status == "ok"):
