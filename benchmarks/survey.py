@@ -19,6 +19,7 @@ import leafedge
 from leafedge._support.machine import peak_memory
 from leafedge.data.drawn import draw_leaf
 from leafedge.field.survey.incidence import survey_logs
+from leafedge.field.survey.plots import PlotsFile
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from walks import HEALTHY, RUST, TRUTH, Walk, write_log, write_plots
@@ -37,7 +38,8 @@ def estimates(walk, knows_scenes):
     """Value, low and high for each plot of TRUTH."""
     with tempfile.TemporaryDirectory() as work:
         log = write_log(Path(work, "log"), walk.findings(knows_scenes))
-        survey = survey_logs([log], write_plots(Path(work, "plots.json"), walk.plots()), 2)
+        plots = PlotsFile(write_plots(Path(work, "plots.json"), walk.plots()))
+        survey = survey_logs([log], plots, 2)
     found = {each.plot.name: each.labels[RUST] for each in survey.latest}
     return [(found[name].value, found[name].low, found[name].high) for name in TRUTH]
 

@@ -1,7 +1,7 @@
 from numbers import Real
 from pathlib import Path
 
-from leafedge._support.errors import os_errors_as_input_errors
+from leafedge._support.errors import InputError, os_errors_as_input_errors
 from leafedge.api.arguments import (
     Paths,
     StrPath,
@@ -19,6 +19,8 @@ def survey(
     logs: Paths,
     *,
     plots: StrPath | None = None,
+    plot_name: str | None = None,
+    plot_crs: str | None = None,
     cell: float = 2.0,
     lang: str | None = None,
     bundle: StrPath | None = None,
@@ -26,10 +28,12 @@ def survey(
 ) -> Survey:
     """Estimate from scouting logs how much of each plot has each disease, and write a map.
 
-    `plots` is a GeoJSON file of outlines, and `cell` the side of a patch of ground in metres.
+    `plots` is a file of outlines, `plot_name` the property that names them, and `plot_crs` their
+    coordinate system, such as "EPSG:32636". `cell` is the side of a patch of ground in metres.
     The local names and advice come from the logs, or from `bundle`.
     """
     from leafedge.field.survey.incidence import survey_logs
+    from leafedge.field.survey.plots import PlotsFile
     from leafedge.field.survey.report.files import write_survey
     from leafedge.field.survey.report.tables import survey_rows, survey_summary
     from leafedge.formats.folders import check_replaceable
@@ -38,7 +42,12 @@ def survey(
     check_number("--cell", cell, Real, 0.1, 100)
     paths, folder = [Path(each) for each in path_strings(logs, required="scouting log")], Path(out)
     check_replaceable(folder, "survey")
-    found = survey_logs(paths, optional_path(plots), float(cell))
+    if not (outlines := optional_path(plots)) and (plot_name or plot_crs):
+        raise InputError(
+            "--plot-name and --plot-crs describe the file of --plots, which is missing"
+        )
+    plots_file = PlotsFile(outlines, plot_name, plot_crs and str(plot_crs)) if outlines else None
+    found = survey_logs(paths, plots_file, float(cell))
     advice = resolve_bundle(bundle).read_advice() if bundle else found.advice
     language = advice.require(lang, bundle or paths[0]) if lang else None
     write_survey(found, advice, language, folder)

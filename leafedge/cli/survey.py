@@ -13,7 +13,18 @@ import leafedge
     "--plots",
     type=click.Path(path_type=Path),
     metavar="FILE",
-    help="The plots' outlines, as GeoJSON. Without it, the whole walk is one plot.",
+    help="The plots' outlines, as GeoJSON, KML, KMZ, GeoPackage or a shapefile, which may be "
+    "zipped. Without it, the whole walk is one plot.",
+)
+@click.option(
+    "--plot-name",
+    metavar="PROPERTY",
+    help="Name the plots after this property. Features with the same value form one plot.",
+)
+@click.option(
+    "--plot-crs",
+    metavar="EPSG:CODE",
+    help="The coordinate system of the plots, if their file does not name it.",
 )
 @click.option(
     "--cell",

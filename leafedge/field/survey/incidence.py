@@ -12,7 +12,7 @@ import numpy as np
 from leafedge._support.errors import InputError
 from leafedge.field.survey.field import Field, Plot, lay_out
 from leafedge.field.survey.ground import without_revisits
-from leafedge.field.survey.plots import read_plots
+from leafedge.field.survey.plots import PlotsFile, read_plots
 from leafedge.field.survey.sightings import Answer, Sighting, read_sightings
 from leafedge.formats.advice import ADVICE, ADVICE_FILE, Advice
 from leafedge.formats.result import Estimate
@@ -49,13 +49,14 @@ class Surveyed:
         return list({each.plot.name: each for each in self.days}.values())
 
 
-def survey_logs(logs: Sequence[Path], plots_file: Path | None, cell: float) -> Surveyed:
-    outlines = read_plots(plots_file) if plots_file else {}
+def survey_logs(logs: Sequence[Path], plots_file: PlotsFile | None, cell: float) -> Surveyed:
     if not (sightings := read_sightings(logs)):
         raise InputError(f"there are no findings to survey in {', '.join(map(str, logs))}")
+    near = next((each.position for each in sightings if each.position), None)
+    outlines = read_plots(plots_file, near) if plots_file else {}
     field = lay_out(sightings, outlines, cell)
     if plots_file and not any(len(plot.rows) for plot in field.plots):
-        raise InputError(_why_no_plot_was_walked(field, plots_file))
+        raise InputError(_why_no_plot_was_walked(field, plots_file.path))
     counter = _Counter(field, cell)
     histories = sorted(map(counter.history, field.plots), key=lambda days: _rank(days[-1]))
     advice = Advice()
@@ -166,7 +167,8 @@ def _why_no_plot_was_walked(field: Field, plots_file: Path) -> str:
     return (
         f"no finding lies in a plot of {plots_file}. The walk is near longitude "
         f"{walk.longitude:.5f}, latitude {walk.latitude:.5f}, and {plot.name} near {x:.5f}, "
-        f"{y:.5f}. Check that the file is for this farm, in degrees, with longitude first."
+        f"{y:.5f}. Check that the file is for this farm, with longitude first, and check any "
+        "--plot-crs."
     )
 
 

@@ -4,10 +4,14 @@ import json
 import re
 import shutil
 import subprocess
+import zipfile
 from pathlib import Path
 
 import numpy as np
+import pyogrio.raw
+import pyproj
 import pytest
+import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 from walks import (
@@ -24,10 +28,14 @@ from walks import (
 )
 
 import leafedge
-from leafedge.field.survey.plots import read_plots
+from leafedge.field.survey import plots as outlines
 from leafedge.field.survey.projection import Projection
 
 SQUARE = feature("a", [ring(0, 0, 50, 50)])
+
+
+def read_plots(path, name=None):
+    return outlines.read_plots(outlines.PlotsFile(Path(path), name))
 
 
 def farm(origin):
@@ -59,19 +67,18 @@ def test_holes_and_parts_work_anywhere_on_earth(origin):
     assert all(written[name].hausdorff_distance(given[name]) < 1e-7 for name in given)
 
 
-def test_gdal_opens_the_map_and_its_projected_copy_is_refused_by_name():
+def test_gdal_opens_the_map_and_its_projected_copy_gives_the_same():
     if not shutil.which("ogrinfo"):
         pytest.skip("GDAL is not installed")
     log, plots = farm(CHILE)
-    leafedge.survey(log, plots=plots)
+    rows = leafedge.survey(log, plots=plots).rows
     done = subprocess.run(["ogrinfo", "-ro", "-al", "survey/survey.geojson"], capture_output=True)
     printed = done.stdout.decode()
     assert (done.returncode, done.stderr) == (0, b"")
     assert "Geometry: Multi Polygon" in printed and "Feature Count: 3" in printed
     assert re.findall(r"  incidence \(Real\) = (.*)", printed) == ["0.5", "0", "(null)"]
     subprocess.run(["ogr2ogr", "-t_srs", "EPSG:32719", "utm.geojson", plots], check=True)
-    with pytest.raises(leafedge.InputError, match=r"utm\.geojson is in EPSG:32719, a projected"):
-        leafedge.survey(log, plots="utm.geojson")
+    assert leafedge.survey(log, plots="utm.geojson").rows == rows
 
 
 def test_a_named_walk_joins_its_plot_and_a_walk_alone_gets_an_outline():
@@ -104,6 +111,97 @@ def test_plots_are_read_as_programs_and_people_save_them(caplog):
     assert areas == {"Río 1": 1.5, "Plot 2": 1, "7": 1} and "not polygons: 1" in caplog.text
     path.write_text(json.dumps(SQUARE["geometry"]))
     assert list(read_plots(path)) == ["Plot 1"]
+
+
+def two_fields(*properties, ids=(None, None)):
+    squares = (feature("", [ring(x, 0, x + 9, 9)]) for x in (0, 20))
+    features = [
+        square | {"properties": own, "id": id}
+        for square, own, id in zip(squares, properties, ids, strict=True)
+    ]
+    return write_plots(Path("plots.json"), features)
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "ids", "names"),
+    [
+        ({"farm": "A", "name": "N"}, {"farm": "B", "name": "N"}, (), ["N (A)", "N (B)"]),
+        ({"name": "N"}, {"name": "N"}, ("f7", "f9"), ["N (f7)", "N (f9)"]),
+        ({"name": "N", "fid": 1, "area": 8}, {"name": "N", "fid": 2, "area": 9}, (0, 1), ["N"]),
+        ({"label": "beans"}, {"label": "beans"}, (), ["beans (1)", "beans (2)"]),
+        ({"name": "Untitled Polygon"}, {"name": "Untitled Polygon"}, (), ["Plot 1", "Plot 2"]),
+        ({"name": "Plot 2"}, {}, (), ["Plot 2 (1)", "Plot 2 (2)"]),
+        ({"district": "a"}, {"district": "a"}, ("501", "502"), ["501", "502"]),
+        ({"crop": "beans", "поле": "Юг"}, {"crop": "beans", "поле": "Луг"}, (0, 1), ["Юг", "Луг"]),
+        ({"id": 1, "Nombre": "Riverside"}, {"id": 2, "Nombre": None}, (), ["Riverside", "2"]),
+    ],
+)
+def test_features_merge_only_when_that_is_plainly_meant(first, second, ids, names):
+    assert list(read_plots(two_fields(first, second, ids=ids or (None, None)))) == names
+
+
+def test_a_chosen_property_names_and_merges():
+    path = two_fields({"Farm": "A", "name": "N"}, {"Farm": "A", "name": "S"})
+    assert [(n, len(each.geoms)) for n, each in read_plots(path, "farm").items()] == [("A", 2)]
+    with pytest.raises(leafedge.InputError, match="Their properties are: Farm, name"):
+        read_plots(path, "owner")
+
+
+def kml(*names):
+    """A folder for each."""
+    folders = (
+        f"<Folder><name>{'AB'[at]}</name><Placemark><name>{name}</name><Polygon><outerBoundaryIs>"
+        "<LinearRing><coordinates>"
+        + " ".join(f"{x},{y},0" for x, y in ring(20 * at, 0, 20 * at + 9, 9)[:-1])
+        + "</coordinates></LinearRing></outerBoundaryIs></Polygon></Placemark></Folder>"
+        for at, name in enumerate(names)
+    )
+    document = f"<Document>{''.join(folders)}</Document>"
+    return f'<kml xmlns="http://www.opengis.net/kml/2.2">{document}</kml>'
+
+
+def in_utm():
+    to_utm = pyproj.Transformer.from_crs(4326, 32636, always_xy=True).transform
+    return [shapely.Polygon([to_utm(*each) for each in ring(x, 0, x + 9, 9)]) for x in (0, 20)]
+
+
+@pytest.mark.parametrize("name", ["a.kml", "a.kmz", "a.shp", "a.zip", "a.gpkg", "metres.json"])
+def test_each_format_gives_the_same_survey(name):
+    names, options = ["Río", "East"], {}
+    Path("a.kml").write_text(kml(*names), "utf-16" if name == "a.kml" else "utf-8")
+    for file in ("a.shp", "a.gpkg"):
+        shapes, columns = shapely.to_wkb(in_utm()), [np.array(names, object)]
+        pyogrio.raw.write(
+            file, shapes, columns, ["NAME"], geometry_type="Polygon", crs="EPSG:32636"
+        )
+    with zipfile.ZipFile("a.kmz", "w") as archive:
+        archive.write("a.kml", "doc.kml")
+    with zipfile.ZipFile("a.zip", "w") as archive:
+        archive.writestr("__MACOSX/farm/._a.shp", "junk")
+        for suffix in ("shp", "shx", "dbf", "prj", "cpg"):
+            archive.write(f"a.{suffix}", f"farm/a.{suffix}")
+    log = write_log(Path("log"), [finding(HEALTHY, 0, (1, 1)), finding(RUST, 1, (28, 8))])
+    if name == "metres.json":
+        rings = (shapely.get_coordinates(each).tolist() for each in in_utm())
+        write_plots(Path(name), [feature(n, [r]) for n, r in zip(names, rings, strict=True)])
+        with pytest.raises(leafedge.InputError, match="give --plot-crs EPSG:32636"):
+            leafedge.survey(log, plots=name)
+        options["plot_crs"] = "EPSG:32636"
+    rows = leafedge.survey(log, plots=name, **options).rows
+    assert {r["plot"]: r["incidence"] for r in rows if r["label"] == RUST} == {"Río": 0, "East": 1}
+
+
+def test_placemarks_with_one_name_stay_apart():
+    Path("a.kml").write_text(kml("North", "North"))
+    assert list(read_plots("a.kml")) == ["North (A)", "North (B)"]
+
+
+@pytest.mark.parametrize("name", ["a.kml", "a.kmz", "a.shp", "a.gpkg", "a.dbf"])
+@pytest.mark.parametrize("content", ["<kml><Folder>", "\0\0\x27\x0a"])
+def test_a_damaged_file_is_named(name, content):
+    Path(name).write_text(content)
+    with pytest.raises(leafedge.InputError, match=name):
+        read_plots(name)
 
 
 @pytest.mark.parametrize(
