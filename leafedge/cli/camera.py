@@ -1,7 +1,7 @@
 import math
 import re
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from leafedge._support.errors import InputError
 from leafedge._support.processes import sigterm_as_interrupt
 from leafedge.cli.answer_options import answer_options, engine_flags
 from leafedge.field.camera.positions.placing import Walk
+from leafedge.field.camera.positions.timeline import Clock, parse_zone
 from leafedge.field.camera.recorder import LIMIT_MB
 from leafedge.field.camera.session import run_camera, save_model_input
 from leafedge.field.camera.sources.addresses import parse_source
@@ -82,9 +83,9 @@ _MAX_OFFSET_S = 2 * 10**9  # a board's clock may start in 1970
 )
 @click.option(
     "--gps",
-    metavar="FILE.gpx|gpsd",
-    help="Take positions from a GPX track, or from a live receiver through gpsd (or "
-    "gpsd:HOST:PORT).",
+    metavar="FILE|gpsd",
+    help="Take positions from a GPX track, a GoPro's video, a DJI drone's .SRT file, or a live "
+    "receiver through gpsd (or gpsd:HOST:PORT).",
 )
 @click.option(
     "--start-time",
@@ -97,6 +98,17 @@ _MAX_OFFSET_S = 2 * 10**9  # a board's clock may start in 1970
     default=0,
     metavar="SECONDS",
     help="Seconds to add to the camera's clock so that it matches GPS time.",
+)
+@click.option(
+    "--time-zone",
+    metavar="ZONE",
+    help="The zone of times that name none, such as +03:00, UTC or Africa/Nairobi.",
+)
+@click.option(
+    "--speed",
+    type=_POSITIVE,
+    metavar="FACTOR",
+    help="How many times faster than real time a video plays. Default: read from the file.",
 )
 @click.option("--plot", metavar="NAME", help="The plot that this walk is in, for `survey`.")
 @click.option("--view", is_flag=True, help=f"Serve a live page at {LIVE_ADDRESS}.")
@@ -125,6 +137,8 @@ def command(
     gps: str | None,
     start_time: str | None,
     gps_offset: float,
+    time_zone: str | None,
+    speed: float | None,
     plot: str | None,
     view: bool,
     listen: str | None,
@@ -140,9 +154,11 @@ def command(
         return
     if plot is not None and not (plot.strip() and more["log_folder"]):
         raise InputError("--plot needs a name, and --log DIR to record it in")
-    if math.isnan(gps_offset):
-        raise InputError("--gps-offset needs a number of seconds")
-    walk = Walk(gps, _time(start_time), gps_offset, plot and plot.strip())
+    if math.isnan(gps_offset) or math.isnan(speed or 0):
+        raise InputError("--gps-offset and --speed need a number")
+    zone = parse_zone(time_zone) if time_zone else None
+    clock = Clock(_time(start_time, zone), gps_offset, zone, speed)
+    walk = Walk(gps, clock, plot and plot.strip())
     listen = listen or (LIVE_ADDRESS if view else None)
     with sigterm_as_interrupt():
         is_whole = run_camera(
@@ -159,15 +175,16 @@ def command(
         raise SystemExit(1)
 
 
-def _time(text: str | None) -> datetime | None:
-    """In this machine's time zone, if it names none."""
+def _time(text: str | None, zone: tzinfo | None) -> datetime | None:
+    """If it names no time zone, it is in `zone`, or else in this machine's."""
     if text is None:
         return None
     # Before 3.11, Python reads neither Z nor a zone without its colon.
     iso = re.sub(r" ?([+-]\d\d):?(\d\d)$", r"\1:\2", re.sub(" ?(Z|UTC)$", "+0000", text.strip()))
     if re.match(r"(19|2[01])\d\d-\d\d-\d\d[T ]\d\d:\d\d", iso):
         with suppress(ValueError):
-            return datetime.fromisoformat(iso).astimezone()
+            time = datetime.fromisoformat(iso)
+            return time.replace(tzinfo=time.tzinfo or zone).astimezone()
     raise InputError(
         f"--start-time takes a date and a time, such as 2026-05-04T09:30:00+03:00, not {text}"
     )

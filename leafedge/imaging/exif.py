@@ -1,9 +1,10 @@
 """Where and when a photo was taken, from its EXIF tags."""
 
 import contextlib
+import math
 import struct
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import Any
 
@@ -29,16 +30,17 @@ def position_of(photo: Path) -> tuple[float, float] | None:
     return None
 
 
-def time_taken(photo: Path) -> datetime | None:
-    """In this machine's time zone, if the photo names none."""
+def time_taken(photo: Path, zone: tzinfo | None = None) -> datetime | None:
+    """If the photo names no time zone, it is in `zone`, or else in this machine's."""
     tags = _file_tags(photo, IFD.Exif)
-    if (clock := _clock(tags)) is None:
-        return None
-    with contextlib.suppress(*_BROKEN_TAGS):
-        clock = clock.replace(tzinfo=datetime.strptime(tags[Base.OffsetTimeOriginal], "%z").tzinfo)
-    with contextlib.suppress(*_BROKEN_TAGS):
-        return clock.astimezone()
+    if clock := _clock(tags):
+        with contextlib.suppress(*_BROKEN_TAGS):
+            return clock.replace(tzinfo=_zone(tags) or zone).astimezone()
     return None
+
+
+def names_its_zone(photo: Path) -> bool:
+    return _zone(_file_tags(photo, IFD.Exif)) is not None
 
 
 def camera_clock(image: Image.Image) -> datetime | None:
@@ -49,6 +51,12 @@ def camera_clock(image: Image.Image) -> datetime | None:
 def _clock(tags: dict[int, Any]) -> datetime | None:
     with contextlib.suppress(*_BROKEN_TAGS):
         return datetime.strptime(tags[Base.DateTimeOriginal][:19], "%Y:%m:%d %H:%M:%S")
+    return None
+
+
+def _zone(tags: dict[int, Any]) -> tzinfo | None:
+    with contextlib.suppress(*_BROKEN_TAGS):
+        return datetime.strptime(tags[Base.OffsetTimeOriginal].strip("\0 "), "%z").tzinfo
     return None
 
 
@@ -67,4 +75,6 @@ def _tags(image: Image.Image, directory: int) -> dict[int, Any]:
 
 def _degrees(parts: Iterable[float], side: str, signs: dict[str, int]) -> float:
     degrees, minutes, seconds = map(float, parts)
+    # A camera that writes decimal degrees or minutes may leave the smaller parts as 0/0.
+    minutes, seconds = (0 if math.isnan(part) else part for part in (minutes, seconds))
     return signs[side[:1].upper()] * (degrees + minutes / 60 + seconds / 3600)

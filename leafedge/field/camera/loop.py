@@ -33,7 +33,7 @@ class Reading:
         elif self.frame.path:
             keys["image"] = str(self.frame.path)
         else:
-            keys["position_s"] = round(self.frame.clock, 3)
+            keys["position_s"] = round(self.frame.position_s or 0, 3)
         if self.is_reused:
             keys["reused"] = True
         if self.frame.position:

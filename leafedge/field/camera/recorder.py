@@ -240,7 +240,7 @@ def _when_and_where(frame: Frame) -> dict[str, Any]:
     longitude, latitude = frame.position or (None, None)
     return {
         "time": frame.time.astimezone(timezone.utc),
-        "position_s": None if frame.is_live or frame.path else round(frame.clock, 3),
+        "position_s": frame.position_s and round(frame.position_s, 3),
         "longitude": longitude,
         "latitude": latitude,
     }

@@ -51,4 +51,4 @@ class EarlierRuns:
         early_end, run_time = self._video_ends.get(file.name, (-1, 0))
         if run_time >= file.stat().st_mtime:
             end = max(end, early_end)
-        return round(frame.clock, 3) <= end
+        return round(frame.position_s or 0, 3) <= end

@@ -54,6 +54,12 @@ def test_a_position_without_a_fix_is_none(tmp_path, change):
     assert position_of(tagged(tmp_path / "a.jpg", SAO_PAULO | change)) is None
 
 
+def test_a_smaller_part_of_zero_over_zero_counts_as_zero(tmp_path):
+    void = IFDRational(0, 0)
+    tags = SAO_PAULO | {2: (23, 33.03, void), 4: (46.633, void, void)}
+    assert position_of(tagged(tmp_path / "a.jpg", tags)) == (-46.633, -23.5505)
+
+
 @pytest.mark.filterwarnings("ignore")
 @given(st.lists(st.tuples(st.integers(20, 200), st.integers(0, 255)), min_size=1, max_size=6))
 def test_damaged_tags_never_raise(tmp_path_factory, damage):

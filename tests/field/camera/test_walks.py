@@ -8,7 +8,7 @@ import socket
 import struct
 import threading
 import time
-from datetime import timedelta
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 import msgspec
@@ -35,8 +35,8 @@ from walks import CHILE, START, TRUTH, Walk, degrees, write_gpx, write_plots
 
 import leafedge
 from leafedge.field.camera.positions.gpsd import Receiver, gpsd_address
-from leafedge.field.camera.positions.gpx import Track, read_track
-from leafedge.field.camera.sources.recording_time import recording_start
+from leafedge.field.camera.positions.gpx import read_gpx
+from leafedge.field.camera.positions.track import Track
 from leafedge.formats.scouting import read_findings
 
 SECONDS_SINCE_1904 = int(START.timestamp()) + 2082844800
@@ -45,10 +45,6 @@ SECONDS_SINCE_1904 = int(START.timestamp()) + 2082844800
 @pytest.fixture(autouse=True)
 def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def box(kind, content):
-    return struct.pack(">I4s", 8 + len(content), kind) + content
 
 
 def recorded(colours, name="v.mp4", fps=10, late_s=0):
@@ -139,6 +135,16 @@ def test_photos_keep_their_own_tags_and_the_track_places_those_with_a_time(class
     assert answers(classifier, "--source", photos)[1]["latitude"] == -1.5
 
 
+def test_a_photo_without_a_zone_is_placed_in_the_one_that_is_given(classifier):
+    tags = Image.Exif()
+    tags.get_ifd(0x8769).update({0x9003: "2026:05:04 06:00:02"})
+    picture(RED).save("a.jpg", exif=tags.tobytes())
+    flags = ["--source=a.jpg", "--gps", eastwards(range(5))]
+    assert "give --time-zone" in cli("camera", classifier, *flags).stderr
+    (answer,) = answers(classifier, *flags, "--time-zone=-03:30")
+    assert answer["longitude"] == pytest.approx(degrees(2, 0, CHILE)[0], abs=2e-7)
+
+
 @pytest.mark.parametrize("early", [False, True])
 def test_a_second_run_adds_only_what_is_new(classifier, early):
     def run(source, *flags):
@@ -180,7 +186,9 @@ def test_a_walk_keeps_the_frames_where_a_detector_of_diseases_finds_nothing():
         ("--source v.mp4 --start-time 04/05/2026", "such as 2026-05-04T09:30"),
         ("--source v.mp4 --start-time 2026-05-04", "a date and a time"),
         ("--source v.mp4 --gps missing.gpx", "is not a file"),
-        ("--source v.mp4 --gps v.mp4", "not a plain GPX file"),
+        ("--source v.mp4 --gps v.mp4", "holds no GPS fix"),
+        ("--source v.mp4 --gps t.kml", "not a plain GPX file"),
+        ("--source v.mp4 --time-zone Mars/Olympus", "such as +03:00"),
         ("--source v.mp4 --gps cut.gpx", "not valid GPX"),
         ("--source v.mp4 --gps route.gpx", "no track point with a time"),
         ("--source v.mp4 --plot A", "--log DIR"),
@@ -189,6 +197,7 @@ def test_a_walk_keeps_the_frames_where_a_detector_of_diseases_finds_nothing():
 def test_bad_input_gets_one_message(classifier, flags, message):
     recorded([RED] * 2, fps=1), write_video(Path("undated.mp4"), [RED])
     text = eastwards(range(10)).read_text()
+    Path("t.kml").write_text("<kml/>")
     Path("cut.gpx").write_text(text[:300])
     Path("route.gpx").write_text(text.replace("time>", "cmt>"))
     (line,) = cli("camera", classifier, *flags.split(), exit_code=2).output.splitlines()
@@ -204,7 +213,7 @@ def test_a_track_is_read_with_zones_and_without_void_fixes():
     ]
     text = f'<gpx version="1.0"><trk><trkseg>{"".join(points)}</trkseg></trk></gpx>'
     Path("t.gpx").write_text(f'\n<?xml version="1.0" encoding="UTF-16"?>{text}', "utf-16")
-    assert read_track(Path("t.gpx")).position_at(START + timedelta(seconds=1)) == (1.25, 1)
+    assert read_gpx(Path("t.gpx"), timezone.utc).position_at(START.timestamp() + 1) == (1.25, 1)
 
 
 @given(st.sets(st.integers(0, 300), min_size=1), st.integers(-10, 310))
@@ -213,34 +222,11 @@ def test_a_position_is_on_the_way_and_near_a_fix_even_at_the_date_line(seconds, 
         return (179.999 + second * 1e-5 + 180) % 360 - 180, -17.0
 
     track = Track((START.timestamp() + second, place(second)) for second in seconds)
-    found = track.position_at(START + timedelta(seconds=asked))
+    found = track.position_at(START.timestamp() + asked)
     gap = min(abs(second - asked) for second in seconds)
     assert found or gap > 2
     if found:
         assert gap <= 30 and abs((found[0] - place(asked)[0] + 180) % 360 - 180) < 2.1e-5
-
-
-@pytest.mark.parametrize(
-    ("header", "metadata"),
-    [
-        (struct.pack(">4xIIII", SECONDS_SINCE_1904, 0, 600, 6000), b""),
-        (struct.pack(">B3xQQIQ", 1, SECONDS_SINCE_1904 + 10, 0, 600, 6000), b"com.android.version"),
-        (bytes(20), b"com.apple.quicktime.creationdate\0data2026-05-04T12:30:00+0300"),
-    ],
-    ids=["plain", "android", "iphone"],
-)
-def test_each_phones_recording_time_is_read_and_damage_gives_none(header, metadata):
-    long_box = struct.pack(">I4sQ", 1, b"mdat", 24) + b"moovmvhd"
-    data = (
-        box(b"ftyp", b"isom")
-        + long_box
-        + box(b"moov", box(b"mvhd", header) + box(b"meta", metadata))
-    )
-    (path := Path("v.mov")).write_bytes(data)
-    assert recording_start(path) == START
-    for length in range(len(data) - len(metadata) - 8):
-        path.write_bytes(data[:length])
-        assert recording_start(path) is None
 
 
 class FakeGpsd:
@@ -287,13 +273,14 @@ def gpsd():
         yield fake
 
 
-def test_a_live_camera_takes_its_place_from_gpsd(classifier, gpsd, stream, start_camera):
+def test_a_live_camera_takes_its_place_and_time_from_gpsd(classifier, gpsd, stream, start_camera):
     stream.start(RED)
     address = f"gpsd:127.0.0.1:{gpsd.port}"
-    camera = start_camera(classifier, "--source", stream.url(), "--gps", address, "--log=log")
+    flags = ["--gps", address, "--gps-offset=-99999", "--log=log"]
+    camera = start_camera(classifier, "--source", stream.url(), *flags)
     camera.until(logged=True, latitude=CHILE[1])
-    assert CHILE in [each.position for each in logged()]
-    assert "add --gps-offset -" in camera.stderr.read_text()
+    time = next(each.time for each in logged() if each.position == CHILE)
+    assert abs(time - datetime(2020, 5, 4, 9, 30, tzinfo=timezone.utc)) < timedelta(seconds=5)
 
 
 def test_a_receiver_without_a_fix_gives_no_place_and_outlives_a_restart(gpsd):

@@ -1,1 +1,1 @@
-"""Where a frame was taken: from a GPX track, a live receiver or a photo's own tags."""
+"""Where and when a frame was taken: from a track, a live receiver or its own file."""

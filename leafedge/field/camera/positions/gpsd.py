@@ -1,7 +1,6 @@
 """A live receiver, through gpsd's JSON protocol (https://gpsd.io/gpsd_json.html)."""
 
 import contextlib
-import logging
 import re
 import socket
 import threading
@@ -12,17 +11,15 @@ from datetime import datetime, timezone
 import msgspec
 
 from leafedge._support.errors import InputError
-from leafedge.field.camera.positions.gpx import NEAR_S
+from leafedge.field.camera.positions.track import NEAR_S
 from leafedge.formats.scouting import Position, is_position
-
-log = logging.getLogger(__name__)
 
 _ADDRESS = re.compile(r"gpsd(?::(?://)?(?:([\w.-]*[a-z.][\w.-]*):?)?([0-9]{1,5})?)?", re.IGNORECASE)
 _DEFAULT_ADDRESS = "127.0.0.1", 2947
 _WATCH = b'?WATCH={"enable":true,"json":true};\n'
 _MAX_LINE = 1 << 16
 _SILENCE_S, _RETRY_S = 10.0, 1.0
-_MAX_CLOCK_ERROR_S = 60
+_MAX_DELAY_S = 1.0  # of a report. Following its jitter could put frames out of order.
 
 
 class _Report(msgspec.Struct):
@@ -47,7 +44,8 @@ class Receiver:
         self._address, self._name = address, "gpsd at {}:{}".format(*address)
         # By their arrival, since a board without a network often has the wrong time of day.
         self._fixes: deque[tuple[float, Position]] = deque(maxlen=200)
-        self._closed, self._has_compared_clocks = threading.Event(), False
+        self._closed = threading.Event()
+        self._time_at_zero: float | None = None  # of time.monotonic(), as a POSIX timestamp
         try:
             self._socket = self._connect()
         except (OSError, OverflowError, UnicodeError) as error:
@@ -61,6 +59,12 @@ class Receiver:
         """For a moment of time.monotonic(). None unless a fix arrived near it."""
         near = [fix for fix in self._fixes.copy() if abs(fix[0] - clock) <= NEAR_S]
         return min(near, key=lambda fix: abs(fix[0] - clock))[1] if near else None
+
+    def time_at(self, clock: float) -> datetime | None:
+        """The satellites' time for a moment of time.monotonic(). None before the first fix."""
+        if self._time_at_zero is None:
+            return None
+        return datetime.fromtimestamp(self._time_at_zero + clock, timezone.utc)
 
     def close(self) -> None:
         self._closed.set()
@@ -88,13 +92,10 @@ class Receiver:
     def _take(self, report: _Report) -> None:
         if report.kind != "TPV" or report.mode < 2 or report.lon is None or report.lat is None:
             return
+        now = time.monotonic()
+        if report.time and report.time.tzinfo:
+            at_zero = report.time.timestamp() - now
+            if self._time_at_zero is None or abs(at_zero - self._time_at_zero) > _MAX_DELAY_S:
+                self._time_at_zero = at_zero
         if is_position(report.lon, report.lat):
-            self._fixes.append((time.monotonic(), (round(report.lon, 7), round(report.lat, 7))))
-        if report.time and report.time.tzinfo and not self._has_compared_clocks:
-            self._has_compared_clocks = True
-            error_s = (report.time - datetime.now(timezone.utc)).total_seconds()
-            if abs(error_s) > _MAX_CLOCK_ERROR_S:
-                log.warning(
-                    f"this machine's clock differs from that of {self._name}, so findings get the "
-                    f"wrong time. Set the clock, or add --gps-offset {error_s:.0f}."
-                )
+            self._fixes.append((now, (round(report.lon, 7), round(report.lat, 7))))

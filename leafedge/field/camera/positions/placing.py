@@ -2,19 +2,22 @@
 
 import logging
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 from leafedge._support.errors import InputError
+from leafedge.field.camera.positions.dji import read_subtitles
+from leafedge.field.camera.positions.gopro import read_fixes
 from leafedge.field.camera.positions.gpsd import Receiver, gpsd_address
-from leafedge.field.camera.positions.gpx import Track, read_track
+from leafedge.field.camera.positions.gpx import read_gpx
+from leafedge.field.camera.positions.timeline import Clock, Timeline, read_timeline
+from leafedge.field.camera.positions.track import Track
 from leafedge.field.camera.sources.addresses import Source
-from leafedge.field.camera.sources.capture import video_duration
 from leafedge.field.camera.sources.frames import Fault, Frame
-from leafedge.field.camera.sources.recording_time import recording_start
+from leafedge.field.camera.sources.video import open_video
 from leafedge.formats.scouting import Position
-from leafedge.imaging.exif import position_of, time_taken
+from leafedge.imaging.exif import names_its_zone, position_of, time_taken
 
 log = logging.getLogger(__name__)
 
@@ -23,9 +26,8 @@ log = logging.getLogger(__name__)
 class Walk:
     """The user's options for where and when a source was recorded."""
 
-    gps: str | None = None  # a GPX file, or gpsd's address
-    start_time: datetime | None = None  # of a video, on the camera's clock
-    gps_offset_s: float = 0  # added to the camera's clock
+    gps: str | None = None  # a file with a track, or gpsd's address
+    clock: Clock = field(default_factory=Clock)
     plot: str | None = None
 
 
@@ -33,88 +35,130 @@ class Placer:
     """Close it after use, which releases a receiver."""
 
     def __init__(self, source: Source, walk: Walk, is_logged: bool) -> None:
-        self._walk, self._offset = walk, timedelta(seconds=walk.gps_offset_s)
-        self._start: datetime | None = None
-        self._track: Track | None = None
+        self._gps, self._clock = walk.gps, walk.clock
+        self._timeline: Timeline | None = None
+        self._track: Track | None = None  # by the time of day
+        self._subtitles: Track | None = None  # by the position in the video
         self._receiver: Receiver | None = None
-        self._has_warned = False
+        self._warned: set[str] = set()
         address = gpsd_address(walk.gps) if walk.gps else None
-        if walk.start_time and source.kind != "video":
-            raise InputError("--start-time is for a video. For another source, use --gps-offset.")
+        if source.kind != "video" and (walk.clock.start or walk.clock.speed):
+            raise InputError(
+                "--start-time and --speed are for a video. For another source, use --gps-offset."
+            )
         if walk.gps and bool(address) != source.is_live:
             fix = "A live source needs --gps gpsd"
             if not source.is_live:
-                fix = "A video or photos need the GPX track that was recorded with them"
+                fix = "A video or photos need the track that was recorded with them"
             raise InputError(f"--gps {walk.gps} cannot be used with {source.name}. {fix}.")
+        if source.kind == "video":
+            self._timeline = read_timeline(Path(source.address), walk.clock)
         if address:
             self._receiver = Receiver(address)
         elif walk.gps:
-            self._track = read_track(Path(walk.gps))
-        if source.kind == "video":
-            self._start = self._video_start(Path(source.address), is_logged)
+            self._read_track(Path(walk.gps))
+        if self._timeline:
+            self._check(self._timeline, source.name, is_logged)
+        has_gps_time = self._receiver or (self._timeline and self._timeline.is_from_gps)
+        if has_gps_time and walk.clock.offset_s:
+            log.warning("the time comes from the GPS, so --gps-offset is not added to it")
 
     def placed(self, frames: Iterable[Frame | Fault]) -> Iterator[Frame | Fault]:
         for frame in frames:
             if isinstance(frame, Frame):
-                time = self._start + timedelta(seconds=frame.clock) if self._start else frame.time
-                time += self._offset
-                frame = replace(frame, time=time, position=self._position(frame, time))
-                self._warn_if_unplaced(frame)
+                frame = self._timed(frame)
+                frame = replace(frame, position=self._position(frame))
+                if self._gps and not frame.position and "fix" not in self._warned:
+                    self._warn("fix", self._why_unplaced(frame))
             yield frame
 
     def close(self) -> None:
         if self._receiver:
             self._receiver.close()
 
-    def _position(self, frame: Frame, time: datetime) -> Position | None:
+    def _read_track(self, path: Path) -> None:
+        if not path.is_file():
+            raise InputError(
+                "--gps takes a GPX file, a GoPro's video, a DJI drone's .SRT file or gpsd, and "
+                f"{path} is not a file"
+            )
+        if path.suffix.lower() == ".srt":
+            if not self._timeline:
+                raise InputError(f"{path} places only its own video. For photos, give a GPX file.")
+            self._subtitles = read_subtitles(path, self._timeline.duration_s)
+        elif path.suffix.lower() in (".mp4", ".mov", ".lrv"):
+            with open_video(path) as container:
+                fixes = read_fixes(container)
+            if not fixes:
+                raise InputError(f"{path} holds no GPS fix from a GoPro. Give --gps a GPX file.")
+            self._track = Track((fix.time, fix.position) for fix in fixes)
+        else:
+            self._track = read_gpx(path, self._clock.zone)
+
+    def _check(self, timeline: Timeline, video: str, is_logged: bool) -> None:
+        """A doubtful time only misdates a finding, unless it is looked up in a track."""
+        if not self._track:
+            if is_logged and timeline.doubts:
+                log.warning(f"the findings' times may be wrong: {' '.join(timeline.doubts)}")
+            return
+        (first, last), (start, end) = self._track.span, timeline.span
+        runs = f"{self._gps} runs {_span(first, last)}"
+        if timeline.doubts:
+            raise InputError(f"{' '.join(timeline.doubts)} The track {runs}.")
+        if start > last or (timeline.duration_s and end < first):
+            raise InputError(
+                f"{runs}, but {video} runs {_span(start, end)}. If they are from the same walk, "
+                "give the video's true start with --start-time"
+                f"{'' if timeline.is_from_gps else ', or correct its clock with --gps-offset'}."
+            )
+        log.info(f"{video} runs {_span(start, end)}")
+
+    def _timed(self, frame: Frame) -> Frame:
+        if self._timeline:
+            time = self._timeline.time_at(frame.clock)
+            # Smoothing and logging then follow true seconds, also in a time-lapse.
+            elapsed = round(time - self._timeline.time_at(0), 6)
+            return replace(frame, time=datetime.fromtimestamp(time, timezone.utc), clock=elapsed)
+        if self._receiver and (true_time := self._receiver.time_at(frame.clock)):
+            return replace(frame, time=true_time)
+        taken = frame.path and self._clock.zone and time_taken(frame.path, self._clock.zone)
+        return replace(frame, time=(taken or frame.time) + timedelta(seconds=self._clock.offset_s))
+
+    def _position(self, frame: Frame) -> Position | None:
         if self._receiver:
             return self._receiver.position_at(frame.clock)
+        if self._subtitles:
+            return self._subtitles.position_at(frame.position_s or 0)
         if frame.path and (own := position_of(frame.path)):
             return own
         # The time of a photo's file may be that of a copy, so only an EXIF time is looked up.
-        if self._track and (not frame.path or time_taken(frame.path)):
-            return self._track.position_at(time)
-        return None
+        if not self._track or (frame.path and not time_taken(frame.path)):
+            return None
+        if frame.path and not self._clock.zone and not names_its_zone(frame.path):
+            self._warn(
+                "zone",
+                f"{frame.path} names no time zone, so this machine's is assumed. If the camera's "
+                "clock was in another, give --time-zone.",
+            )
+        return self._track.position_at(frame.time.timestamp())
 
-    def _warn_if_unplaced(self, frame: Frame) -> None:
-        if frame.position or not self._walk.gps or self._has_warned:
-            return
-        self._has_warned = True
+    def _why_unplaced(self, frame: Frame) -> str:
         if frame.path and not time_taken(frame.path):
             cause = f"{frame.path} has neither GPS tags nor the time at which it was taken"
         else:
-            cause = f"{self._walk.gps} has no fix near {_moment(frame.time)}"
+            cause = f"{self._gps} has no fix near {_moment(frame.time.timestamp())}"
             cause += f" (it runs {_span(*self._track.span)})" if self._track else ""
-        log.warning(f"{cause}. Frames without a fix get no position.")
+        return f"{cause}. Frames without a fix get no position."
 
-    def _video_start(self, video: Path, is_logged: bool) -> datetime:
-        """On the camera's clock."""
-        duration = timedelta(seconds=video_duration(video))
-        start = self._walk.start_time or recording_start(video)
-        if start is None:
-            problem = f"{video} does not say when it was recorded"
-            fix = "Give --start-time, such as 2026-05-04T09:30:00+03:00."
-            if self._track:
-                span = _span(*self._track.span)
-                raise InputError(f"{problem}, and {self._walk.gps} runs {span}. {fix}")
-            if is_logged:
-                log.warning(f"{problem}, so it is assumed to end at its file's time. {fix}")
-            return datetime.fromtimestamp(video.stat().st_mtime, timezone.utc) - duration
-        if self._track:
-            (first, last), begin = self._track.span, start + self._offset
-            if begin > last or (duration and begin + duration < first):
-                raise InputError(
-                    f"{self._walk.gps} runs {_span(first, last)}, but {video} runs "
-                    f"{_span(begin, begin + duration)}. If they are from the same walk, give the "
-                    "video's true start with --start-time, or correct its clock with "
-                    "--gps-offset SECONDS."
-                )
-        return start
+    def _warn(self, subject: str, message: str) -> None:
+        if subject not in self._warned:
+            self._warned.add(subject)
+            log.warning(message)
 
 
-def _moment(time: datetime) -> str:
-    return f"{time.astimezone(timezone.utc):%Y-%m-%d %H:%M:%S} UTC"
+def _moment(time: float) -> str:
+    return f"{datetime.fromtimestamp(time, timezone.utc):%Y-%m-%d %H:%M:%S} UTC"
 
 
-def _span(first: datetime, last: datetime) -> str:
+def _span(first: float, last: float) -> str:
     return f"from {_moment(first)} to {_moment(last)}"

@@ -48,7 +48,7 @@ def parse_source(text: str | None) -> Source:
     path = Path(text)
     if path.is_char_device():
         return Source("usb", text, text)
-    is_animation = path.suffix.lower() == ".gif"  # OpenCV plays it as a video
+    is_animation = path.suffix.lower() == ".gif"  # FFmpeg plays it as a video
     if path.is_dir() or (path.is_file() and is_photo(path) and not is_animation):
         return Source("photos", text, text)
     if path.is_file():

@@ -18,10 +18,13 @@ class Frame:
     content: np.ndarray | Image.Image | Path
     number: int  # from 0. Those that are missing were dropped or skipped.
     time: datetime  # of capture
-    clock: float  # seconds: time.monotonic() at capture if live, else the position in a video
+    clock: float  # seconds: time.monotonic() at capture if live, else since a video began
     is_live: bool = False
     path: Path | None = None  # of a photo
     position: tuple[float, float] | None = None  # longitude and latitude
+    position_s: float | None = (
+        None  # in a video as played, which a time-lapse makes less than `clock`
+    )
 
     @cached_property
     def image(self) -> Image.Image:
