@@ -112,6 +112,7 @@ def answer_options(
     tile_size: int | None,
     then: StrPath | None,
     no_site_check: bool = False,
+    leaves: bool | None = None,
 ) -> AnswerOptions:
     check_number("--min-confidence", min_confidence, Real, 0, 1)
     check_number("--min-score", min_score, Real, 0, 1)
@@ -128,6 +129,7 @@ def answer_options(
         optional_path(then),
         min_confidence,
         site_check=not no_site_check,
+        leaves=leaves,
     )
 
 

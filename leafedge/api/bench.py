@@ -39,6 +39,7 @@ def bench(
     sustain: float | None = None,
     threads: int | None = None,
     no_site_check: bool = False,
+    leaves: bool | None = None,
     min_confidence: float | None = None,
     min_score: float | None = None,
     iou: float | None = None,
@@ -65,7 +66,7 @@ def bench(
         raise InputError(f"--sustain needs a number of minutes, up to {MAX_SUSTAIN_MINUTES}")
     check_number("--threads", threads, int, 1)
     answering = answer_options(
-        min_confidence, min_score, iou, max_boxes, tile, tile_size, then, no_site_check
+        min_confidence, min_score, iou, max_boxes, tile, tile_size, then, no_site_check, leaves
     )
     settings = Settings(quick, threads, sustain or 0, answering)
     folders = [Path(each) for each in path_strings(bundles, required="bundle")]

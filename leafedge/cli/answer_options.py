@@ -13,6 +13,12 @@ from leafedge.runtime.options import IOU, MAX_BOXES, SMALLEST_TILE
 
 answer_flags = combined(
     click.option(
+        "--leaves/--no-leaves",
+        default=None,
+        help="Find each leaf in the picture, and diagnose it. Default: on if the bundle was "
+        "exported with a finder.",
+    ),
+    click.option(
         "--no-site-check",
         is_flag=True,
         help="Vouch that the model suits this site. Otherwise `ok` needs photos like those that it "
@@ -74,7 +80,7 @@ def answer_options(command: Command) -> Command:
     @functools.wraps(command)
     def with_options(**flags: Any) -> Any:
         names = "min_confidence", "min_score", "iou", "max_boxes", "tile", "tile_size", "then"
-        given = {name: flags.pop(name) for name in (*names, "no_site_check")}
+        given = {name: flags.pop(name) for name in (*names, "no_site_check", "leaves")}
         answering = arguments.answer_options(**given)
         return command(answering=answering, **flags)
 

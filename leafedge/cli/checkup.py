@@ -35,6 +35,7 @@ from leafedge.runtime.backends.tensorrt_engine import (
 from leafedge.runtime.loader import load_variant, unsupported_in
 from leafedge.runtime.predictor import Predictor
 from leafedge.runtime.resolving import ResolvedBundle, resolve_bundle
+from leafedge.runtime.tasks.leaves import LeafPredictor
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +47,7 @@ APT_PACKAGES = {
     "picamera2": "python3-picamera2",
 }
 _PATIENCE_S = 120
+_TYPICAL_LEAVES = 10
 _MAX_TIMED_RUNS, _MAX_TIMED_MS = 100, 2000  # of each variant
 _PROBE = """
 import json, {} as library
@@ -234,6 +236,10 @@ def _self_tests(resolved: ResolvedBundle, machine_name: str) -> Iterator[Finding
 
 def _inference_ms(predictor: Predictor) -> float:
     """The best of many runs, which is the least disturbed by a camera that is still running."""
+    if isinstance(predictor, LeafPredictor):  # which would find no leaf to classify in noise
+        return _inference_ms(predictor.finder) + _TYPICAL_LEAVES * _inference_ms(
+            predictor.classifier
+        )
     picture = np.random.default_rng(0).integers(0, 256, (256, 256, 3), np.uint8)
     times: list[float] = []
     while len(times) < _MAX_TIMED_RUNS and sum(times) < _MAX_TIMED_MS:

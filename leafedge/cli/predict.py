@@ -1,5 +1,7 @@
 import json
 import logging
+import math
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ from leafedge.formats.run import RUN_FILE
 from leafedge.imaging.file_types import is_photo
 from leafedge.runtime import starters
 from leafedge.runtime.batch import find_images, predict_at_sites
+from leafedge.runtime.leaf_prediction import LeafPrediction
 from leafedge.runtime.loader import open_bundle
 from leafedge.runtime.options import AnswerOptions
 from leafedge.runtime.pictures import picture_paths, save_picture
@@ -23,6 +26,8 @@ from leafedge.runtime.resolving import resolve_bundle
 from leafedge.runtime.site import next_step
 
 log = logging.getLogger(__name__)
+
+_PHOTOS_FOR_HINT = 3
 
 
 @click.command("predict", short_help="Diagnose photos, with a starter model or your own.")
@@ -86,7 +91,7 @@ def command(
     files = [file for folder in folders for file in folder]
     predictor = open_bundle(resolve_bundle(bundle), precision, threads, answering)
     if together and TASKS[predictor.task].finds_boxes:
-        raise InputError("--together is for classifiers, and this bundle is a detector")
+        raise InputError("--together is for photos of one leaf, and this model gives boxes")
     if geojson:
         check_geojson(geojson)
     if csv_file:
@@ -108,10 +113,13 @@ def command(
 
     pictures = picture_paths(files, save) if save else {}
     leaves, answers, failed, step = {}, {}, False, None
+    doubted: list[Path] = []
     folder = images[0] if len(images) == 1 and images[0].is_dir() else None
     for path, outcome in predict_at_sites(predictor, [files] if together else folders, crop):
         if isinstance(outcome, Prediction) and not step:
             step = next_step(outcome, bundle, folder, crop)
+        if isinstance(outcome, Prediction) and outcome.boxes is None and outcome.status == "unsure":
+            doubted.append(path)
         failed |= isinstance(outcome, ImageError)
         if save and isinstance(outcome, Prediction):
             save_picture(path, outcome, pictures[path])
@@ -125,6 +133,9 @@ def command(
         diagnosis = predictor.combine(leaves.values(), crop=crop)
         keys = {"images": read} | left_out_of(diagnosis, list(leaves))
         show(keys, f"{len(read)} photos together", diagnosis)
+    if doubted:
+        del predictor  # so that the finder adds nothing to the peak of memory
+        step = _leaves_hint(doubted) or step
     if step:
         click.echo(f"warning: {step}", err=True)
     if csv_file:
@@ -138,6 +149,12 @@ def command(
         raise SystemExit(1)
 
 
+def _leaves_hint(photos: list[Path]) -> str | None:
+    from leafedge.runtime.leaf_hint import leaves_hint
+
+    return leaves_hint(photos[:: math.ceil(len(photos) / _PHOTOS_FOR_HINT)])
+
+
 def _is_photos(path: Path, is_alone: bool) -> bool:
     """A mistyped bundle or a run must not pass for photos, or another model would answer."""
     if path.is_dir():
@@ -146,10 +163,23 @@ def _is_photos(path: Path, is_alone: bool) -> bool:
 
 
 def _described(prediction: Prediction) -> str:
+    if isinstance(prediction, LeafPrediction):
+        return _described_leaves(prediction)
     if prediction.status == "ok":
         diseases = ", ".join(prediction.looked_for)
         return f"ok: {_predicted(prediction)}" + (f"; looked for {diseases}" if diseases else "")
     return f"{prediction.status}: {prediction.reason}; best guess {_predicted(prediction)}"
+
+
+def _described_leaves(prediction: LeafPrediction) -> str:
+    """The counts, and below them those of each label and of each reason for doubt."""
+    if not (boxes := prediction.boxes):
+        return f"{prediction.status}: {prediction.reason}"
+    counts = ", ".join(f"{count} {kind}" for kind, count in prediction.counts.items())
+    guess = f"; best guess {prediction.label}" if prediction.reason else ""
+    details = Counter(f"unsure: {box.reason}" if box.reason else box.label for box in boxes)
+    lines = "".join(f"\n    {count} {text}" for text, count in details.most_common())
+    return f"{prediction.status}: {counts}{guess}{lines}"
 
 
 def _local_lines(answer: dict[str, Any]) -> str:

@@ -129,6 +129,10 @@ def _select_task(datasets: list[Dataset], options: DataOptions) -> str:
     """Keep the samples that the task can use. Manifests of patches need no --task."""
     if not options.needs_boxes and all(each.stored_task == "patches" for each in datasets):
         options = replace(options, task="patches")
+    needed = "boxes" if options.needs_boxes else "label"
+    suits = (any(getattr(sample, needed) for sample in each.samples) for each in datasets)
+    if options.fallback_task and not all(suits):
+        options = replace(options, task=options.fallback_task)
     keep, lacking = (_with_boxes, "boxes") if options.needs_boxes else (_with_labels, "label")
     for dataset in datasets:
         usable = keep(dataset, options.task)

@@ -38,6 +38,7 @@ class DataOptions:
     label_column: str | None = None
     crop_column: str | None = None
     encoding: str | None = None  # of text and of names in a zip. None means UTF-8.
+    fallback_task: str | None = None  # for datasets that lack what `task` needs
 
     @property
     def columns(self) -> dict[str, str]:

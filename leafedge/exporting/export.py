@@ -83,7 +83,7 @@ def _sources(folder: Path, options: ExportOptions, work: Path) -> tuple[Source, 
         # Close-ups cannot calibrate it for a canopy, so it has INT8 only where that was recorded.
         precision = "auto" if options.precision == "int8" else options.precision
         rest = replace(rest, precision=precision, with_tests=False)
-        return named, Source(starters.run_folder(Path(starters.FINDER)), rest)
+        return named, Source(starters.finder_run(), rest)
     return named, None
 
 

@@ -34,7 +34,9 @@ def _rows(answer: dict[str, Any]) -> Iterator[dict[str, Any]]:
         yield row
     for box in answer.get("boxes", ()):
         corners = dict(zip(("left", "top", "right", "bottom"), box["xyxy"], strict=True))
-        doubt = {} if answer["status"] == "ok" else {key: row[key] for key in ("status", "reason")}
+        doubt = {key: row[key] for key in ("status", "reason")}
+        if answer["status"] == "ok" or "counts" in answer:  # a leaf stands by itself
+            doubt = {"reason": box.get("reason")}
         yield row | {"confidence": box["score"]} | box | corners | doubt
 
 

@@ -181,8 +181,8 @@ class Result:
 
     @property
     def shown_from(self) -> float | None:
-        """The stored score from which a box is shown. With `then`, no stored score tells."""
-        return None if "then" in self.options else self.min_score
+        """The stored score from which a box is shown. With two networks, none tells."""
+        return None if self.options.keys() & {"leaves", "then"} else self.min_score
 
     def with_previews_in(self, results_folder: Path) -> "Result":
         folder = results_folder / PREVIEWS_FOLDER

@@ -12,13 +12,19 @@ from leafedge.imaging.boxes import Xyxy
 
 # Okabe and Ito's colours that stand out on foliage and take black text.
 _COLOURS = ("#e69f00", "#56b4e9", "#f0e442", "#cc79a7", "#ffffff", "#ff7f3f")
+_LEAF_COLOURS = {"healthy": "#56b4e9", "diseased": "#ff7f3f", "unsure": "#ffffff"}
 PREVIEW_QUALITY = 70
+
+Mark = tuple[Xyxy, str, str]  # a box, the label that gives it its colour, and its caption
 
 
 def draw_boxes(
-    image: Image.Image, boxes: Sequence[tuple[Xyxy, str, str]], heading: str = ""
+    image: Image.Image,
+    boxes: Sequence[Mark],
+    heading: str = "",
+    legend: Sequence[tuple[str, str]] = (),
 ) -> Image.Image:
-    """A copy with each (box, label, caption) on it, the first on top. A label keeps its colour."""
+    """A copy with the boxes on it, the first on top. `legend` has (label, text) pairs."""
     drawn = image.copy()
     pen, unit = ImageDraw.Draw(drawn), max(1, round(max(image.size) / 400))
     font = ImageFont.load_default(max(10, 9 * unit))
@@ -38,16 +44,18 @@ def draw_boxes(
         pen.text((x + unit, y), text, "black", font)
 
     for box, label, _ in reversed(boxes):
-        pen.rectangle(box, outline=_colour_of(label), width=unit + 1)
-    if heading:
-        caption((0, 0, 0, 0), heading, "white")
+        width = unit if label == "unsure" else unit + 1
+        pen.rectangle(box, outline=_colour_of(label), width=width)
+    for label, text in [("unsure", heading)] * bool(heading) + list(legend):
+        caption((0, 0, 0, image.height), text, _colour_of(label))
     for box, label, text in boxes:
-        caption(box, text, _colour_of(label))
+        if text:
+            caption(box, text, _colour_of(label))
     return drawn
 
 
 def _colour_of(label: str) -> str:
-    return _COLOURS[zlib.crc32(label.encode()) % len(_COLOURS)]
+    return _LEAF_COLOURS.get(label) or _COLOURS[zlib.crc32(label.encode()) % len(_COLOURS)]
 
 
 def encode(image: Image.Image, format: str, **options: Any) -> bytes:

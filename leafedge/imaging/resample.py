@@ -5,6 +5,7 @@ import math
 from types import ModuleType
 
 import numpy as np
+from PIL import Image
 
 from leafedge.imaging.boxes import Xyxy
 from leafedge.imaging.decode import Picture
@@ -25,6 +26,13 @@ def shrink(picture: Picture, box: Xyxy, size: tuple[int, int], filter: str) -> n
     if is_frame and (cykooz := _cykooz()):
         return _shrink_with(cykooz, picture, box, size, filter)
     return shrink_in_numpy(picture, box, size, filter)
+
+
+def stretch(picture: Picture, size: tuple[int, int], filter: str) -> np.ndarray:
+    """All of a small picture at `size`, larger or smaller, with antialiasing."""
+    if cykooz := _cykooz():
+        return _shrink_with(cykooz, picture, (0, 0, *picture.size), size, filter)
+    return np.asarray(picture.pixels.resize(size, Image.Resampling[filter.upper()]))
 
 
 @functools.cache

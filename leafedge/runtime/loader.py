@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from PIL import Image
 
@@ -21,10 +21,17 @@ from leafedge.formats.documents import too_new
 from leafedge.runtime.backends import BACKENDS, Engine, import_runtime, open_engine
 from leafedge.runtime.fastest import fastest_first
 from leafedge.runtime.options import DEFAULT_OPTIONS, AnswerOptions
-from leafedge.runtime.resolving import ResolvedBundle, resolve_bundle, resolve_classifier
+from leafedge.runtime.resolving import (
+    ResolvedBundle,
+    resolve_bundle,
+    resolve_classifier,
+    resolve_finder,
+)
 
 if TYPE_CHECKING:
     from leafedge.runtime.predictor import Predictor
+    from leafedge.runtime.tasks.classification import Classifier
+    from leafedge.runtime.tasks.detection import Detector
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +46,7 @@ def load(
     threads: int | None = None,
     min_confidence: float | None = None,
     site_check: bool = True,
+    leaves: bool | None = None,
     min_score: float | None = None,
     iou: float | None = None,
     max_boxes: int | None = None,
@@ -51,12 +59,15 @@ def load(
     bundle's first, or FP32 if that fails its self-test. `min_confidence` can only raise the
     confidence that `ok` needs. `site_check=False` vouches that the model suits the photos' site.
 
-    The rest is for detectors. `min_score` is the minimum score of a box, and `iou` the overlap
-    above which two boxes are one. `tile` also searches overlapping tiles: True for the model's own
-    size, or a side in pixels. `then` is a classifier's bundle that names each box.
+    `leaves=True` finds each leaf in a picture, and has the classifier answer it. That is the
+    default for a bundle that was exported with a finder.
+
+    The rest is for detectors and the finder. `min_score` is the minimum score of a box, and `iou`
+    the overlap above which two boxes are one. `tile` also searches overlapping tiles: True for the
+    model's own size, or a side in pixels. `then` is a classifier that names a detector's boxes.
     """
     options = AnswerOptions(
-        min_score, iou, max_boxes, tile, then, min_confidence, site_check=site_check
+        min_score, iou, max_boxes, tile, then, min_confidence, site_check=site_check, leaves=leaves
     )
     return open_bundle(resolve_bundle(bundle), precision, threads, options)
 
@@ -98,21 +109,34 @@ def load_variant(
     threads: int | None,
     options: AnswerOptions = DEFAULT_OPTIONS,
 ) -> Predictor:
+    options.check_suits(bundle.description)
+    named = _load_network(bundle, variant, threads, options)
+    if not options.finds_leaves(bundle.description):
+        return named
+    from leafedge.runtime.tasks.leaves import LeafPredictor
+
+    if options.then:
+        added = resolve_classifier(options.then)
+        pair = named, open_bundle(added, None, threads, options.for_classifier())
+    else:
+        added = resolve_finder(bundle, variant)
+        pair = open_bundle(added, None, threads, options.for_finder()), named
+    return LeafPredictor(*cast("tuple[Detector, Classifier]", pair), options)
+
+
+def _load_network(
+    bundle: ResolvedBundle, variant: Variant, threads: int | None, options: AnswerOptions
+) -> Predictor:
     folder, description = bundle.folder, bundle.description
-    options.check_suits(description.model.kind)
     engine = verified_engine(folder, description, variant, threads)
     if description.adaptation:
         from leafedge.runtime.adapted import AdaptedEngine
 
         head = _read_head(folder, description, description.adaptation)
         engine = AdaptedEngine(engine, description.model, description.adaptation, head)
-    classifier = None
-    if options.then:
-        naming = options.for_classifier()
-        classifier = open_bundle(resolve_classifier(options.then), None, threads, naming)
     from leafedge.runtime.tasks import predictor_for
 
-    return predictor_for(engine, description.model, options, classifier, bundle)
+    return predictor_for(engine, description.model, options, bundle)
 
 
 def verified_engine(folder: Path, bundle: Bundle, variant: Variant, threads: int | None) -> Engine:

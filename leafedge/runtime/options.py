@@ -4,10 +4,12 @@ import os
 from dataclasses import dataclass, replace
 
 from leafedge._support.errors import InputError
-from leafedge.formats.model import ModelSpec, Postprocessing, Task
+from leafedge.formats.bundle import Bundle
+from leafedge.formats.model import ModelSpec, Postprocessing
 
 IOU, MAX_BOXES = Postprocessing.iou, Postprocessing.max_boxes  # unless the bundle has others
 SMALLEST_TILE = 32
+_OF_DETECTORS = ("min_score", "iou", "max_boxes", "tile")
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class AnswerOptions:
     min_confidence: float | None = None  # that a classifier's `ok` needs, at least
     allow_blur: bool = False
     site_check: bool = True  # without it, the user vouches for the site
+    leaves: bool | None = None  # whether to find leaves for a classifier
 
     def __post_init__(self) -> None:
         for name in ("min_score", "min_confidence", "iou"):
@@ -40,13 +43,23 @@ class AnswerOptions:
             return model.tile or model.preprocessing.short_side
         return model.tile if self.tile is None else self.tile or None
 
-    def for_classifier(self) -> "AnswerOptions":
-        """Those that apply to the classifier of `then`."""
-        return replace(self, min_score=None, iou=None, max_boxes=None, tile=None, then=None)
+    def finds_leaves(self, bundle: Bundle) -> bool:
+        """Whether two networks answer: a detector, and then a classifier."""
+        return bool(self.then or (bundle.finder if self.leaves is None else self.leaves))
 
-    def check_suits(self, task: Task) -> None:
-        if task.finds_boxes:
-            if self.min_confidence is not None and not self.then:
+    def for_classifier(self) -> "AnswerOptions":
+        return replace(self, **dict.fromkeys((*_OF_DETECTORS, "then")), leaves=False)
+
+    def for_finder(self) -> "AnswerOptions":
+        return replace(self, min_confidence=None, then=None, leaves=False)
+
+    def check_suits(self, bundle: Bundle) -> None:
+        is_detector = bundle.model.kind.finds_boxes
+        check_pairing(is_detector, self.leaves, self.then)
+        if self.finds_leaves(bundle):
+            return
+        if is_detector:
+            if self.min_confidence is not None:
                 raise InputError(
                     "--min-confidence is for classifiers. For a detector's boxes, use --min-score."
                 )
@@ -55,10 +68,13 @@ class AnswerOptions:
             raise InputError(
                 "--min-score is for a detector's boxes. For a classifier, use --min-confidence."
             )
-        for name in ("iou", "max_boxes", "tile", "then"):
+        for name in _OF_DETECTORS:
             if getattr(self, name) is not None and getattr(self, name) is not False:
                 flag = "--" + name.replace("_", "-")
-                raise InputError(f"{flag} is for detectors, and this bundle is a classifier")
+                raise InputError(
+                    f"{flag} is for detectors, and this bundle is a classifier. "
+                    "To find leaves for it, add --leaves."
+                )
 
 
 def check_pairing(is_detector: bool, leaves: bool | None, then: object) -> None:

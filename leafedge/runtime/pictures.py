@@ -6,10 +6,12 @@ from pathlib import Path
 
 from leafedge._support.errors import InputError
 from leafedge.formats.files import check_writable, refuse_foreign, write_atomically
-from leafedge.imaging.boxes import scaled
+from leafedge.formats.taxonomy.labels import disease_of
+from leafedge.imaging.boxes import Box, scaled
 from leafedge.imaging.decode import decode
-from leafedge.imaging.draw import draw_boxes
+from leafedge.imaging.draw import Mark, draw_boxes
 from leafedge.imaging.signatures import encode_signed, is_signed
+from leafedge.runtime.leaf_prediction import leaf_kind
 from leafedge.runtime.prediction import Prediction, box_caption, sureness
 
 _SUFFIX, _SIGNATURE, _QUALITY = ".answer.jpg", "leafedge predict", 90
@@ -42,11 +44,29 @@ def save_picture(image: Path, prediction: Prediction, path: Path) -> None:
     if (zoom := _SHORT_SIDE[0] / min(pixels.size)) > 1 and max(pixels.size) < _SHORT_SIDE[1]:
         pixels = pixels.resize((round(pixels.width * zoom), round(pixels.height * zoom)))
     scale = pixels.width / picture.size[0], pixels.height / picture.size[1]
-    boxes = [
-        (scaled(box.xyxy, *scale), box.label, box_caption(box)) for box in prediction.boxes or ()
-    ]
     heading = "" if prediction.status == "ok" else f"{prediction.status}: {prediction.reason}"
-    if prediction.boxes is None:
+    boxes, legend = prediction.boxes, []
+    if boxes is None:
         heading = f"{prediction.status}: {prediction.label} {sureness(prediction.confidence)}"
-    drawn = draw_boxes(pixels, boxes, heading)
+    marks = [(box.xyxy, box.label, box_caption(box)) for box in boxes or ()]
+    if boxes and boxes[0].confidence is not None:
+        marks, legend = leaf_marks(boxes), leaf_legend(boxes)
+    marks = [(scaled(xyxy, *scale), label, text) for xyxy, label, text in marks]
+    drawn = draw_boxes(pixels, marks, heading, legend)
     write_atomically(path, encode_signed(drawn, "JPEG", _SIGNATURE, _QUALITY))
+
+
+def leaf_marks(boxes: Sequence[Box]) -> list[Mark]:
+    """Coloured by status, sick leaves on top. A disease is written only if there are several."""
+    sick = [box for box in boxes if leaf_kind(box) == "diseased"]
+    needs_names = len({box.label for box in sick}) > 1
+    marks = [(box.xyxy, "diseased", disease_of(box.label) * needs_names) for box in sick]
+    for kind in ("healthy", "unsure"):
+        marks += [(box.xyxy, kind, "") for box in boxes if leaf_kind(box) == kind]
+    return marks
+
+
+def leaf_legend(boxes: Sequence[Box]) -> list[tuple[str, str]]:
+    """The count of each disease, of healthy leaves and of unsure ones, in their colours."""
+    counts = Counter((leaf_kind(box), box.label * (box.status == "ok")) for box in boxes)
+    return [(kind, f"{count} {label or kind}") for (kind, label), count in sorted(counts.items())]

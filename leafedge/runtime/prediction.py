@@ -64,11 +64,11 @@ class Prediction:
             doubt = reason("new_site") if own == "new" and self.status != "retake" else None
             return with_reason(replace(self, site=own), doubt)
         photo, *of_boxes = self.seen
-        answer = _stated(replace(self, site=own), decide(photo, own))
+        answer = stated(replace(self, site=own), decide(photo, own))
         if not self.boxes:
             return answer
         pairs = zip(self.boxes, of_boxes, strict=True)
-        return with_boxes(answer, [_stated(b, decide(s, site_of(site, b.label))) for b, s in pairs])
+        return with_boxes(answer, [stated(b, decide(s, site_of(site, b.label))) for b, s in pairs])
 
     def to_dict(self) -> dict[str, Any]:
         """The keys that `predict --json` prints."""
@@ -90,7 +90,7 @@ class Prediction:
 T = TypeVar("T", Prediction, Box)
 
 
-def _stated(answer: T, doubt: Reason | None) -> T:
+def stated(answer: T, doubt: Reason | None) -> T:
     if doubt is None:
         return replace(answer, status="ok", reason=None, reason_code=None)
     return replace(answer, status=doubt.status, reason=doubt.text, reason_code=doubt.code)
@@ -100,7 +100,7 @@ def with_reason(answer: T, doubt: Reason | None) -> T:
     """The same best guess, but not `ok` at any site. Without a reason, it stays as it is."""
     if doubt is None:
         return answer
-    return _stated(replace(answer, seen=()) if isinstance(answer, Prediction) else answer, doubt)
+    return stated(replace(answer, seen=()) if isinstance(answer, Prediction) else answer, doubt)
 
 
 def with_boxes(answer: Prediction, boxes: Sequence[Box]) -> Prediction:

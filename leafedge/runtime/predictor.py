@@ -46,12 +46,6 @@ class Stopwatch:
         self.timings_ms[stage] += (now - self._last) * 1000
         self._last = now
 
-    def add(self, timings_ms: dict[str, float]) -> None:
-        """Takes the time since the last lap from another model's own stopwatch."""
-        for stage, spent in timings_ms.items():
-            self.timings_ms[stage] += spent
-            self._last += spent / 1000
-
 
 class Predictor(ABC):
     """A loaded model. Get one from `leafedge.load`."""
@@ -61,10 +55,9 @@ class Predictor(ABC):
         engine: Engine,
         model: ModelSpec,
         options: AnswerOptions = DEFAULT_OPTIONS,
-        then: "Predictor | None" = None,
         bundle: ResolvedBundle | None = None,
     ) -> None:
-        self._engine, self._model, self._options, self._then = engine, model, options, then
+        self._engine, self._model, self._options = engine, model, options
         self._bundle = bundle  # a model that is being trained or exported has none
         self._lock = threading.Lock()  # engines reuse their buffers
 
@@ -75,12 +68,12 @@ class Predictor(ABC):
 
     @property
     def labels(self) -> tuple[str, ...]:
-        return self._then.labels if self._then else self._model.labels
+        return self._model.labels
 
     @property
     def runtime(self) -> dict[str, str]:
         """What runs the model: "runtime", "version", "device" and "compute" precision."""
-        return self._engine.info | ({"then": self._then.runtime["runtime"]} if self._then else {})
+        return dict(self._engine.info)
 
     @abstractmethod
     def predict(
@@ -98,7 +91,7 @@ class Predictor(ABC):
 
         Give the error in place of a photo that could not be read: its leaf may be the sick one.
         """
-        raise InputError("only a classifier can combine several leaves, and this is a detector")
+        raise InputError("only a classifier can combine several leaves, and this model gives boxes")
 
     def check_site(self, photos: Iterable[Prediction | ImageSource]) -> str:
         """Whether the photos come from a place that the model was validated on.
@@ -116,13 +109,11 @@ class Predictor(ABC):
 
     @property
     def crops(self) -> tuple[str, ...]:
-        return self._then.crops if self._then else tuple(self._model.tree)
+        return tuple(self._model.tree)
 
     @cached_property
     def advice(self) -> Advice:
-        """The classifier of `then` names a detector's boxes, so its texts come first."""
-        own = self._bundle.read_advice() if self._bundle else Advice()
-        return own.updated(self._then.advice) if self._then else own
+        return self._bundle.read_advice() if self._bundle else Advice()
 
     @cached_property
     def threads(self) -> int:
@@ -130,9 +121,7 @@ class Predictor(ABC):
         return int(self._engine.info.get("threads", 0)) or usable_cores()
 
     def site_session(self) -> SiteSession:
-        """For one stretch of photos. The classifier of `then` judges the site by each box."""
-        if self._then:
-            return self._then.site_session()
+        """For one stretch of photos."""
         return SiteSession(self._model.trust.site, lambda: self._site_check)
 
     @cached_property

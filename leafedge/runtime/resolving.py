@@ -6,11 +6,11 @@ from pathlib import Path
 
 from leafedge._support.errors import InputError
 from leafedge.formats.advice import Advice, read_advice
-from leafedge.formats.bundle import BUNDLE_FILE, Bundle, read_bundle, verified_file
+from leafedge.formats.bundle import BUNDLE_FILE, Bundle, Variant, read_bundle, verified_file
 from leafedge.formats.features import FEATURES_FILE, FeatureSample
 from leafedge.formats.model_files import refuse_foreign_model
 from leafedge.formats.rules import Trust
-from leafedge.runtime.starters import ready_bundle
+from leafedge.runtime.starters import FINDER, finder_run, ready_bundle
 
 
 class NoFeaturesError(InputError):
@@ -59,6 +59,20 @@ def resolve_classifier(name: str | os.PathLike[str]) -> ResolvedBundle:
     if bundle.description.model.kind.finds_boxes:
         raise InputError(f"--then needs a classifier, and {name} is a detector")
     return bundle
+
+
+def resolve_finder(bundle: ResolvedBundle, variant: Variant) -> ResolvedBundle:
+    """The finder that is packed with a classifier's variant, or else the shipped one."""
+    if packed := bundle.description.finder_alone(variant):
+        return replace(bundle, description=packed)
+    return shipped_finder()
+
+
+def shipped_finder() -> ResolvedBundle:
+    from leafedge.runtime.starters.filling import filled_bundle
+
+    folder = filled_bundle(finder_run())
+    return ResolvedBundle(Path(FINDER), folder, read_bundle(folder))
 
 
 def _folder_of(path: Path) -> Path:

@@ -6,6 +6,9 @@ from leafedge.imaging.quality import RETAKE_CODES
 
 _TEXTS = {
     **{code: f"the photo is {words}" for code, words in RETAKE_CODES.items()},
+    "too_small": "the leaf is too small to judge: come closer",
+    "blurred_leaf": "the leaf is too blurred to judge: come closer, or move more slowly",
+    "no_leaves": "no leaf was found",
     "unfamiliar": "this looks unlike the leaf photos it was trained on",
     "new_site": "the model has not been validated at this site",
     "not_adapted": "the model has only seen public photos, and must be adapted to this site",

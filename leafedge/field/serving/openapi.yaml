@@ -135,6 +135,10 @@ components:
         boxes:
           type: array
           items: {$ref: "#/components/schemas/Box"}
+        counts:
+          description: How many of the boxes are healthy, diseased and unsure leaves, if a classifier named them.
+          type: object
+          additionalProperties: {type: integer}
         reason: {type: string, description: "Why the status is not `ok`, for people."}
         reason_code: {type: string, description: "The same, for programs."}
         site:

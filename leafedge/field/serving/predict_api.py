@@ -19,7 +19,7 @@ from leafedge.field.server.server import ANSWER_STYLE, body_chunks, json_respons
 from leafedge.field.serving.uploads import MAX_BODY_BYTES, Upload, read_uploads
 from leafedge.formats.advice import Advice
 from leafedge.formats.bundle import Bundle
-from leafedge.formats.model import tree_of
+from leafedge.formats.model import TASKS, tree_of
 from leafedge.runtime.batch import worker_count
 from leafedge.runtime.prediction import Prediction, left_out_of
 from leafedge.runtime.predictor import Predictor
@@ -86,8 +86,8 @@ class PredictApi:
         return self._advice.match([*_by_preference(accepted), *self._advice.languages])
 
     async def _answer_in_turn(self, uploads: list[Upload], crop: str | None) -> dict[str, Any]:
-        if len(uploads) > 1 and self._bundle.model.kind.finds_boxes:
-            raise InputError("This model is a detector, which takes one photo per request.")
+        if len(uploads) > 1 and TASKS[self._predictor.task].finds_boxes:
+            raise InputError("This model gives boxes, and takes one photo per request.")
         if self._queued >= MAX_QUEUED:
             raise _busy()
         self._queued += 1

@@ -16,6 +16,7 @@
  * @property {string} [advice]
  * @property {number} [confidence]
  * @property {Box[]} [boxes]
+ * @property {Record<string, number>} [counts]
  * @property {string} [reason]
  * @property {string} [error]
  * @property {string} [site]
@@ -29,6 +30,7 @@ const WORDS = {
   waiting: "Working",
 };
 const UNCHECKED = "This site has not been checked. At a new farm, a result can be wrong.";
+const LEAF_COLOURS = { healthy: "#56b4e9", diseased: "#ff7f3f", unsure: "#ffffff" };
 const PREVIEW_SIDE = 800;
 
 const byId = (/** @type {string} */ id) => /** @type {HTMLElement} */ (document.getElementById(id));
@@ -44,6 +46,12 @@ function sureness(share = 0) {
 /** @param {Box} box */
 function nameOf(box) {
   return box.status && box.status !== "ok" ? box.status : (box.name ?? box.label);
+}
+
+/** @param {Box} box A leaf that a classifier has named. */
+function kindOf(box) {
+  if (box.status !== "ok") return "unsure";
+  return box.label.endsWith("/healthy") ? "healthy" : "diseased";
 }
 
 /**
@@ -95,8 +103,11 @@ async function preview(file, boxes) {
   Object.assign(pen, { lineWidth: 4, strokeStyle: "#f0e442", font: "26px system-ui, sans-serif" });
   for (const box of [...boxes].reverse()) {
     const [left, top, right, bottom] = box.xyxy.map((value) => value * scale);
-    const caption = ` ${nameOf(box)} ${sureness(box.confidence ?? box.score)} `;
+    const kind = box.confidence === undefined ? null : kindOf(box);
+    const caption = kind ? ` ${nameOf(box)} ` : ` ${nameOf(box)} ${sureness(box.score)} `;
+    if (kind) pen.strokeStyle = LEAF_COLOURS[kind];
     pen.strokeRect(left, top, right - left, bottom - top);
+    if (kind && kind !== "diseased") continue; // there may be dozens of leaves
     pen.fillStyle = pen.strokeStyle;
     pen.fillRect(left, top, pen.measureText(caption).width, 34);
     pen.fillStyle = "#000";
@@ -137,7 +148,8 @@ async function diagnose() {
   if (signal.aborted) return;
   show(answer);
   for (const file of files) {
-    const picture = await preview(file, (answer.status === "ok" && answer.boxes) || []);
+    const hasBoxes = answer.status === "ok" || answer.counts;
+    const picture = await preview(file, (hasBoxes && answer.boxes) || []);
     if (signal.aborted) return;
     byId("previews").append(picture);
   }

@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from leafedge.formats.bundle import Bundle
+from leafedge.formats.bundle import Bundle, Finder
 from leafedge.formats.documents import digest, timestamp
 from leafedge.formats.files import write_atomically
 from leafedge.formats.manifest import Photo
+from leafedge.formats.model import TASKS
 from leafedge.formats.result import (
     PREVIEWS_FOLDER,
     RESULT,
@@ -39,15 +40,18 @@ _PREVIEW_SIDE = 240
 
 
 def save_result(
-    job: Job, measured: Measurement, tests: TestSets, then: ResolvedBundle | None, out: Path
+    job: Job, measured: Measurement, tests: TestSets, added: ResolvedBundle | None, out: Path
 ) -> Result:
-    """`then` is the classifier that `--then` names."""
-    bundle, variant, classifier = job.bundle, job.variant, then.description if then else None
+    """`added` is the network that --leaves or --then adds from another bundle."""
+    bundle, variant, answering = job.bundle, job.variant, job.settings.answering
+    other = added.description if added else None
+    classifier = other if answering.then else None
+    finder = None if classifier or not answering.finds_leaves(bundle) else other or bundle.finder
     files = [job.folder / name for name in bundle.model_files(variant)]
-    files += [then.folder / name for name in then.description.variants[0].files] if then else []
-    labels = (classifier or bundle).model.labels
-    task = bundle.model.kind
-    min_score = job.settings.answering.min_box_score(bundle.model) if task.finds_boxes else 0.0
+    files += [added.folder / name for name in added.description.variants[0].files] if added else []
+    labels, min_score = (classifier or bundle).model.labels, 0.0
+    if TASKS[job.task].finds_boxes:
+        min_score = answering.min_box_score((finder or bundle).model)
     flags = [
         *(Flag("device", text) for text in measured.flags),
         *_model_flags(job, measured, classifier),
@@ -60,7 +64,7 @@ def save_result(
         bundle=job.folder.resolve().name,
         model_sha256=hashlib.sha256(checksums.encode()).hexdigest(),
         target=bundle.target,
-        task=bundle.model.task,
+        task=job.task,
         origin=bundle.origin,
         model_format=variant.format,
         precision=variant.precision,
@@ -71,7 +75,7 @@ def save_result(
         engine=measured.engine,
         latency=measured.latency,
         telemetry=measured.telemetry,
-        options=_options(job, classifier),
+        options=_options(job, classifier, finder),
         min_score=min_score,
         answers=measured.answers,
         mistakes=tuple(_save_mistakes(measured.answers, job.photos, min_score, out)),
@@ -87,12 +91,13 @@ def save_result(
     return result
 
 
-def _options(job: Job, classifier: Bundle | None) -> dict[str, str]:
+def _options(job: Job, classifier: Bundle | None, finder: Bundle | Finder | None) -> dict[str, str]:
     """What sets this result apart from one pass of the bundle with its own thresholds."""
     given = job.settings.answering
-    tile = given.tile_side(job.bundle.model)
+    tile = given.tile_side((finder or job.bundle).model)
     options = {
         "tile": f"{tile} px" if tile else None,
+        "leaves": finder and f"{finder.origin.name} {finder.origin.run_id[:6]}",
         "then": classifier and _identify(classifier),
         "min_confidence": given.min_confidence,
         "min_score": given.min_score,
@@ -183,7 +188,7 @@ def _file_name(result: Result) -> str:
         bool(result.telemetry.sustained),
         sorted(digest(a.region, a.question) for a in result.answers),
     )
-    ways = [name for name in ("tile", "then") if name in result.options]
+    ways = [name for name in ("tile", "leaves", "then") if name in result.options]
     name = re.sub(r"[^\w.-]+", "-", "-".join([result.bundle[:60], result.precision, *ways]))
     return f"{name}-{digest(identity)[:8]}.json"
 

@@ -31,6 +31,13 @@ class Job:
     settings: Settings
 
     @property
+    def task(self) -> str:
+        """How it is scored. Leaves that two networks answer are scored by photo, or by box."""
+        if not self.settings.answering.finds_leaves(self.bundle):
+            return self.bundle.model.task
+        return "classify" if any(photo.label for photo in self.photos) else "detect"
+
+    @property
     def timed_photos(self) -> list[Photo]:
         """The photos that are timed, which are the same on every device."""
         return sorted(self.photos, key=lambda photo: photo.id)[:_TIMED_PHOTOS]

@@ -74,10 +74,11 @@ def _measure_warm(job: Job, timed: list[Path], golden: bool) -> Measurement:
 
 def _answers_and_sites(predictor: Predictor, job: Job) -> tuple[list[Answer], dict[str, str]]:
     """Each region is answered as `predict` would answer its folder."""
-    scorer, answers, sites = SCORERS[TASKS[predictor.task]], {}, {}
+    scorer, answers, sites = SCORERS[TASKS[job.task]], {}, {}
+    predictor = predictor.for_scoring() if TASKS[job.task].finds_boxes else predictor
     for name, photos in by_region(job.photos).items():
         paths, sites[name] = [photo.path for photo in photos], "unchecked"
-        outcomes = predict_at_sites(predictor.for_scoring(), [paths], None)
+        outcomes = predict_at_sites(predictor, [paths], None)
         tracked = track(outcomes, f"scoring {job.variant.name} on {name}", len(paths))
         for photo, (path, outcome) in zip(photos, tracked, strict=True):
             if isinstance(outcome, ImageError):

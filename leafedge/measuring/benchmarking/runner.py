@@ -12,7 +12,7 @@ from leafedge.measuring.benchmarking.assemble import save_result
 from leafedge.measuring.benchmarking.job import Job, Measurement, Settings
 from leafedge.measuring.benchmarking.testsets import find_test_sets
 from leafedge.runtime.loader import unsupported_in
-from leafedge.runtime.resolving import resolve_bundle, resolve_classifier
+from leafedge.runtime.resolving import resolve_bundle, resolve_classifier, shipped_finder
 
 
 def bench_with(
@@ -26,13 +26,16 @@ def bench_with(
     """Writes each result as it is finished. A variant that cannot run does not stop the others."""
     refuse_writing_into(data, out)
     check_writable(out)
-    models = [(each.folder, each.description) for each in map(resolve_bundle, bundles)]
-    for _, bundle in models:
-        settings.answering.check_suits(bundle.model.kind)
-    then = resolve_classifier(settings.answering.then) if settings.answering.then else None
+    models, answering = list(map(resolve_bundle, bundles)), settings.answering
+    for model in models:
+        answering.check_suits(model.description)
+    then = resolve_classifier(answering.then) if answering.then else None
     out.mkdir(parents=True, exist_ok=True)
-    for folder, bundle in models:
-        tests = find_test_sets(folder, bundle, data, options, then)
+    for model in models:
+        folder, bundle, added = model.folder, model.description, then
+        if answering.leaves and not (then or bundle.finder):
+            added = shipped_finder()
+        tests = find_test_sets(folder, bundle, data, options, answering.finds_leaves(bundle), added)
         for variant in bundle.variants:
             if lacking := unsupported_in(variant):
                 yield InputError(
@@ -48,4 +51,4 @@ def bench_with(
                 if isinstance(error, DeviceLostError):
                     return
             else:
-                yield save_result(job, measured, tests, then, out)
+                yield save_result(job, measured, tests, added, out)

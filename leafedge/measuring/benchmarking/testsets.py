@@ -33,13 +33,16 @@ def find_test_sets(
     bundle: Bundle,
     data: Sequence[str],
     options: DataOptions,
-    then: ResolvedBundle | None = None,
+    finds_leaves: bool = False,
+    added: ResolvedBundle | None = None,
 ) -> TestSets:
-    """`then` is a classifier that names the bundle's boxes, and has learned from photos too."""
+    """`added` is the network that --leaves or --then adds, which has learned from photos too."""
     damaged: tuple[str, ...] = ()
     if data:
-        labels = (then.description if then else bundle).model.labels
-        options = replace(options, task=bundle.model.task, model_labels=labels)
+        naming = added.description if added and bundle.model.kind.finds_boxes else bundle
+        options = replace(options, task=bundle.model.task, model_labels=naming.model.labels)
+        if finds_leaves:
+            options = replace(options, task="detect", fallback_task="classify")
         manifest, selection = load_test_photos(data, options)
     elif stored := _stored_manifest(folder, bundle):
         manifest, damaged = _intact_regions(stored[0])
@@ -52,8 +55,8 @@ def find_test_sets(
         return TestSets()
     photos = manifest.in_split("test")
     seen = learned_from(folder, bundle, photos)
-    if then:
-        seen |= learned_from(then.folder, then.description, photos)
+    if added:
+        seen |= learned_from(added.folder, added.description, photos)
     sets = TestSets(
         [photo for photo in photos if photo.id not in seen],
         selection,

@@ -29,6 +29,16 @@ def ready_bundle(path: Path) -> Path:
     return filled_bundle(_shipped(path.name))
 
 
+def finder_run() -> Path:
+    """The finder of --leaves, whatever the user's own folders are called."""
+    if not (FOLDER / FINDER / RUN_FILE).is_file():
+        raise InputError(
+            "--leaves needs the finder, which a device's kit leaves out. Pack it into the bundle "
+            "with `leafedge export MODEL --target TARGET --leaves`."
+        )
+    return FOLDER / FINDER
+
+
 def is_shipped(folder: Path) -> bool:
     return folder.parent == FOLDER
 

@@ -15,8 +15,6 @@ def predictor_for(
     engine: Engine,
     model: ModelSpec,
     options: AnswerOptions = DEFAULT_OPTIONS,
-    then: Predictor | None = None,
     bundle: ResolvedBundle | None = None,
 ) -> Predictor:
-    """`then` is the loaded classifier that `options.then` names."""
-    return PREDICTORS[model.kind](engine, model, options, then, bundle)
+    return PREDICTORS[model.kind](engine, model, options, bundle)

@@ -1,22 +1,22 @@
-"""Photo to boxes: in one pass or in tiles, and perhaps named by a classifier."""
+"""Photo to boxes: in one pass or in tiles."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from leafedge.formats.taxonomy.labels import crop_of
-from leafedge.imaging.boxes import Box, tile_windows, whole_pixels
+from leafedge.imaging.boxes import Box, tile_windows
 from leafedge.imaging.decode import ImageSource, Picture
 from leafedge.imaging.quality import sample_of
 from leafedge.runtime.prediction import Prediction
 from leafedge.runtime.predictor import Outputs, Predictor, Stopwatch
 from leafedge.runtime.tasks.box_decoding import XYXY, best_first, decode_boxes, nms
-from leafedge.trust.decision import Observation
+from leafedge.trust.decision import Observation, decide
+from leafedge.trust.reasons import Reason
 
-# mAP follows the precision-recall curve down to these scores. The second is higher because a
-# classifier has to look at every box.
-SCORING_FLOOR, NAMED_SCORING_FLOOR = 0.001, 0.05
+SCORING_FLOOR = 0.001  # mAP follows the precision-recall curve down to this score
 
 
 class Detector(Predictor):
@@ -27,29 +27,16 @@ class Detector(Predictor):
         self, image: ImageSource, *, crop: str | None = None, color: str = "rgb"
     ) -> Prediction:
         crop, allowed = self._known_crop(crop), None
-        if crop and not self._then:
+        if crop:
             allowed = np.array([crop_of(label) == crop for label in self.labels])
-        watch, shape = Stopwatch(), self._model.preprocessing
-        tile = self._options.tile_side(self._model)
-        needs_every_pixel = tile or self._then
-        picture = self._decode(image, None if needs_every_pixel else shape.short_side, color)
+        watch, is_tiled = Stopwatch(), self._options.tile_side(self._model)
+        side = None if is_tiled else self._model.preprocessing.short_side
+        picture = self._decode(image, side, color)
         watch.lap("decode")
-        pixels = shape.apply(picture)
-        sample_side = self._model.postprocessing.quality_sample_side
-        sample = sample_of(pixels, shape.placement(picture.size), sample_side)
-        retake = self._quality_fault(sample)
-        outputs = self._run(pixels, watch)
-        familiarity = outputs["familiarity"].max() if "familiarity" in outputs else np.inf
-        observe = partial(self._rules.observe, retake=retake, familiarity=float(familiarity))
-        lists = self._boxes(outputs, picture.size, allowed, watch)
-        if tile and max(picture.size) > tile:
-            lists = self._with_tiles(lists, picture, tile, allowed, watch)
-        if self._then:
-            found, seen = self._named(self._then, lists[0], picture, crop, watch)
-        else:
-            found = self._labelled(lists[0])
-            seen = [observe(box.label, box.score) for box in found]
-        features = outputs["features"][0] if "features" in outputs and not self._then else None
+        min_score = self._options.min_box_score(self._model)
+        lists, observe, features = self._search(picture, min_score, allowed, watch)
+        found = self._labelled(lists[0])
+        seen = [observe(box.label, box.score) for box in found]
         whole = observe(found[0].label if found else self.labels[0], 1, features=features)
         watch.lap("postprocess")
         prediction = Prediction(
@@ -64,12 +51,22 @@ class Detector(Predictor):
         )
         return prediction.at_site("unchecked")
 
+    def find(
+        self, picture: Picture, min_score: float | None, watch: Stopwatch
+    ) -> tuple[np.ndarray, Reason | None]:
+        """Boxes for a classifier to name, and what is wrong with the picture, if anything."""
+        min_score = self._options.min_box_score(self._model) if min_score is None else min_score
+        (boxes, *_), observe, _ = self._search(picture, min_score, None, watch)
+        if len(self.labels) > 1 or self._model.decoder != "yolo_nms":
+            boxes = nms(boxes, self._iou, None, across_classes=True)
+        whole = replace(observe(self.labels[0], 1), limit=0, needs_known_site=False)
+        return boxes, decide(whole)
+
     def for_scoring(self) -> "Detector":
         """With boxes down to the scores that mAP counts."""
-        floor = NAMED_SCORING_FLOOR if self._then else SCORING_FLOOR
-        options = replace(self._options, min_score=floor)
-        detector = Detector(self._engine, self._model, options, self._then, self._bundle)
-        detector._lists_every_label = self._model.decoder == "yolo_nms" and not self._then
+        options = replace(self._options, min_score=SCORING_FLOOR)
+        detector = Detector(self._engine, self._model, options, self._bundle)
+        detector._lists_every_label = self._model.decoder == "yolo_nms"
         detector._shown_from = self._options.min_box_score(self._model)
         return detector
 
@@ -77,16 +74,34 @@ class Detector(Predictor):
     def _iou(self) -> float:
         return self._model.postprocessing.iou if self._options.iou is None else self._options.iou
 
+    def _search(
+        self, picture: Picture, min_score: float, allowed: np.ndarray | None, watch: Stopwatch
+    ) -> tuple[list[np.ndarray], Callable[..., Observation], np.ndarray | None]:
+        """The lists of `_boxes`, `Rules.observe` for this picture, and the picture's features."""
+        shape, tile = self._model.preprocessing, self._options.tile_side(self._model)
+        pixels, retake = shape.apply(picture), None
+        if any(vars(self._model.trust.min_quality).values()):
+            sample_side = self._model.postprocessing.quality_sample_side
+            sample = sample_of(pixels, shape.placement(picture.size), sample_side)
+            retake = self._quality_fault(sample)
+        outputs = self._run(pixels, watch)
+        familiarity = outputs["familiarity"].max() if "familiarity" in outputs else np.inf
+        observe = partial(self._rules.observe, retake=retake, familiarity=float(familiarity))
+        lists = self._boxes(outputs, picture.size, min_score, allowed, watch)
+        if tile and max(picture.size) > tile:
+            lists = self._with_tiles(lists, picture, tile, min_score, allowed, watch)
+        return lists, observe, outputs["features"][0] if "features" in outputs else None
+
     def _boxes(
         self,
         outputs: Outputs,
         size: tuple[int, int],
+        min_score: float,
         allowed: np.ndarray | None,
         watch: Stopwatch,
     ) -> list[np.ndarray]:
         """The boxes to show, and perhaps after them those of every label."""
         limit = self._options.max_boxes or self._model.postprocessing.max_boxes
-        min_score = self._options.min_box_score(self._model)
         lists = [
             decode_boxes(outputs, self._model, size, min_score, self._iou, limit, allowed, every)
             for every in ([False, True] if self._lists_every_label else [False])
@@ -105,6 +120,7 @@ class Detector(Predictor):
         whole: list[np.ndarray],
         picture: Picture,
         side: int,
+        min_score: float,
         allowed: np.ndarray | None,
         watch: Stopwatch,
     ) -> list[np.ndarray]:
@@ -116,27 +132,10 @@ class Detector(Predictor):
             pixels = self._model.preprocessing.apply(Picture(tile, tile.size))
             outputs = self._run(pixels, watch)
             is_inner_edge = np.array(window) != (0, 0, *picture.size)
-            lists = self._boxes(outputs, tile.size, allowed, watch)
+            lists = self._boxes(outputs, tile.size, min_score, allowed, watch)
             for found, boxes in zip(parts, lists, strict=True):
                 boxes[:, XYXY] += window[:2] * 2
                 is_cut = (np.abs(boxes[:, XYXY] - window) < margin) & is_inner_edge
                 found.append(boxes[~is_cut.any(1)])
         iou, limit = min(self._iou, constants.tile_merge_iou), self._options.max_boxes
         return [nms(best_first(np.concatenate(found)), iou, limit) for found in parts]
-
-    def _named(
-        self,
-        classifier: Predictor,
-        boxes: np.ndarray,
-        picture: Picture,
-        crop: str | None,
-        watch: Stopwatch,
-    ) -> tuple[list[Box], list[Observation]]:
-        leaves = nms(boxes, self._iou, None, across_classes=True)
-        found, seen = [], []
-        for *xyxy, score, _ in leaves.tolist():
-            leaf = classifier.predict(picture.pixels.crop(whole_pixels(xyxy)), crop=crop)
-            watch.add(leaf.timings_ms)
-            found.append(Box(leaf.label, tuple(xyxy), score=score, confidence=leaf.confidence))
-            seen.append(leaf.seen[0])
-        return found, seen

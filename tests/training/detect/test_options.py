@@ -19,6 +19,7 @@ from leafedge.runtime.evaluation import answer_photos, score
 from leafedge.runtime.options import AnswerOptions
 from leafedge.runtime.tasks import predictor_for
 from leafedge.runtime.tasks.detection import Detector
+from leafedge.runtime.tasks.leaves import LeafPredictor
 
 LABELS, ROWS = ("bean/rust", "tomato/leaf_mold"), 400
 RED, BLUE, GREEN = (255, 0, 0), (0, 0, 255), (0, 120, 0)
@@ -58,7 +59,9 @@ def photo(size, spots):
 
 
 def find(image, model=MODEL, classifier=None, crop=None, **options):
-    detector = Detector(SpotFinder(), model, AnswerOptions(**options), classifier)
+    detector = Detector(SpotFinder(), model, AnswerOptions(**options))
+    if classifier:
+        detector = LeafPredictor(detector, classifier, AnswerOptions(**options))
     return detector.predict(image, crop=crop).boxes
 
 
@@ -130,7 +133,7 @@ def test_a_classifier_names_each_box_and_may_be_unsure():
         info = {}  # noqa: RUF012
 
         def run(self, image):
-            is_red = image[0, ..., 0].mean() > 250
+            is_red = image[0, ..., 0].mean() > 150
             return {
                 "logits": np.array([[0, 6.0] if is_red else [0.1, 0]]),
                 "familiarity": np.ones((1, 2)),

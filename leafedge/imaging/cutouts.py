@@ -1,0 +1,41 @@
+"""Leaves cut from a picture, in the shape of a classifier's input."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from leafedge.imaging.boxes import Xyxy, clipped, whole_pixels
+from leafedge.imaging.decode import Picture
+from leafedge.imaging.resample import stretch
+
+MARGIN = 0.05  # of a box's side, all round, since a found box may clip its leaf
+
+
+class CutOut(NamedTuple):
+    xyxy: Xyxy
+    side: float  # of the leaf, in the picture's pixels
+    pixels: np.ndarray  # uint8 RGB
+
+
+def leaf_side(box: Xyxy) -> float:
+    """The side of a square of the box's area."""
+    return math.sqrt((box[2] - box[0]) * (box[3] - box[1]))
+
+
+def stretched_leaf(picture: Picture, box: Xyxy, size: tuple[int, int], filter: str) -> np.ndarray:
+    """The box and its margin at `size`. A crop to that shape would lose a long leaf's ends."""
+    left, top, right, bottom = box
+    x, y = MARGIN * (right - left), MARGIN * (bottom - top)
+    return stretch(part_of(picture, (left - x, top - y, right + x, bottom + y)), size, filter)
+
+
+def part_of(picture: Picture, box: Xyxy) -> Picture:
+    """The decoded pixels that a box on the original touches."""
+    (x, y, _, _), reduction = picture.frame, picture.reduction
+    left, top, right, bottom = (each / reduction for each in clipped(box, picture.size))
+    left, top, right, bottom = whole_pixels((x + left, y + top, x + right, y + bottom))
+    size = right - left, bottom - top
+    if isinstance(picture.data, np.ndarray):
+        return Picture(picture.data[top:bottom, left:right].copy(), size, layout=picture.layout)
+    return Picture(picture.data.crop((left, top, right, bottom)), size)

@@ -1,0 +1,141 @@
+"""Photo to leaves: a detector finds them, and a classifier answers each by itself."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from leafedge.formats.advice import Advice
+from leafedge.imaging.boxes import Box, Xyxy
+from leafedge.imaging.cutouts import CutOut, leaf_side, part_of, stretched_leaf
+from leafedge.imaging.decode import ImageSource, Picture
+from leafedge.runtime.leaf_prediction import LeafPrediction, leaf_box, with_leaves
+from leafedge.runtime.options import AnswerOptions
+from leafedge.runtime.prediction import Prediction
+from leafedge.runtime.predictor import Predictor, Stopwatch
+from leafedge.runtime.tasks.box_decoding import CLASS, SCORE, XYXY
+from leafedge.runtime.tasks.classification import Classifier
+from leafedge.runtime.tasks.detection import Detector
+
+SMALLEST_LEAF = 64  # pixels; docs/leaves.md has the measurement
+# A JPEG is decoded at a reduced size as long as each leaf keeps this share of the classifier's
+# input. The first try suits leaves down to this many pixels of the finder's input.
+_ENOUGH_DETAIL, _USUAL_SMALLEST = 0.5, 32
+# mAP follows the precision-recall curve down to this score of a box, and probability of a label.
+_SCORING_FLOOR, _LABEL_FLOOR = 0.05, 0.01
+
+
+class LeafPredictor(Predictor):
+    """What `--leaves`, `--then` and a bundle with a finder all load."""
+
+    _lists_every_label = False  # whether predictions also get their `multi_label_boxes`
+    _shown_from = 0.0  # the score below which boxes are listed only for mAP
+
+    def __init__(self, finder: Detector, classifier: Classifier, options: AnswerOptions) -> None:
+        super().__init__(classifier._engine, classifier._model, options, classifier._bundle)
+        self.finder, self.classifier = finder, classifier
+        self._shape = shape = self._model.preprocessing
+        # A classifier of patches has learned from boxes of any size, cut in its own way.
+        self._learned_boxes = self._model.task == "patches"
+        self.smallest_leaf = 0 if self._learned_boxes else min(SMALLEST_LEAF, shape.width // 3)
+
+    @property
+    def task(self) -> str:
+        return self.finder.task
+
+    @property
+    def runtime(self) -> dict[str, str]:
+        """That of the bundle that was named, with the other network's runtime."""
+        if self._options.then:
+            return self.finder.runtime | {"then": self.classifier.runtime["runtime"]}
+        return self.classifier.runtime | {"finder": self.finder.runtime["runtime"]}
+
+    @cached_property
+    def advice(self) -> Advice:
+        return self.finder.advice.updated(self.classifier.advice)
+
+    def predict(
+        self, image: ImageSource, *, crop: str | None = None, color: str = "rgb"
+    ) -> LeafPrediction:
+        crop, watch = self._known_crop(crop), Stopwatch()
+        picture = self._decode(image, self._first_decoded_side, color)
+        watch.lap("decode")
+        rows, fault = self.finder.find(picture, self._options.min_score, watch)
+        places: list[Xyxy] = [tuple(row) for row in rows[:, XYXY].tolist()]
+        if (side := self._side_to_cut(picture, places)) is not None:
+            picture = self._decode(image, side, color)
+            watch.lap("decode")
+        answers = [self._answer(self.cut_out(picture, xyxy), crop, watch) for xyxy in places]
+        boxes = list(map(leaf_box, places, rows[:, SCORE].tolist(), answers))
+        prediction = with_leaves(
+            boxes,
+            fault=fault,
+            min_score=self._shown_from,
+            seen=tuple(answer.seen[0] for answer in answers),
+            multi_label_boxes=_every_label(boxes, answers) if self._lists_every_label else (),
+            timings_ms=watch.timings_ms,
+        )
+        watch.lap("postprocess")
+        return prediction
+
+    def find(
+        self, picture: Picture, min_score: float | None = None, watch: Stopwatch | None = None
+    ) -> np.ndarray:
+        """A row for each leaf, best first: its corners and its score."""
+        return self.finder.find(picture, min_score, watch or Stopwatch())[0][:, :CLASS]
+
+    def cut_out(self, picture: Picture, xyxy: Xyxy) -> CutOut:
+        shape = self._shape
+        if self._learned_boxes:
+            pixels = shape.apply(part_of(picture, xyxy))
+        else:
+            pixels = stretched_leaf(picture, xyxy, (shape.width, shape.height), shape.filter)
+        return CutOut(xyxy, leaf_side(xyxy), pixels)
+
+    def answer(
+        self, leaves: Sequence[CutOut], crop: str | None = None, watch: Stopwatch | None = None
+    ) -> list[Prediction]:
+        """The classifier's answer for each."""
+        crop, watch = self._known_crop(crop), watch or Stopwatch()
+        return [self._answer(leaf, crop, watch) for leaf in leaves]
+
+    def for_scoring(self) -> "LeafPredictor":
+        """With boxes and labels down to the scores that mAP counts."""
+        options = replace(self._options, min_score=_SCORING_FLOOR)
+        predictor = LeafPredictor(self.finder, self.classifier, options)
+        predictor._lists_every_label = True
+        predictor._shown_from = self._options.min_box_score(self.finder._model)
+        return predictor
+
+    def _answer(self, leaf: CutOut, crop: str | None, watch: Stopwatch) -> Prediction:
+        is_small = leaf.side < self.smallest_leaf
+        fault = "too_small" if is_small else self.classifier._quality_fault(leaf.pixels)
+        fault = "blurred_leaf" if fault == "blurred" else fault
+        return self.classifier.answer(leaf.pixels, crop, fault, watch)
+
+    @cached_property
+    def _first_decoded_side(self) -> int | None:
+        finder = self.finder._model
+        if self._options.tile_side(finder) or self._learned_boxes:
+            return None
+        side = min(finder.preprocessing.width, finder.preprocessing.height)
+        enough = round(side * _ENOUGH_DETAIL * self._shape.width / _USUAL_SMALLEST)
+        return max(enough, finder.preprocessing.short_side)
+
+    def _side_to_cut(self, picture: Picture, places: Sequence[Xyxy]) -> int | None:
+        """The short side to decode again at, if a leaf that can be judged has lost its detail."""
+        sides = [side for side in map(leaf_side, places) if side >= self.smallest_leaf]
+        if not sides or picture.reduction == 1:
+            return None
+        scale = _ENOUGH_DETAIL * self._shape.width / min(sides)
+        return round(scale * min(picture.size)) if scale * picture.reduction > 1 else None
+
+
+def _every_label(boxes: Sequence[Box], answers: Sequence[Prediction]) -> tuple[Box, ...]:
+    return tuple(
+        Box(label, box.xyxy, score=box.score, confidence=probability)
+        for box, answer in zip(boxes, answers, strict=True)
+        for label, probability in answer.probabilities.items()
+        if probability >= _LABEL_FLOOR
+    )

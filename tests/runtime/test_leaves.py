@@ -1,0 +1,194 @@
+"""A finder and a classifier together. The finder boxes each half, and colour is the disease."""
+
+import csv
+import io
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from benching import altered, bench
+from commands import leafedge as cli
+from field.camera.rigs import BLUE, GREEN, RED, picture
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+import leafedge
+from leafedge._support.errors import InputError, LeafedgeError
+from leafedge.formats.bundle import BUNDLE_FILE, Finder, read_bundle
+from leafedge.imaging.boxes import Box
+from leafedge.imaging.cutouts import part_of, stretched_leaf
+from leafedge.imaging.decode import decode
+from leafedge.runtime import starters
+from leafedge.runtime.leaf_prediction import with_leaves
+from leafedge.runtime.pictures import leaf_legend, leaf_marks
+from leafedge.runtime.tasks.detection import Detector
+
+
+def pair(left, right, size=(64, 64)):
+    image = Image.new("RGB", (2 * size[0], size[1]))
+    for at, colour in enumerate((left, right)):
+        image.paste(picture(colour, at, size), (at * size[0], 0))
+    return image
+
+
+def encoded(image, **options):
+    image.save(file := io.BytesIO(), "JPEG", quality=95, **options)
+    return file.getvalue()
+
+
+@pytest.fixture
+def packed(colours, halves, tmp_path):
+    """One bundle with both networks."""
+    finder = read_bundle(halves)
+    added = replace(finder.variants[0], files=("finder-m.onnx",))
+
+    def with_finder(bundle):
+        variants = (replace(bundle.variants[0], finder=added),)
+        return replace(bundle, finder=Finder(finder.origin, finder.model), variants=variants)
+
+    files = {"finder-m.onnx": (halves / "m.onnx").read_bytes()}
+    return altered(colours, tmp_path / "packed", files, with_finder)
+
+
+def test_a_packed_bundle_answers_as_then_does_and_can_leave_its_finder_out(packed, colours, halves):
+    image = pair(GREEN, RED)
+    answer = leafedge.load(packed).predict(image)
+    assert answer.to_dict() == leafedge.load(halves, then=colours).predict(image).to_dict()
+    assert {(box.label, box.xyxy) for box in answer.boxes} == {
+        (GREEN, (0, 0, 64, 64)),
+        (RED, (64, 0, 128, 64)),
+    }
+    assert answer.to_dict()["counts"] == {"healthy": 1, "diseased": 1, "unsure": 0}
+    assert (answer.status, answer.label) == ("ok", RED)
+    alone = leafedge.load(packed, leaves=False).predict(picture(RED))
+    assert alone == leafedge.load(colours).predict(picture(RED))
+    assert "finder" in json.loads((packed / BUNDLE_FILE).read_text())["requires"]
+
+
+def test_a_damaged_finder_stops_the_whole_bundle(packed):
+    (packed / "finder-m.onnx").write_bytes(b"cut short")
+    with pytest.raises(LeafedgeError, match=r"finder-m\.onnx is damaged"):
+        leafedge.load(packed)
+
+
+def test_a_picture_with_no_leaf_is_never_ok(packed):
+    answer = leafedge.load(packed).predict(pair("grey", "grey"))
+    assert (answer.status, answer.reason_code, answer.label) == ("unsure", "no_leaves", "")
+    assert answer.at_site("known").status == "unsure"
+
+
+def test_a_leaf_that_is_too_small_or_blurred_asks_to_come_closer(packed):
+    model = leafedge.load(packed)
+    small = model.predict(pair(GREEN, RED, (16, 16))).at_site("known").boxes[0]
+    (blurred,) = model.answer([model.cut_out(decode(picture("blurred")), (0, 0, 96, 64))])
+    assert (small.reason_code, blurred.reason_code) == ("too_small", "blurred_leaf")
+    assert all(
+        each.status == "unsure" and "come closer" in each.reason for each in (small, blurred)
+    )
+
+
+def test_a_new_site_takes_ok_from_every_leaf(packed):
+    answer = leafedge.load(packed).predict(pair(GREEN, RED)).at_site("new")
+    assert answer.counts["unsure"] == 2 and answer.reason_code == "new_site"
+
+
+def leaf(label, status="ok", side=100):
+    reason = None if status == "ok" else "doubt"
+    return Box(label, (0, 0, side, side), status, 0.9, reason, reason, score=0.8)
+
+
+@pytest.mark.parametrize(
+    ("leaves", "expected"),
+    [
+        ([leaf(GREEN)] * 9 + [leaf(RED, side=10)], ("ok", RED)),
+        ([leaf(GREEN)] * 9 + [leaf(RED, "unsure")], ("ok", GREEN)),
+        ([leaf(GREEN, side=30), leaf(RED, "unsure")], ("unsure", RED)),
+        ([leaf(GREEN, "unsure")] * 3, ("unsure", GREEN)),
+    ],
+)
+def test_a_picture_is_healthy_only_if_most_of_it_is_and_no_leaf_is_surely_sick(leaves, expected):
+    answer = with_leaves(leaves)
+    assert (answer.status, answer.label) == expected
+
+
+def test_a_small_leaf_is_cut_from_the_full_photo(packed, monkeypatch):
+    """Stripes of single pixels are lost at any reduced size."""
+    stripes = np.zeros((1600, 1600, 3), np.uint8)
+    stripes[:, ::2] = 255
+    model, cut = leafedge.load(packed), []
+    rows = np.array([[800.0, 800, 830, 830, 0.9, 0]])
+    monkeypatch.setattr(Detector, "find", lambda *_: (rows, None))
+    cut_out = model.cut_out
+    monkeypatch.setattr(model, "cut_out", lambda *a: cut.append(cut_out(*a)) or cut[-1])
+    model.predict(encoded(Image.fromarray(stripes)))
+    assert cut[0].pixels.std() > 50
+
+
+@given(
+    st.integers(1, 8), st.sampled_from([None, 150, 70]), st.integers(0, 200), st.integers(0, 200)
+)
+def test_a_cut_out_shows_its_box_however_the_photo_is_stored(orientation, min_side, left, top):
+    ramp = np.indices((301, 333)).transpose(1, 2, 0) * 0.7
+    stored, exif = np.dstack([ramp, ramp[..., 0]]).astype(np.uint8), Image.Exif()
+    exif[0x0112] = orientation
+    data, box = encoded(Image.fromarray(stored), exif=exif), (left, top, left + 100, top + 60)
+    expected = np.asarray(decode(data).pixels.crop(box)).mean((0, 1))
+    assert part_of(decode(data, min_side), box).array.mean((0, 1)) == pytest.approx(expected, abs=2)
+
+
+def test_a_cameras_frame_gives_the_same_cut_out_as_pillow():
+    image = pair(RED, BLUE).resize((400, 200), Image.Resampling.BICUBIC)
+    frame = decode(np.asarray(image)[..., ::-1].copy(), color="bgr")
+    found = stretched_leaf(frame, (100, 40, 300, 140), (64, 64), "bicubic")
+    expected = image.crop((90, 35, 310, 145)).resize((64, 64), Image.Resampling.BICUBIC)
+    assert np.abs(found - np.asarray(expected, int)).max() <= 2
+
+
+def test_a_crowd_is_drawn_with_few_words():
+    leaves = [leaf(RED)] * 20 + [leaf(GREEN)] * 20 + [leaf(BLUE, "unsure")] * 10
+    assert not any(caption for _, _, caption in leaf_marks(leaves))
+    assert [text for _, text in leaf_legend(leaves)] == [f"20 {RED}", f"20 {GREEN}", "10 unsure"]
+    captions = {caption for _, _, caption in leaf_marks([*leaves, leaf(BLUE)])}
+    assert captions == {"", "rust", "angular_leaf_spot"}
+
+
+def test_predict_prints_counts_and_writes_a_row_for_each_leaf(packed, tmp_path):
+    pair(GREEN, RED).save(photo := tmp_path / "row.png")
+    printed = cli("predict", packed, photo, "--csv", tmp_path / "a.csv", "--save", tmp_path / "s")
+    assert "ok: 1 healthy, 1 diseased, 0 unsure" in printed.stdout and f"1 {RED}" in printed.stdout
+    with (tmp_path / "a.csv").open(encoding="utf-8-sig") as file:
+        assert {row["label"] for row in csv.DictReader(file)} == {GREEN, RED}
+    assert (tmp_path / "s/row.answer.jpg").is_file()
+
+
+def test_flags_that_do_not_fit_say_which_does(colours, halves, monkeypatch):
+    with pytest.raises(InputError, match="use --then"):
+        leafedge.load(halves, leaves=True)
+    with pytest.raises(InputError, match="use --leaves"):
+        leafedge.load(colours, then=colours)
+    monkeypatch.setattr(starters, "FOLDER", Path("a kit has none"))
+    with pytest.raises(InputError, match=r"export .* --leaves"):
+        leafedge.load(colours, leaves=True)
+
+
+def test_bench_scores_class_folders_by_photo_and_boxes_by_map(packed, tmp_path):
+    sorted_photos, boxed = tmp_path / "sorted", tmp_path / "boxed"
+    for number, (label, other) in enumerate([(RED, GREEN), (GREEN, GREEN), (RED, "grey")]):
+        (sorted_photos / label).mkdir(parents=True, exist_ok=True)
+        pair(label, other, (64 + number, 64)).save(sorted_photos / label / f"{number}.png")
+    pair("grey", "grey").save(sorted_photos / GREEN / "missed.png")
+    by_photo = bench(packed, tmp_path / "a", "--data", sorted_photos)
+    assert by_photo.regions["sorted"].metrics["accuracy"].value == 0.75
+    cli("report", tmp_path / "a", "--out", tmp_path / "report.html")
+
+    (boxed / "images").mkdir(parents=True)
+    (boxed / "labels").mkdir()
+    shutil.copy(sorted_photos / RED / "0.png", boxed / "images")
+    (boxed / "labels/0.txt").write_text("0 0.25 0.5 0.5 1\n1 0.75 0.5 0.5 1\n")
+    (boxed / "classes.txt").write_text(f"{RED}\n{GREEN}\n")
+    by_box = bench(packed, tmp_path / "b", "--data", boxed)
+    assert by_box.regions["boxed"].metrics["map50"].value == 1 and "leaves" in by_box.options
