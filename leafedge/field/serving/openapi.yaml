@@ -25,6 +25,17 @@ paths:
         content:
           application/octet-stream:
             schema: {type: string, format: binary}
+          application/json:
+            schema:
+              type: object
+              required: [image]
+              properties:
+                image:
+                  description: A photo in base64 or as a data URL, or a list of up to 50.
+                  type: [string, array]
+                  minItems: 1
+                  maxItems: 50
+                  items: {type: string}
           multipart/form-data:
             schema:
               type: object

@@ -1,5 +1,6 @@
 """What `serve` answers, and to whom."""
 
+import base64
 import json
 from pathlib import Path
 from urllib.parse import quote, urlsplit
@@ -40,6 +41,20 @@ def test_a_photo_gets_what_predict_prints(kind, request, serve, tmp_path, monkey
             assert call(port, "/predict?crop=Beans", body, **as_curl)[:2] == (200, expected)
         named = call(port, "/predict?crop=Beans", form((name, photo)), **FORM)
         assert named.json == expected | {"image": name}
+
+
+def test_a_photo_in_json_gets_the_same_answer(colours, serve):
+    port, photo = serve(colours).port, jpeg(RED)
+    expected, plain = call(port, body=photo).json, base64.b64encode(photo).decode()
+    for message in (
+        {"image": plain, "chat_id": 7},
+        {"image": f"data:image/jpeg;base64,{plain}"},
+        {"photo": base64.encodebytes(photo).decode()},
+        {"images": [base64.urlsafe_b64encode(photo).decode().rstrip("=")]},
+    ):
+        assert call(port, body=json.dumps(message))[:2] == (200, expected)
+    together = call(port, body=form(("photo 1", photo), ("photo 2", photo)), **FORM).json
+    assert call(port, body=json.dumps({"image": [plain] * 2})).json == together
 
 
 def test_the_crop_restricts_the_answer(serve, tmp_path):
@@ -87,6 +102,10 @@ def test_bad_input_gets_400_and_its_cause(colours, halves, serve, tmp_path):
         ("", form((str(path), b"")), FORM, "empty"),
         ("", form(good, ("b.jpg", b"words")), FORM, "b.jpg: not an image"),
         ("", form(good, good, end=b""), FORM, "cut short"),
+        ("", '{"image": "AAAA', {}, "JSON cannot be read"),
+        ("", '{"picture": "AAAA"}', {}, '{"image": BASE64}'),
+        ("", '{"image": "AAAA", "crop": "bean"}', {}, "?crop=NAME"),
+        ("", json.dumps({"image": f"http://127.0.0.1:{port}/health"}), {}, "not base64"),
         ("", form(), FORM, "empty"),
         ("", form(*[good] * (MAX_PHOTOS + 1)), FORM, f"1 to {MAX_PHOTOS}"),
         ("", photo, FORM, "cannot be read"),
