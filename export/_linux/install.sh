@@ -11,6 +11,16 @@ fail() {
 }
 holds() { "$1" -c "import sys; sys.exit(not ($2))" 2>/dev/null; }
 
+# If this folder's path has a space or is long, pip writes it into shell scripts: in double quotes
+# if it has a space, and otherwise bare.
+here=$(pwd -P)
+rename() { fail "this folder's path has $1, which a shell would act on. Rename the folder."; }
+case $here in
+    *[\$\`\"\\[:cntrl:]]* | *"'''"*) rename 'a dollar sign, a backslash, a control character or quotes' ;;
+    *" "*) ;;
+    *[\;\&\|\<\>\(\)\']*) [ "$(printf %s "$here" | wc -c)" -le 100 ] || rename "one of ;&|<>()'" ;;
+esac
+
 {% block checks %}{% endblock %}
 # TensorRT, OpenCV and picamera2 belong to the system's own Python, so that one comes first.
 recent='sys.version_info >= (3, 10)'

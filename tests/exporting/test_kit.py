@@ -85,6 +85,14 @@ def test_the_installer_names_a_missing_python_and_an_old_jetpack(tmp_path):
     assert "JetPack 6 or 7" in refusal(script, PYTHON="false")
 
 
+@pytest.mark.parametrize("name", ["a $(touch x)", "a `touch x`", 'a" b', "a\nb", "a;" + "b" * 99])
+def test_the_installer_refuses_a_folder_that_a_shell_would_act_on(tmp_path, name):
+    (folder := tmp_path / name).mkdir()
+    assert "Rename the folder" in refusal(kit_for("rpi", folder) / "install.sh", PYTHON="false")
+    folder = folder.rename(tmp_path / "Ana's R&D (2)")
+    assert "Python 3.10" in refusal(folder / "install.sh", PYTHON="false")
+
+
 def test_the_wheel_is_sound_and_once_installed_packs_itself_again(tmp_path):
     wheel, site = write_own_wheel(tmp_path / "first"), tmp_path / "site"
     with zipfile.ZipFile(wheel) as archive:

@@ -24,8 +24,8 @@ def files_in(folder):
 
 
 def test_releases_follow_each_other_and_only_a_users_files_outlast_three(board, tmp_path):
-    board.root = board.home / AWKWARD
-    board.address += f"/~/{AWKWARD}"
+    board.root = board.home / "it's a folder; 100% & more"
+    board.address += f"/~/{board.root.name}"
     a, b, c, d = (bundle_named(name, tmp_path / AWKWARD) for name in "abcd")
     assert "No release" in board.deploy("--status").stdout and not board.root.exists()
     assert sent(board.deploy(a)) == ["8 of 8 files, 0.3 MB"]
@@ -46,6 +46,12 @@ def test_releases_follow_each_other_and_only_a_users_files_outlast_three(board, 
     assert "no earlier release" in board.deploy("--rollback", exit_code=1).stdout
     assert not sent(board.deploy(d))
     assert (board.runs(), board.releases) == ("d", ["b", "d"])  # c was rolled back from
+
+
+def test_a_folder_that_pips_launcher_would_run_is_refused(board, tmp_path):
+    board.address += f"/~/{AWKWARD}"
+    assert "a shell would act" in board.deploy(bundle_named("a", tmp_path), exit_code=1).stdout
+    assert not any((board.home / AWKWARD).glob("releases/*"))
 
 
 @pytest.mark.full

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import re
 import shutil
 import signal
 import sys
@@ -19,6 +20,9 @@ from leafedge.formats.files import locked_folder
 
 Reply = dict[str, Any]
 _DID_NOT_COME_UP = f"the camera service did not stay up: see `journalctl -u {UNIT}`."
+# pip writes the folder's path into shell scripts, in double quotes if it has a space. The
+# install.sh of an older bundle does not check it.
+_SHELL_SYNTAX = re.compile(r"""[$`"\\\x00-\x1f]|'{3}|^[^ ]*[;&|<>()'][^ ]*$""")
 
 
 class Device:
@@ -48,6 +52,10 @@ class Device:
 
     def begin(self, label: str, receipt: dict[str, Any]) -> Reply:
         """Chooses the new release's folder. One that has been installed is never written again."""
+        if _SHELL_SYNTAX.search(folder := str(self._store.link.parent.resolve())):
+            raise LeafedgeError(
+                f"a shell would act on the punctuation in {folder!r}. Choose a plainer folder."
+            )
         self._store.prepare()
         self._take_over_service()
         labels = itertools.chain([label], (f"{label}-{count}" for count in itertools.count(2)))
