@@ -14,6 +14,7 @@ from leafedge._support.errors import ImageError, InputError
 from leafedge._support.machine import available_memory
 from leafedge._support.optional import MissingExtraError, require
 from leafedge.imaging.file_types import RAW_SUFFIXES, format_of
+from leafedge.imaging.profiles import is_other_than_srgb, to_srgb
 from leafedge.imaging.zero_fill import is_zero_filled
 
 ImageSource = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
@@ -21,6 +22,7 @@ ImageSource = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
 FORMATS = "JPEG, PNG, WebP, AVIF, TIFF, BMP or HEIC"
 _SUBFILE_TYPE, _DNG_VERSION = 254, 50706  # TIFF tags
 _EXIF_ORIENTATION = 0x0112
+_PROFILE = "icc_profile"
 _TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -44,14 +46,27 @@ class Picture:
 
     @cached_property
     def pixels(self) -> Image.Image:
-        """Always RGB."""
+        """Always sRGB."""
         if isinstance(self.data, Image.Image):
-            return self.data
+            return to_srgb(self.data, self._profile) if self._profile else self.data
         return Image.frombytes("RGB", self.size, self.data.data, "raw", self.layout)
 
     @property
     def array(self) -> np.ndarray:
+        """In the photo's own colours. Give what is resampled from it to `in_srgb`."""
         return np.asarray(self.data)
+
+    def in_srgb(self, resampled: np.ndarray) -> np.ndarray:
+        """Converting after shrinking keeps a colour profile cheap."""
+        if not self._profile:
+            return resampled
+        return np.array(to_srgb(Image.fromarray(resampled), self._profile))
+
+    @cached_property
+    def _profile(self) -> bytes | None:
+        """Pillow hands it on to each crop, so a part of a picture keeps it."""
+        profile = self.data.info.get(_PROFILE) if isinstance(self.data, Image.Image) else None
+        return profile if isinstance(profile, bytes) and is_other_than_srgb(profile) else None
 
     @property
     def reduction(self) -> int:
@@ -101,6 +116,7 @@ def decode(
 
             pixels = decode_in_bands(data, round(full_size[0] / image.width), threads)
             if pixels and pixels.size == image.size:
+                pixels.info[_PROFILE] = image.info.get(_PROFILE)
                 return _turned(pixels, full_size, _orientation(image))
         return _upright(image, full_size)
     except (OSError, SyntaxError, ValueError, EOFError, RuntimeError, struct.error) as error:
@@ -207,6 +223,7 @@ def _to_rgb(image: Image.Image) -> Image.Image:
         image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
     if image.mode in ("RGBA", "LA", "PA") or "transparency" in image.info:
         white = Image.new("RGBA", image.size, "white")
+        white.info[_PROFILE] = image.info.get(_PROFILE)
         image = Image.alpha_composite(white, image.convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")
 

@@ -110,6 +110,7 @@ class Preprocessing:
         part, turned = pixels[top : top + height, left : left + width], self.is_turned(picture.size)
         size = (height, width) if turned else (width, height)
         resized = plain_bilinear(picture.array, picture.frame, *size, picture.layout)
+        resized = picture.in_srgb(resized)
         if turned:
             resized = np.asarray(Image.fromarray(resized).transpose(Image.Transpose.TRANSPOSE))
         part[:] = resized

@@ -64,7 +64,8 @@ def _shrink_with(
     result = cykooz.ImageData(*size, pixel_type)
     cykooz.Resizer().resize(source, result, options)
     resized = np.frombuffer(result.get_buffer(), np.uint8).reshape(size[1], size[0], channels)
-    return _interleaved([resized[..., picture.layout.index(colour)] for colour in "RGB"])
+    planes = [resized[..., picture.layout.index(colour)] for colour in "RGB"]
+    return picture.in_srgb(_interleaved(planes))
 
 
 def shrink_in_numpy(picture: Picture, box: Xyxy, size: tuple[int, int], filter: str) -> np.ndarray:
@@ -87,7 +88,7 @@ def shrink_in_numpy(picture: Picture, box: Xyxy, size: tuple[int, int], filter: 
     columns = _weigh(rows.reshape(height * 3, -1).T, starts, across)[:width]
     columns += 0.5
     levels = columns.clip(0, 255, out=columns).astype(np.uint8).reshape(width, height, 3)
-    return _interleaved([levels[..., index].T for index in range(3)])
+    return picture.in_srgb(_interleaved([levels[..., index].T for index in range(3)]))
 
 
 def _interleaved(planes: list[np.ndarray]) -> np.ndarray:

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from datetime import timezone
 from pathlib import Path
+from typing import cast
 
 import msgspec
 import numpy as np
@@ -88,7 +89,7 @@ def _scan(path: Path) -> Scan | str:
         return f"cannot read the file: {error.strerror}"
     except ImageError as error:
         return str(error)
-    image = picture.pixels
+    image = cast(Image.Image, picture.data)  # without its colour profile applied
     # Stored fingerprints hold this hash, so what goes into it must not change.
     pixels = hashlib.sha256(f"({image.width}, {image.height})".encode())
     for top in range(0, image.height, 256):  # in strips, to spare a second copy of a large photo
