@@ -13,6 +13,7 @@ from leafedge._support.errors import InputError
 from leafedge.formats.documents import DocumentFormat
 
 FEATURES_FILE = "features.bin"
+LEAF_VIEW = 100  # among `views`: the photo's main leaf, as --leaves would cut it out
 _ARRAYS = ("features", "labels", "groups", "photos", "views")
 
 
@@ -35,6 +36,10 @@ class FeatureSample:
     @property
     def is_adapted(self) -> np.ndarray:
         return self.photos != ""
+
+    def with_leaves_as_photos(self) -> "FeatureSample":
+        """Found leaves then count wherever whole photos do."""
+        return replace(self, views=np.where(self.views == LEAF_VIEW, 0, self.views))
 
     def __len__(self) -> int:
         return len(self.labels)

@@ -63,6 +63,10 @@ class Trust:
     target_accuracy: float | None = None  # of the `ok` answers, in the worst region
     rules: dict[str, Rule] = field(default_factory=dict)  # by label
     resemblance: dict[str, Resemblance] = field(default_factory=dict)  # by crop
+    # The same for found leaves, which look less like whole photos than those do like each other.
+    leaf_resemblance: dict[str, Resemblance] | None = field(
+        default=None, metadata={"omit_default": True}
+    )
     site: SiteSettings = SiteSettings()
 
     def rule_of(self, label: str) -> Rule:

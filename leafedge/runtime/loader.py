@@ -110,18 +110,18 @@ def load_variant(
     options: AnswerOptions = DEFAULT_OPTIONS,
 ) -> Predictor:
     options.check_suits(bundle.description)
-    named = _load_network(bundle, variant, threads, options)
     if not options.finds_leaves(bundle.description):
-        return named
+        return _load_network(bundle, variant, threads, options)
     from leafedge.runtime.tasks.leaves import LeafPredictor
 
     if options.then:
-        added = resolve_classifier(options.then)
-        pair = named, open_bundle(added, None, threads, options.for_classifier())
+        finder = _load_network(bundle, variant, threads, options)
+        naming = replace(resolve_classifier(options.then), answers_leaves=True)
+        classifier = open_bundle(naming, None, threads, options.for_classifier())
     else:
-        added = resolve_finder(bundle, variant)
-        pair = open_bundle(added, None, threads, options.for_finder()), named
-    return LeafPredictor(*cast("tuple[Detector, Classifier]", pair), options)
+        finder = open_bundle(resolve_finder(bundle, variant), None, threads, options.for_finder())
+        classifier = _load_network(replace(bundle, answers_leaves=True), variant, threads, options)
+    return LeafPredictor(cast("Detector", finder), cast("Classifier", classifier), options)
 
 
 def _load_network(

@@ -22,6 +22,7 @@ class ResolvedBundle:
     name: Path  # as the user gave it, for messages
     folder: Path  # that holds `bundle.json`
     description: Bundle
+    answers_leaves: bool = False  # its classifier is shown found leaves, not whole photos
 
     def read_advice(self) -> Advice:
         return read_advice(self.folder, self.description)
@@ -29,6 +30,8 @@ class ResolvedBundle:
     def read_trust(self) -> Trust:
         """An earlier release's adapted bundle gets its test of resemblance from its features."""
         trust = self.description.model.trust
+        if self.answers_leaves and trust.leaf_resemblance:
+            return replace(trust, resemblance=trust.resemblance | trust.leaf_resemblance)
         has_features = FEATURES_FILE in self.description.sha256
         if trust.resemblance or not (self.description.adaptation and has_features):
             return trust
@@ -44,7 +47,8 @@ class ResolvedBundle:
                 f"{self.name} has no training features, which the site check and `adapt` need. "
                 "Export it again with this version of leafedge, and without --no-features."
             )
-        return FeatureSample.load(verified_file(self.folder, self.description, FEATURES_FILE))
+        sample = FeatureSample.load(verified_file(self.folder, self.description, FEATURES_FILE))
+        return sample.with_leaves_as_photos() if self.answers_leaves else sample
 
 
 def resolve_bundle(name: str | os.PathLike[str]) -> ResolvedBundle:

@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 from benching import altered, bench
 from commands import leafedge as cli
+from farms import leaf as farm_leaf
+from farms import saved
 from field.camera.rigs import BLUE, GREEN, RED, picture
 from hypothesis import given
 from hypothesis import strategies as st
@@ -192,3 +194,38 @@ def test_bench_scores_class_folders_by_photo_and_boxes_by_map(packed, tmp_path):
     (boxed / "classes.txt").write_text(f"{RED}\n{GREEN}\n")
     by_box = bench(packed, tmp_path / "b", "--data", boxed)
     assert by_box.regions["boxed"].metrics["map50"].value == 1 and "leaves" in by_box.options
+
+
+def test_a_packed_bundle_is_adapted_from_class_folders_and_says_ok_on_found_leaves(
+    packed, tmp_path
+):
+    """Half of each photo is bare ground, so that its leaf looks unlike the whole."""
+
+    def photo(colour, seed):
+        image = picture("grey", seed, (128, 64))
+        image.paste(farm_leaf(seed, True, colour), (0, 0))
+        return image
+
+    for start, (name, colour) in enumerate({"healthy": GREEN, "rust": RED}.items()):
+        saved(tmp_path / "farm" / name, [photo(colour, 100 * start + n) for n in range(15)])
+    adapted = leafedge.adapt(packed, tmp_path / "farm", crop="coffee", out=tmp_path / "adapted")
+    model = leafedge.load(adapted)
+    answers = [model.predict(photo(RED, 500 + n), crop="coffee") for n in range(20)]
+    site = model.check_site(answers)
+    assert sum(each.at_site(site).counts["diseased"] for each in answers) >= 15
+    assert {each.label for each in answers} == {"coffee/rust"}
+
+
+def test_adapt_takes_boxed_photos(colours, tmp_path):
+    for part in ("images", "labels"):
+        (tmp_path / "farm" / part).mkdir(parents=True)
+    (tmp_path / "farm/classes.txt").write_text("healthy\nrust\n")
+    for seed in range(12):
+        image = Image.new("RGB", (128, 64))
+        for at, colour in enumerate((GREEN, RED)):
+            image.paste(farm_leaf(2 * seed + at, True, colour), (64 * at, 0))
+        image.save(tmp_path / f"farm/images/{seed}.png")
+        (tmp_path / f"farm/labels/{seed}.txt").write_text("0 .25 .5 .5 1\n1 .75 .5 .5 1\n")
+    adapted = leafedge.adapt(colours, tmp_path / "farm", crop="coffee", out=tmp_path / "adapted")
+    answer = leafedge.load(adapted).predict(farm_leaf(99, True, RED), crop="coffee")
+    assert (answer.status, answer.label) == ("ok", "coffee/rust")

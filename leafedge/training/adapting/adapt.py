@@ -126,7 +126,9 @@ def adapt_bundle(
 
 
 def _read_photos(data: Sequence[str], options: DataOptions, model: ModelSpec) -> list[Photo]:
-    photos = load_labelled_photos(data, replace(options, model_labels=model.labels)).photos
+    """Where the photos have boxes and no labels, each box is a photo."""
+    options = replace(options, model_labels=model.labels, fallback_task="patches")
+    photos = load_labelled_photos(data, options).photos
     if UNNAMED_CROP in {crop_of(photo.label or "") for photo in photos} - set(model.tree):
         raise InputError("the labels of these photos name no crop. Name it, as in --crop coffee.")
     return chosen_photos(photos)

@@ -7,7 +7,7 @@ import numpy as np
 
 from leafedge._support.linear import Whitening
 from leafedge.formats.adapted_head import AdaptedHead
-from leafedge.formats.features import FeatureSample
+from leafedge.formats.features import LEAF_VIEW, FeatureSample
 from leafedge.formats.model import ModelSpec, tree_of
 from leafedge.formats.rules import blind_spot
 from leafedge.formats.taxonomy.labels import HEALTHY, crop_of, disease_of
@@ -109,6 +109,9 @@ def fit_adapted_model(
         rules=network.trust.rules | {k: rule for c in crops for k, rule in c.trust.rules.items()},
         resemblance=network.trust.resemblance | resemblance,
     )
+    if LEAF_VIEW in farms.views:
+        of_leaves = fit_resemblance(farms.with_leaves_as_photos(), base)
+        trust = replace(trust, leaf_resemblance=of_leaves)
     model = replace(network, labels=labels, tree=tree, outputs=outputs, trust=trust)
     return model, _assembled(model, crops, sample, whitening), crops
 

@@ -11,15 +11,17 @@ import numpy as np
 from leafedge._support.errors import InputError, LeafedgeError
 from leafedge._support.progress import track
 from leafedge.formats.bundle import Bundle
-from leafedge.formats.features import FeatureSample, short_id
+from leafedge.formats.features import LEAF_VIEW, FeatureSample, short_id
 from leafedge.formats.manifest import Photo
 from leafedge.formats.taxonomy.labels import crop_of
 from leafedge.imaging.decode import decode
 from leafedge.imaging.preprocess import random_part
 from leafedge.runtime.loader import load_variant
+from leafedge.runtime.options import AnswerOptions
 from leafedge.runtime.prediction import Prediction
 from leafedge.runtime.predictor import Predictor
 from leafedge.runtime.resolving import ResolvedBundle
+from leafedge.training.adapting.leaves import leaf_features
 from leafedge.trust.site import SiteCheck
 
 log = logging.getLogger(__name__)
@@ -63,7 +65,7 @@ def run_on_photos(
     failures = []
     for index, variant in enumerate(bundle.variants):
         try:
-            predictor = load_variant(source, variant, threads)
+            predictor = load_variant(source, variant, threads, AnswerOptions(leaves=False))
         except LeafedgeError as error:
             failures.append((variant.name, error))
             continue
@@ -80,6 +82,7 @@ def run_on_photos(
                 for photo in track(photos, "running on random crops")
             ]
             views |= {view + 1: [each[view] for each in parts] for view in range(_PARTS)}
+            leaves = leaf_features(source, variant, predictor, photos, threads)
         del predictor  # so that two networks are never in memory together
     if not answers:
         raise failures[0][1]
@@ -88,12 +91,14 @@ def run_on_photos(
             f"{name} stays in the bundle, but it could not be checked with the adapted model on "
             f"this machine: {cause}"
         )
+    rows = [(view, *row) for view, each in views.items() for row in zip(photos, each, strict=True)]
+    rows += [(LEAF_VIEW, photo, features) for photo, features in leaves.items()]
     return answers, FeatureSample(
-        features=np.concatenate(list(views.values())),
-        labels=np.tile([str(photo.label) for photo in photos], len(views)),
-        groups=np.tile([f"new {photo.group_id}" for photo in photos], len(views)),
-        photos=np.tile([short_id(photo.id) for photo in photos], len(views)),
-        views=np.repeat(list(views), len(photos)),
+        features=np.array([features for _, _, features in rows]),
+        labels=np.array([str(photo.label) for _, photo, _ in rows]),
+        groups=np.array([f"new {photo.group_id}" for _, photo, _ in rows]),
+        photos=np.array([short_id(photo.id) for _, photo, _ in rows]),
+        views=np.array([view for view, _, _ in rows]),
     )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from leafedge._support.linear import Whitening, fit_logistic, unit_rows
-from leafedge.formats.features import FeatureSample
+from leafedge.formats.features import LEAF_VIEW, FeatureSample
 from leafedge.formats.taxonomy.labels import crop_of
 from leafedge.training.heads.head import class_prototypes
 from leafedge.trust.evidence import group_folds
@@ -58,7 +58,7 @@ class CropHeadFitter:
         centre = rows[: max(1, farm.sum())].mean(0)
         weights, bias = fit_logistic(rows - centre, targets, self._penalty, _TOLERANCE)
         weights, bias = self._whitening.fold(self._basis @ weights, bias - centre @ weights)
-        is_own = self._is_member & (farm & (sample.views == 0))[:, None]
+        is_own = self._is_member & (farm & np.isin(sample.views, (0, LEAF_VIEW)))[:, None]
         prototypes = class_prototypes(sample.features * self._whitening.scale, is_own)
         return CropHead(weights, bias, prototypes)
 
