@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from leafedge.imaging.boxes import Xyxy, clipped, whole_pixels
 from leafedge.imaging.decode import Picture
@@ -27,15 +28,27 @@ def stretched_leaf(picture: Picture, box: Xyxy, size: tuple[int, int], filter: s
     """The box and its margin at `size`. A crop to that shape would lose a long leaf's ends."""
     left, top, right, bottom = box
     x, y = MARGIN * (right - left), MARGIN * (bottom - top)
-    return stretch(part_of(picture, (left - x, top - y, right + x, bottom + y)), size, filter)
+    widened = left - x, top - y, right + x, bottom + y
+    return stretch(part_of(picture, widened, size), size, filter)
 
 
-def part_of(picture: Picture, box: Xyxy) -> Picture:
-    """The decoded pixels that a box on the original touches."""
+def part_of(picture: Picture, box: Xyxy, about: tuple[int, int] | None = None) -> Picture:
+    """The decoded pixels that a box on the original touches, perhaps averaged to `about` a size."""
     (x, y, _, _), reduction = picture.frame, picture.reduction
     left, top, right, bottom = (each / reduction for each in clipped(box, picture.size))
     left, top, right, bottom = whole_pixels((x + left, y + top, x + right, y + bottom))
     size = right - left, bottom - top
     if isinstance(picture.data, np.ndarray):
         return Picture(picture.data[top:bottom, left:right].copy(), size, layout=picture.layout)
-    return Picture(picture.data.crop((left, top, right, bottom)), size)
+    # Getting pixels out of Pillow takes longer than averaging them there.
+    across, down = (max(1, round(a / b)) for a, b in zip(size, about or size, strict=True))
+    part = picture.data.reduce((across, down), (left, top, right, bottom))
+    return Picture(part, part.size)
+
+
+def sampled(picture: Picture, size: tuple[int, int]) -> Picture:
+    """A much larger photo at `size`, from four of its pixels for each, as in a bilinear resize."""
+    if isinstance(picture.data, np.ndarray) or picture.data.width < 2 * size[0]:
+        return picture
+    doubled = picture.data.resize((2 * size[0], 2 * size[1]), Image.Resampling.NEAREST)
+    return Picture(doubled.reduce(2), size)

@@ -164,6 +164,8 @@ def plain_bilinear(
 
     `layout` names the channels of `pixels`. The result is RGB.
     """
+    if frame == (0, 0, width, height) and pixels.shape == (height, width, 3) and layout == "RGB":
+        return pixels
     above, below, down = _neighbours(frame[1], frame[3], height, pixels.shape[0])
     before, after, across = _neighbours(frame[0], frame[2], width, pixels.shape[1])
     colours = [layout.index(colour) for colour in "RGB"]

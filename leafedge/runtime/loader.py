@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, cast
 from PIL import Image
 
 from leafedge._support.errors import InputError, LeafedgeError, last_line
+from leafedge._support.machine import physical_cores
 from leafedge.formats.adapted_head import AdaptedHead
 from leafedge.formats.bundle import PRECISIONS, Adaptation, Bundle, Variant, verified_file
 from leafedge.formats.documents import too_new
@@ -37,6 +38,7 @@ log = logging.getLogger(__name__)
 
 # A second thread imports these while the engine starts, which takes no Python.
 _NEEDED_NEXT = ("leafedge.runtime.selftest", "leafedge.runtime.tasks")
+_SMALL_GMACS, _MAX_COPIES = 1.0, 4
 
 
 def load(
@@ -116,12 +118,23 @@ def load_variant(
 
     if options.then:
         finder = _load_network(bundle, variant, threads, options)
-        naming = replace(resolve_classifier(options.then), answers_leaves=True)
-        classifier = open_bundle(naming, None, threads, options.for_classifier())
+        bundle = replace(resolve_classifier(options.then), answers_leaves=True)
+        open_classifier = partial(open_bundle, bundle, None)
     else:
         finder = open_bundle(resolve_finder(bundle, variant), None, threads, options.for_finder())
-        classifier = _load_network(replace(bundle, answers_leaves=True), variant, threads, options)
-    return LeafPredictor(cast("Detector", finder), cast("Classifier", classifier), options)
+        open_classifier = partial(_load_network, replace(bundle, answers_leaves=True), variant)
+    cores = threads or physical_cores()
+    copies = _useful_copies(bundle.description, cores)
+    classifiers = [
+        open_classifier(cores // copies, options.for_classifier()) for _ in range(copies)
+    ]
+    return LeafPredictor(cast("Detector", finder), cast("list[Classifier]", classifiers), options)
+
+
+def _useful_copies(classifier: Bundle, cores: int) -> int:
+    """A small network gains little from a batch or a second core, and much from a copy on each."""
+    is_on_gpu = classifier.variants[0].format == "tensorrt"
+    return 1 if is_on_gpu or classifier.origin.gmacs > _SMALL_GMACS else min(cores, _MAX_COPIES)
 
 
 def _load_network(

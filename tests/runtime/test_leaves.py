@@ -27,7 +27,6 @@ from leafedge.imaging.decode import decode
 from leafedge.runtime import starters
 from leafedge.runtime.leaf_prediction import with_leaves
 from leafedge.runtime.pictures import leaf_legend, leaf_marks
-from leafedge.runtime.tasks.detection import Detector
 
 
 def pair(left, right, size=(64, 64)):
@@ -122,8 +121,7 @@ def test_a_small_leaf_is_cut_from_the_full_photo(packed, monkeypatch):
     stripes = np.zeros((1600, 1600, 3), np.uint8)
     stripes[:, ::2] = 255
     model, cut = leafedge.load(packed), []
-    rows = np.array([[800.0, 800, 830, 830, 0.9, 0]])
-    monkeypatch.setattr(Detector, "find", lambda *_: (rows, None))
+    monkeypatch.setattr(model, "_find", lambda *_: (np.array([[800, 800, 830, 830, 0.9]]), None))
     cut_out = model.cut_out
     monkeypatch.setattr(model, "cut_out", lambda *a: cut.append(cut_out(*a)) or cut[-1])
     model.predict(encoded(Image.fromarray(stripes)))
@@ -229,3 +227,18 @@ def test_adapt_takes_boxed_photos(colours, tmp_path):
     adapted = leafedge.adapt(colours, tmp_path / "farm", crop="coffee", out=tmp_path / "adapted")
     answer = leafedge.load(adapted).predict(farm_leaf(99, True, RED), crop="coffee")
     assert (answer.status, answer.label) == ("ok", "coffee/rust")
+
+
+def test_leaves_get_the_same_answers_on_several_cores(packed):
+    one, three = (leafedge.load(packed, threads=threads) for threads in (1, 3))
+    colours = [RED, GREEN, BLUE, "grey"] * 5
+    leaves = [one.cut_out(decode(picture(c, n)), (0, 0, 96, 64)) for n, c in enumerate(colours)]
+    assert three.answer(leaves) == one.answer(leaves) and three.answer([]) == []
+
+
+def test_boxes_are_in_the_pixels_of_a_large_photo(packed):
+    answer = leafedge.load(packed).predict(encoded(pair(GREEN, RED, (700, 900))))
+    assert {box.label: box.xyxy for box in answer.boxes} == {
+        GREEN: (0, 0, 700, 900),
+        RED: (700, 0, 1400, 900),
+    }

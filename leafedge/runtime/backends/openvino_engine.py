@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from leafedge._support.machine import describe_machine
+from leafedge._support.machine import describe_machine, physical_cores
 from leafedge._support.optional import require
 from leafedge.runtime.backends.compiled_cache import CompiledCache
 
@@ -30,6 +30,8 @@ class OpenVinoEngine:
             "INFERENCE_NUM_THREADS": threads,
             "INFERENCE_PRECISION_HINT": compute,
         }
+        if threads < physical_cores():  # or every such model would be pinned to the same cores
+            settings["ENABLE_CPU_PINNING"] = False
         model = self._compile(core, path, settings, checksum)
         self._request = model.create_infer_request()
         self._input = self._request.get_input_tensor().data

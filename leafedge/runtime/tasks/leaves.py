@@ -1,14 +1,16 @@
 """Photo to leaves: a detector finds them, and a classifier answers each by itself."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import TypeVar
 
 import numpy as np
 
 from leafedge.formats.advice import Advice
 from leafedge.imaging.boxes import Box, Xyxy
-from leafedge.imaging.cutouts import CutOut, leaf_side, part_of, stretched_leaf
+from leafedge.imaging.cutouts import CutOut, leaf_side, part_of, sampled, stretched_leaf
 from leafedge.imaging.decode import ImageSource, Picture
 from leafedge.runtime.leaf_prediction import LeafPrediction, leaf_box, with_leaves
 from leafedge.runtime.options import AnswerOptions
@@ -17,6 +19,9 @@ from leafedge.runtime.predictor import Predictor, Stopwatch
 from leafedge.runtime.tasks.box_decoding import CLASS, SCORE, XYXY
 from leafedge.runtime.tasks.classification import Classifier
 from leafedge.runtime.tasks.detection import Detector
+from leafedge.trust.reasons import Reason
+
+T = TypeVar("T")
 
 SMALLEST_LEAF = 64  # pixels; docs/leaves.md has the measurement
 # A JPEG is decoded at a reduced size as long as each leaf keeps this share of the classifier's
@@ -32,9 +37,15 @@ class LeafPredictor(Predictor):
     _lists_every_label = False  # whether predictions also get their `multi_label_boxes`
     _shown_from = 0.0  # the score below which boxes are listed only for mAP
 
-    def __init__(self, finder: Detector, classifier: Classifier, options: AnswerOptions) -> None:
+    def __init__(
+        self, finder: Detector, classifiers: Sequence[Classifier], options: AnswerOptions
+    ) -> None:
+        """`classifiers` are copies of one model, which answer leaves side by side."""
+        classifier, self._classifiers = classifiers[0], classifiers
         super().__init__(classifier._engine, classifier._model, options, classifier._bundle)
         self.finder, self.classifier = finder, classifier
+        self.threads = finder.threads
+        self._helpers = ThreadPoolExecutor(len(classifiers))
         self._shape = shape = self._model.preprocessing
         # A classifier of patches has learned from boxes of any size, cut in its own way.
         self._learned_boxes = self._model.task == "patches"
@@ -49,7 +60,8 @@ class LeafPredictor(Predictor):
         """That of the bundle that was named, with the other network's runtime."""
         if self._options.then:
             return self.finder.runtime | {"then": self.classifier.runtime["runtime"]}
-        return self.classifier.runtime | {"finder": self.finder.runtime["runtime"]}
+        finder = {"finder": self.finder.runtime["runtime"], "threads": str(self.threads)}
+        return self.classifier.runtime | finder
 
     @cached_property
     def advice(self) -> Advice:
@@ -61,12 +73,12 @@ class LeafPredictor(Predictor):
         crop, watch = self._known_crop(crop), Stopwatch()
         picture = self._decode(image, self._first_decoded_side, color)
         watch.lap("decode")
-        rows, fault = self.finder.find(picture, self._options.min_score, watch)
+        rows, fault = self._find(picture, self._options.min_score, watch)
         places: list[Xyxy] = [tuple(row) for row in rows[:, XYXY].tolist()]
         if (side := self._side_to_cut(picture, places)) is not None:
             picture = self._decode(image, side, color)
             watch.lap("decode")
-        answers = [self._answer(self.cut_out(picture, xyxy), crop, watch) for xyxy in places]
+        answers = self._answer_each(partial(self.cut_out, picture), places, crop, watch)
         boxes = list(map(leaf_box, places, rows[:, SCORE].tolist(), answers))
         prediction = with_leaves(
             boxes,
@@ -83,7 +95,7 @@ class LeafPredictor(Predictor):
         self, picture: Picture, min_score: float | None = None, watch: Stopwatch | None = None
     ) -> np.ndarray:
         """A row for each leaf, best first: its corners and its score."""
-        return self.finder.find(picture, min_score, watch or Stopwatch())[0][:, :CLASS]
+        return self._find(picture, min_score, watch or Stopwatch())[0][:, :CLASS]
 
     def cut_out(self, picture: Picture, xyxy: Xyxy) -> CutOut:
         shape = self._shape
@@ -98,21 +110,53 @@ class LeafPredictor(Predictor):
     ) -> list[Prediction]:
         """The classifier's answer for each."""
         crop, watch = self._known_crop(crop), watch or Stopwatch()
-        return [self._answer(leaf, crop, watch) for leaf in leaves]
+        return self._answer_each(lambda leaf: leaf, leaves, crop, watch)
 
     def for_scoring(self) -> "LeafPredictor":
         """With boxes and labels down to the scores that mAP counts."""
         options = replace(self._options, min_score=_SCORING_FLOOR)
-        predictor = LeafPredictor(self.finder, self.classifier, options)
+        predictor = LeafPredictor(self.finder, self._classifiers, options)
         predictor._lists_every_label = True
         predictor._shown_from = self._options.min_box_score(self.finder._model)
         return predictor
 
-    def _answer(self, leaf: CutOut, crop: str | None, watch: Stopwatch) -> Prediction:
-        is_small = leaf.side < self.smallest_leaf
-        fault = "too_small" if is_small else self.classifier._quality_fault(leaf.pixels)
-        fault = "blurred_leaf" if fault == "blurred" else fault
-        return self.classifier.answer(leaf.pixels, crop, fault, watch)
+    def _find(
+        self, picture: Picture, min_score: float | None, watch: Stopwatch
+    ) -> tuple[np.ndarray, Reason | None]:
+        model, small = self.finder._model, picture
+        if not self._options.tile_side(model):
+            size = model.preprocessing.placement(picture.size)[2:]
+            small = sampled(
+                picture, size[::-1] if model.preprocessing.is_turned(picture.size) else size
+            )
+        rows, fault = self.finder.find(small, min_score, watch)
+        rows[:, XYXY] *= np.divide(picture.size * 2, small.size * 2)
+        return rows, fault
+
+    def _answer_each(
+        self, cut: Callable[[T], CutOut], leaves: Sequence[T], crop: str | None, watch: Stopwatch
+    ) -> list[Prediction]:
+        """Each copy of the classifier takes the next leaf whenever it is free."""
+        waiting, answers = iter(range(len(leaves))), {}
+
+        def work(classifier: Classifier, watch: Stopwatch) -> None:
+            for at in waiting:
+                leaf = cut(leaves[at])
+                answers[at] = classifier.answer(leaf.pixels, crop, self._fault(leaf), watch)
+
+        first, *others = self._classifiers[: max(1, len(leaves))]
+        started = [self._helpers.submit(work, each, Stopwatch()) for each in others]
+        work(first, watch)
+        for each in started:
+            each.result()
+        watch.lap("inference")
+        return [answers[at] for at in range(len(leaves))]
+
+    def _fault(self, leaf: CutOut) -> str | None:
+        if leaf.side < self.smallest_leaf:
+            return "too_small"
+        fault = self._quality_fault(leaf.pixels)
+        return "blurred_leaf" if fault == "blurred" else fault
 
     @cached_property
     def _first_decoded_side(self) -> int | None:

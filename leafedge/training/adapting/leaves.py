@@ -40,7 +40,7 @@ def leaf_features(
             raise
         log.debug(f"only whole photos are learned: {error}")
         return {}
-    model = LeafPredictor(cast(Detector, finder), cast(Classifier, classifier), DEFAULT_OPTIONS)
+    model = LeafPredictor(cast(Detector, finder), [cast(Classifier, classifier)], DEFAULT_OPTIONS)
     leaves = ((each, _main_leaf(model, each)) for each in track(photos, "running on found leaves"))
     return {photo: features for photo, features in leaves if features is not None}
 

@@ -61,7 +61,7 @@ def photo(size, spots):
 def find(image, model=MODEL, classifier=None, crop=None, **options):
     detector = Detector(SpotFinder(), model, AnswerOptions(**options))
     if classifier:
-        detector = LeafPredictor(detector, classifier, AnswerOptions(**options))
+        detector = LeafPredictor(detector, [classifier], AnswerOptions(**options))
     return detector.predict(image, crop=crop).boxes
 
 
