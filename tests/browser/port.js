@@ -5,11 +5,14 @@ import { adaptedHead } from "../../export/web/app/core/adapted-head.js";
 import { decodeBoxes, tileWindows } from "../../export/web/app/core/boxes.js";
 import { checkedModel, parseBundle } from "../../export/web/app/core/bundle.js";
 import { ClassDecoder } from "../../export/web/app/core/classes.js";
+import { atSite } from "../../export/web/app/core/decision.js";
+import { detectorsAnswer } from "../../export/web/app/core/predictor.js";
 import { measureQuality, qualityFault } from "../../export/web/app/core/quality.js";
 import { modelInput } from "../../export/web/app/core/resize.js";
 import { checkElements } from "../../export/web/app/core/self-test.js";
-import { SiteCheck, spreadThrough } from "../../export/web/app/core/site-check.js";
+import { photosToCheck, SiteCheck } from "../../export/web/app/core/site-check.js";
 import { Smoother } from "../../export/web/app/core/smoothing.js";
+import { stretchesOf } from "../../export/web/app/core/stretches.js";
 
 const bytesOf = (base64) => new Uint8Array(Buffer.from(base64, "base64"));
 const tensors = (values) =>
@@ -21,14 +24,14 @@ const described = ({ status, reason, label, confidence, probabilities = [], boxe
   label,
   confidence,
   probabilities,
-  boxes,
+  boxes: boxes.map(({ label, score, xyxy, reason = null }) => ({ label, score, xyxy, reason })),
 });
 
-function steps({ crop, steps }, model, head = (outputs) => outputs) {
+function steps({ crop, steps, site = "unchecked" }, model, head = (outputs) => outputs) {
   const [decoder, smoother, leaves] = [new ClassDecoder(model), new Smoother(model), []];
   return {
     steps: steps.map((step) => {
-      leaves.push(decoder.decode(head(tensors(step.outputs)), crop, step.retake));
+      leaves.push(atSite(decoder.decode(head(tensors(step.outputs)), crop, step.retake), site));
       return {
         ...step,
         alone: described(leaves.at(-1)),
@@ -41,6 +44,7 @@ function steps({ crop, steps }, model, head = (outputs) => outputs) {
 
 const KINDS = {
   classes: steps,
+  sites: steps,
   adapted({ adaptation, head, ...rest }, model) {
     const network = checkedModel(adaptation.network);
     return steps(rest, model, adaptedHead(model, { ...adaptation, network }, bytesOf(head)));
@@ -74,15 +78,20 @@ const KINDS = {
   },
   smoothing({ frames }, model) {
     const smoother = new Smoother(model);
-    return { shown: frames.map(([raw, seconds]) => described(smoother.update(raw, seconds))) };
+    const shown = frames.map(([boxes, retake, seconds]) =>
+      smoother.update(detectorsAnswer(model, {}, boxes, retake), seconds),
+    );
+    return { shown: shown.map(described) };
   },
-  sites({ file, batches }) {
-    const check = new SiteCheck(bytesOf(file), new SiteCheck(bytesOf(file)).fitted);
-    return batches.map((rows) => {
-      const views = spreadThrough(rows).map((row) => check.view(Float32Array.from(row)));
-      return [check.verdict(views), check.agreement(views)];
-    });
+  verdicts({ file, batches, settings }) {
+    const { fitted } = new SiteCheck(bytesOf(file), settings);
+    const check = new SiteCheck(bytesOf(file), settings, fitted);
+    const viewOf = ([row, crop]) => check.view(Float32Array.from(row), crop);
+    return batches.map((photos) => check.verdicts(photosToCheck(photos, settings).map(viewOf)));
   },
+  stretches: ({ entries, settings }) =>
+    stretchesOf(entries, settings).map(({ own, judged }) => [own.length, judged.length]),
+  rules: ({ document }) => parseBundle(JSON.stringify(document)).model.trust,
 };
 
 const answers = JSON.parse(readFileSync(0, "utf8")).map((each) => {

@@ -15,12 +15,13 @@ from farms import leaves, saved
 from field.camera.reviewer import classes_in
 from field.camera.rigs import BLUE, GREEN, RED, picture
 from PIL import Image
-from ports.models import encoded
+from ports.models import encoded, public
 
 from leafedge import load
 from leafedge.data.load import load_test_photos
 from leafedge.data.options import DataOptions
 from leafedge.formats.advice import ADVICE, ADVICE_FILE, Advice, LocalText
+from leafedge.formats.bundle import read_bundle
 from leafedge.imaging.decode import _TO_UPRIGHT
 from leafedge.measuring.report.comparison import read_results
 
@@ -86,7 +87,10 @@ def test_photos_plants_and_the_history(site, host, new_phone, tmp_path):
     phone.check_screen("plant")
     assert "leaves disagree" in phone.pick(*(photo(tmp_path, GREEN, n) for n in range(3, 9)))
     phone.tap("#next-plant")
-    assert "Bean: healthy" in phone.pick(tmp_path / "healthy-3.jpg")
+    assert "looked only for: rust, angular leaf spot" in phone.pick(tmp_path / "healthy-3.jpg")
+    (tmp_path / "empty.jpg").touch()
+    lacking = phone.pick(tmp_path / "empty.jpg")
+    assert re.search("may be sick.*Leaves: 1.*Left out: empty.jpg", lacking, re.DOTALL)
 
     phone.open(phone.page.url).go_to("history")
     assert "Photos on this phone: 12" in phone.text("#history-summary")
@@ -161,6 +165,26 @@ def test_a_long_history_at_a_known_site_does_not_hide_a_new_one(site, host, new_
     assert {each["site"] for each in phone.findings().values()} == {"known"}
     phone.pick(*saved(tmp_path / "new", leaves(25, is_new=True, first=1000)).iterdir())
     assert phone.text("#batch").count("Not sure") == 25
+    statuses = [(each["site"], each["status"]) for each in phone.findings().values()]
+    assert statuses.count(("known", "ok")) == 205  # 25 names were used twice
+
+
+@full
+def test_a_public_model_is_unsure_until_the_site_is_known_and_again_after_a_deletion(
+    colours, host, new_phone, tmp_path
+):
+    trust = public(read_bundle(colours).model).trust
+    phone = new_phone().open(host(web_bundle(colours, tmp_path / "site", trust=trust)).url)
+    first, *rest = sorted(saved(tmp_path / "known", leaves(20)).iterdir())
+    assert re.search("never been to this place.*may be bean: rust", phone.pick(first), re.DOTALL)
+    phone.check_screen("not-adapted")
+    phone.pick(*rest)
+    assert {each["status"] for each in phone.findings().values()} == {"ok"}
+    phone.go_to("history")
+    phone.go_to("entry")
+    phone.tap("#delete")
+    phone.wait_for("#history-summary", "19")
+    assert phone.text("#entries").count("Not sure") == 19
 
 
 @full

@@ -4,7 +4,7 @@ import json
 import shutil
 import subprocess
 from base64 import b64decode, b64encode
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import msgspec
@@ -16,12 +16,16 @@ from ports.cases import FOLDER
 from ports.test_vectors import assert_matches, cases
 
 from leafedge.field.camera.smoothing import Smoother
+from leafedge.formats.bundle import BUNDLE
 from leafedge.formats.features import FeatureSample
+from leafedge.formats.rules import Rule, SiteSettings
 from leafedge.imaging.boxes import Box
 from leafedge.imaging.decode import _TO_UPRIGHT, Picture
 from leafedge.imaging.preprocess import Preprocessing
 from leafedge.runtime.prediction import Prediction
-from leafedge.trust.site import SiteCheck, spread_indices
+from leafedge.trust.decision import Rules
+from leafedge.trust.session import SiteSession
+from leafedge.trust.site import SiteCheck
 
 
 def port(kind, given):
@@ -43,7 +47,7 @@ def pixels_of(picture):
     return sizes | {"frame": picture.frame, "pixels": image.tobytes()}
 
 
-@pytest.mark.parametrize("kind", ["classes", "adapted", "boxes", "tiles"])
+@pytest.mark.parametrize("kind", ["classes", "sites", "adapted", "boxes", "tiles"])
 def test_answers(kind):
     given = [with_head(case) if kind == "adapted" else case for case in cases(kind)]
     for case, found in port(kind, given):
@@ -111,6 +115,8 @@ def test_self_tests():
 def test_a_detectors_live_boxes_are_pythons():
     rng, given = np.random.default_rng(0), []
     for model in [models.detector(), models.tuned(models.detector())] * 4:
+        trust = replace(model.trust, min_confidence=0, rules={model.labels[0]: Rule(0.2, 0.2)})
+        model, rules = replace(model, trust=trust), Rules(trust)
         smoother, frames, shown, clock = Smoother(model.postprocessing.smoothing), [], [], 0.0
         for _ in range(40):
             clock += rng.choice([0.05, 0.2, 2.5], p=[0.5, 0.45, 0.05]).item()
@@ -120,10 +126,12 @@ def test_a_detectors_live_boxes_are_pythons():
                 Box(model.labels[rng.random() < 0.25], (x, 0.0, x + 30, 30.0), score=score)
                 for x, score in zip(lefts, scores, strict=True)
             )
-            status, code = ("retake", "dark") if rng.random() < 0.1 else ("ok", None)
-            best = {"label": boxes[0].label if boxes else "", "confidence": [*scores, 0.0][0]}
-            raw = Prediction(status=status, reason=code, reason_code=code, boxes=boxes, **best)
-            frames.append([answers.described(raw), clock])
+            retake = "dark" if rng.random() < 0.1 else None
+            scored = [("", 1), *((box.label, box.score) for box in boxes)]
+            seen = tuple(rules.observe(*each, retake=retake) for each in scored)
+            raw = Prediction(status="ok", label="", confidence=0, boxes=boxes, seen=seen)
+            raw = raw.at_site("unchecked")
+            frames.append([boxes, retake, clock])
             shown.append(answers.described(smoother.update(raw, clock)))
         given.append({"model": model, "frames": frames, "shown": shown})
     for case, found in port("smoothing", given):
@@ -140,18 +148,49 @@ def test_the_site_check_is_pythons(tmp_path):
 
     photos, views = np.where(rows % 4, "", "adapted"), (rows % 9 == 0) * 2
     sample = FeatureSample(leaves(300), (rows % 5).astype(str), rows, photos, views)
+    sample = replace(sample, ignored=farm[1:3].astype(np.float32))
     burst = leaves(1).repeat(25, 0)
-    batches = [leaves(25), leaves(35, 3), leaves(260, 0.5), burst, np.r_[burst, leaves(15, 3)]]
-    limit = 1.1 * SiteCheck(sample).agreement(SiteCheck(sample).embed(batches[0]))
+    batches = [leaves(25), leaves(260, 0.5), burst, np.r_[burst, leaves(15, 3)]]
+    batches += [np.r_[leaves(24), leaves(24, shift)] for shift in np.linspace(0, 2, 30)]
+    batches += [leaves(30, shift) + 9 * farm[1] for shift in np.linspace(0, 2, 30)]
+    limit = 1.3 * SiteCheck(sample).agreement(SiteCheck(sample).embed(batches[0]))
     replace(sample, site_limit=limit).save(tmp_path / "features.bin")
-    check = SiteCheck(FeatureSample.load(tmp_path / "features.bin"))
-    case = {
-        "file": (tmp_path / "features.bin").read_bytes(),
-        "batches": [b.tolist() for b in batches],
-    }
-    ((_, found),) = port("sites", [case])
-    for batch, (verdict, agreement) in zip(batches, found, strict=True):
-        embedded = check.embed(batch[spread_indices(len(batch))])
-        assert verdict == check.verdict(embedded)
-        assert (agreement or 0) == pytest.approx(check.agreement(embedded) or 0, rel=1e-3)
-    assert {verdict for verdict, _ in found} == {"known", "new", "unchecked"}
+    # They differ from the defaults, so that a port which has one built in fails.
+    settings = SiteSettings(22, 12, 150, 50, 60, 0.2, 20, 0.5, 0.8, 1.0, 3, 0.25, 2.0)
+    check = SiteCheck(FeatureSample.load(tmp_path / "features.bin"), settings)
+    crops = ["bean"] * 20 + ["", "", "pea", "pea"] + ["corn"] * 14 + ["oat"] * 7 + ["bean"] * 300
+    photos = [list(zip(batch.tolist(), crops, strict=False)) for batch in batches]
+    file = (tmp_path / "features.bin").read_bytes()
+    ((_, found),) = port("verdicts", [{"file": file, "batches": photos, "settings": settings}])
+    for batch, verdicts in zip(photos, found, strict=True):
+        chosen = SiteSession(settings, lambda: check).photos_to_check(batch)
+        rows, names = map(np.array, zip(*chosen, strict=True))
+        assert verdicts == check.verdicts(check.embed(rows), names)
+    assert {site for each in found for site in each.values()} == {"known", "new", "unchecked"}
+
+
+def test_a_history_is_cut_at_pauses_and_where_a_stretch_has_photos_enough():
+    def picks(*sizes):
+        """None is a pause of a day."""
+        time = 1
+        for size in sizes:
+            time += 1000 if size else 86_400_000
+            yield from [{"added": time, "picked": time}] * (size or 0)
+
+    histories = [picks(*[1] * 45), picks(5, 30, 11), picks(25, None, 3)]
+    given = [{"entries": list(each), "settings": SiteSettings()} for each in histories]
+    assert [found for _, found in port("stretches", given)] == [
+        [[20, 20], [20, 20], [5, 25]],
+        [[5, 5], [30, 30], [11, 31]],
+        [[25, 25], [3, 3]],
+    ]
+
+
+@pytest.mark.parametrize("name", ["starter, adapted", "mine"])
+def test_an_earlier_releases_bundle_gets_pythons_rules(name):
+    document = json.loads((FOLDER.parent / "fixtures/version-1c/adapted/bundle.json").read_text())
+    document["origin"]["name"] = name
+    ((_, found),) = port("rules", [{"document": document}])
+    trust = asdict(BUNDLE.loads(json.dumps(document).encode(), "bundle.json").model.trust)
+    assert (found["rules"], found["site"]) == (trust["rules"], trust["site"])
+    assert any(rule["needs_known_site"] for rule in found["rules"].values()) == (name != "mine")

@@ -5,22 +5,21 @@ from types import SimpleNamespace
 
 import msgspec
 import numpy as np
+from ports.models import read_model
 
 from leafedge.field.camera.smoothing import Smoother
 from leafedge.formats.adapted_head import AdaptedHead
 from leafedge.formats.bundle import Adaptation
-from leafedge.formats.model import ModelSpec
 from leafedge.formats.taxonomy.labels import crop_of
 from leafedge.imaging.boxes import tile_windows
 from leafedge.imaging.quality import measure_quality, quality_fault, sample_of
 from leafedge.runtime.adapted import AdaptedEngine
-from leafedge.runtime.prediction import Reason
 from leafedge.runtime.tasks.box_decoding import decode_boxes
 from leafedge.runtime.tasks.classification import ClassDecoder
 
 
 def model_of(case):
-    return msgspec.convert(case["model"], ModelSpec)
+    return read_model(case["model"])
 
 
 def tensors(model, values):
@@ -60,8 +59,8 @@ def _steps(case, model, outputs_of):
     crop, leaves, steps = case["crop"], [], []
     decoder, smoother = ClassDecoder(model), Smoother(model.postprocessing.smoothing)
     for step in case["steps"]:
-        retake = step["retake"] and Reason(step["retake"], "retake it")
-        leaves.append(decoder.decode(outputs_of(step["outputs"]), crop, retake))
+        leaf = decoder.decode(outputs_of(step["outputs"]), crop, step["retake"])
+        leaves.append(leaf.at_site(case.get("site", "unchecked")))
         answers = {
             "alone": leaves[-1],
             "combined": decoder.combine(leaves[-step["leaves"] :], crop),
@@ -92,7 +91,10 @@ def described(prediction):
         "label": prediction.label,
         "confidence": round(prediction.confidence, 7),
         "probabilities": [round(each, 7) for each in prediction.probabilities.values()],
-        "boxes": [_box(each.label, each.score, each.xyxy) for each in prediction.boxes or ()],
+        "boxes": [
+            _box(each.label, each.score, each.xyxy) | {"reason": each.reason_code}
+            for each in prediction.boxes or ()
+        ],
     }
 
 

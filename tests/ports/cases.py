@@ -20,8 +20,10 @@ from ports.models import (
     classifier,
     detector,
     encoded,
+    public,
     spoilt,
     texture,
+    thresholds,
     tuned,
     with_features,
     without,
@@ -77,19 +79,32 @@ def classes(length):
     ]
     runs += [(classifier(**never), "maize"), (without(classifier(**usual), "familiarity"), None)]
     runs += [(tuned(classifier(**usual)), None), (tuned(classifier(**never)), "bean")]
-    runs = [(*run, 8) for run in runs]  # the frames of each leaf
-    # A crop's own threshold may be below the model's, above it, or out of reach.
+    runs += [(public(classifier(**usual), but=["bean"]), None)]
+    for model, crop in runs:
+        yield run_of(rng, model, length, 8, crop=crop)
+    # An earlier release's threshold for a crop may be below the model's, above it, or out of reach.
     for by_crop, healthy in (
         ({"bean": 0.4, "tomato": 0.9, "maize": 0.2}, {}),
         ({}, {"bean": 1.01, "tomato": 0.95}),
         ({"bean": 0.7, "tomato": 1.01}, {"bean": 0.3, "tomato": 1.01}),
     ):
-        model = classifier(**usual, min_confidence_by_crop=by_crop, min_confidence_healthy=healthy)
-        runs += [(model, crop, 2) for crop in (None, "bean", "tomato")]
-    for model, crop, per_leaf in runs:
-        steps = list(frames(rng, model, length, per_leaf))
-        case = {"model": stored_form(model), "crop": crop, "steps": steps}
-        yield case | answers.classes(case)
+        old = thresholds(**usual, min_confidence_by_crop=by_crop, min_confidence_healthy=healthy)
+        stored = stored_form(classifier()) | {"trust": old}
+        for crop in (None, "bean", "tomato"):
+            yield run_of(rng, classifier(), length, 2, crop=crop, model=stored)
+
+
+def sites(length):
+    """The same, under a verdict of the site check."""
+    rng = np.random.default_rng(7)
+    model = public(classifier(min_familiarity=0.5, min_confidence=0.5), but=["bean"])
+    for site in ("known", "new"):
+        yield run_of(rng, model, length, 2, crop=None, site=site)
+
+
+def run_of(rng, spec, length, per_leaf, **keys):
+    case = {"model": stored_form(spec), "steps": list(frames(rng, spec, length, per_leaf)), **keys}
+    return case | answers.classes(case)
 
 
 def frames(rng, model, length, per_leaf):
@@ -284,6 +299,7 @@ if __name__ == "__main__":
     kinds = {
         "resizing": resizing(FOLDER, SMALL_MODELS, 32, 150),
         "classes": classes(16),
+        "sites": sites(24),
         "adapted": adapted_classes(FOLDER, 16),
         "damaged_heads": damaged_heads(FOLDER),
         "boxes": boxes(24),

@@ -1,13 +1,17 @@
 """Small model descriptions and pictures for the test vectors."""
 
 import io
-from dataclasses import replace
+from copy import deepcopy
+from dataclasses import asdict, replace
 
+import msgspec
 import numpy as np
 from PIL import Image, ImageFilter
 
 from leafedge.formats.adapted_head import AdaptedHead
-from leafedge.formats.model import ModelSpec, Postprocessing, Smoothing, Trust, tree_of
+from leafedge.formats.model import ModelSpec, Postprocessing, Smoothing, tree_of
+from leafedge.formats.rules import Resemblance, Trust
+from leafedge.formats.upgrades import upgrade_model
 from leafedge.imaging.preprocess import Preprocessing
 from leafedge.imaging.quality import Quality
 
@@ -29,7 +33,6 @@ TUNED = Postprocessing(
     tile_overlap=0.45,
     tile_merge_iou=0.1,
     tile_edge_margin=0.1,
-    blind_spot_floor=0.2,
     quality_rounding_noise=40,
     quality_sample_side=5,
     smoothing=Smoothing(0.5, 3, 2, 0.7, 0.55, 0.6, 0.3),
@@ -40,8 +43,29 @@ def classifier(decoder="hilead_joint", preprocessing=CROP, labels=LABELS, **trus
     outputs = {"logits": (1, len(labels)), "familiarity": (1, len(labels))}
     if decoder != "flat":
         outputs["crop_logits"] = (1, len(tree_of(labels)))
-    trust = replace(Trust(0.7, min_quality=QUALITY), **trust)
-    return ModelSpec("classify", labels, tree_of(labels), decoder, preprocessing, outputs, trust)
+    model = ModelSpec("classify", labels, tree_of(labels), decoder, preprocessing, outputs)
+    return read_model(asdict(model) | {"trust": thresholds(**trust)})
+
+
+def thresholds(**given):
+    """`trust` as earlier releases stored it, which is shorter to write than rules are."""
+    usual = {"min_confidence": 0, "min_confidence_known_crop": 0, "min_familiarity": -1}
+    return usual | {"temperature": 0.7, "min_quality": asdict(QUALITY)} | given
+
+
+def read_model(stored):
+    document = {"model": deepcopy(stored), "origin": {"name": ""}}
+    upgrade_model(document)
+    return msgspec.convert(document["model"], ModelSpec)
+
+
+def public(model, but=()):
+    """As if it had learned these crops from public photos alone."""
+    rules = {
+        label: replace(rule, needs_known_site=not label.startswith(tuple(but)))
+        for label, rule in model.trust.rules.items()
+    }
+    return replace(model, trust=replace(model.trust, rules=rules))
 
 
 def with_features(model, width):
@@ -51,12 +75,17 @@ def with_features(model, width):
 def adapted(rng, network):
     """The model that `adapt` might make of a network, and a random head for it."""
     labels, width = (*network.labels, *ADDED_LABELS), network.outputs["features"][1]
-    trust = vars(network.trust) | {
+    trust = {
+        "min_confidence": network.trust.min_confidence,
+        "min_confidence_known_crop": 0.8,
+        "min_familiarity": network.trust.min_familiarity,
         "temperature": 1.0,
         "min_confidence_by_crop": {"coffee": 0.45, "bean": 0.5},
         "min_confidence_healthy": {"coffee": 1.01, "bean": 0.9},
     }
     model = with_features(classifier(network.decoder, labels=labels, **trust), width)
+    resemblance = {"bean": Resemblance(tuple(rng.normal(0, 1, width).round(3).tolist()), -2.0)}
+    model = replace(model, trust=replace(model.trust, resemblance=resemblance))
     crops, rows = len(ADAPTED_CROPS), sum(len(model.tree[crop]) for crop in ADAPTED_CROPS)
     prototypes = rng.normal(0, 1, (rows, width))
     return model, AdaptedHead(

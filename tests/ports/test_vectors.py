@@ -48,6 +48,11 @@ def test_answers(kind):
         assert_matches(getattr(answers, kind)(case), case, 1e-6)
 
 
+def test_answers_at_a_site():
+    for case in cases("sites"):
+        assert_matches(answers.classes(case), case, 1e-6)
+
+
 def test_adapted_answers():
     for case in cases("adapted"):
         assert_matches(answers.adapted(case, FOLDER), case, 1e-6)

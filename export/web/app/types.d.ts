@@ -2,6 +2,8 @@
 
 type Status = "ok" | "unsure" | "retake";
 type Site = "known" | "new" | "unchecked";
+type Verdicts = Record<string, Site>; // by crop
+type Limit = number | string; // the confidence that `ok` needs, or the reason why none is enough
 type Outputs = Record<string, Float32Array | Float64Array>;
 type Timings = Record<"decode" | "preprocess" | "inference" | "postprocess", number>;
 type Bytes = Uint8Array<ArrayBuffer>;
@@ -34,6 +36,42 @@ interface Smoothing {
   unrelated_after_seconds: number;
 }
 
+interface SiteSettings {
+  min_photos: number;
+  min_views: number;
+  max_photos: number;
+  recent_views: number;
+  pause_seconds: number;
+  shrinkage: number;
+  neighbours: number;
+  ridge: number;
+  same_view_cosine: number;
+  same_view_distance: number;
+  agreeing_base: number;
+  agreeing_share: number;
+  adapted_allowance: number;
+}
+
+interface Rule {
+  min_confidence: Limit;
+  min_confidence_known_crop: Limit;
+  needs_known_site: boolean;
+}
+
+interface Trust {
+  temperature: number;
+  min_confidence: number;
+  min_familiarity: number;
+  min_quality: Quality;
+  rules: Record<string, Rule | undefined>; // by label
+  resemblance: Record<string, { weights: number[]; limit: number } | undefined>; // by crop
+  site: SiteSettings;
+  // Only an earlier release's bundle has the rest.
+  min_confidence_known_crop?: number;
+  min_confidence_by_crop?: Record<string, number>;
+  min_confidence_healthy?: Record<string, number>;
+}
+
 interface ModelSpec {
   task: string;
   labels: string[];
@@ -42,15 +80,7 @@ interface ModelSpec {
   preprocessing: Preprocessing;
   outputs: Record<string, number[]>;
   tile: number | null;
-  trust: {
-    temperature: number;
-    min_confidence: number;
-    min_confidence_known_crop: number;
-    min_familiarity: number;
-    min_quality: Quality;
-    min_confidence_by_crop?: Record<string, number>;
-    min_confidence_healthy?: Record<string, number>;
-  };
+  trust: Trust;
   postprocessing: {
     iou: number;
     max_boxes: number;
@@ -58,7 +88,6 @@ interface ModelSpec {
     tile_overlap: number;
     tile_merge_iou: number;
     tile_edge_margin: number;
-    blind_spot_floor: number;
     quality_rounding_noise: number;
     quality_sample_side: number;
     smoothing: Smoothing;
@@ -119,10 +148,23 @@ interface Picture {
   read(left: number, top: number, columns: number, rows: number): Uint8ClampedArray; // RGBA
 }
 
+/** All that decides a status, but for the site. */
+interface Observation {
+  confidence: number;
+  limit: Limit;
+  retake: string | null;
+  isFamiliar: boolean;
+  resemblesSite: boolean;
+  needsKnownSite: boolean;
+}
+
 interface Box {
   label: string;
   score: number;
   xyxy: number[];
+  status?: Status;
+  reason?: string | null;
+  seen?: Observation;
 }
 
 interface AnswerOptions {
@@ -139,6 +181,8 @@ interface Prediction {
   probabilities?: number[]; // a classifier's
   features?: Float32Array;
   boxes?: Box[]; // a detector's
+  minScore?: number; // lower boxes are listed only for mAP
+  seen?: Observation;
 }
 
 /** One diagnosed photo in the history. */
@@ -152,6 +196,9 @@ interface Entry {
   model: string; // the run's id
   network: string; // the same, but adapting does not change it
   site: Site;
+  picked?: number; // the same for photos that were chosen together
+  liveSite?: Site; // of the live view that it was kept from
+  judgedWith?: string; // stands for the photos that `site` came from
   position: { longitude: number; latitude: number } | null;
   correction: { label: string; time: number } | null;
 }

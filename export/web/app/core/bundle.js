@@ -1,10 +1,12 @@
 // Reads bundle.json, and refuses what only a later release can follow.
 
 import { Problem } from "./problem.js";
+import { upgradedTrust } from "./upgrades.js";
 
 export const RUNTIME_FILE = "app/vendor/ort.wasm";
 const FEATURES = [
   "postprocessing",
+  "rules",
   "crop_thresholds",
   "imported_resizing",
   "optional_familiarity",
@@ -28,7 +30,6 @@ const POSTPROCESSING = {
   tile_overlap: 0.2,
   tile_merge_iou: 0.5,
   tile_edge_margin: 0.01,
-  blind_spot_floor: 0.5,
   quality_rounding_noise: 2.5,
   quality_sample_side: 112,
 };
@@ -63,11 +64,14 @@ export function parseBundle(text) {
   const adaptation = bundle.adaptation
     ? { ...bundle.adaptation, network: checkedModel(bundle.adaptation.network) }
     : null;
-  return { ...bundle, model: checkedModel(bundle.model), adaptation };
+  return { ...bundle, model: checkedModel(bundle.model, bundle), adaptation };
 }
 
-/** With the constants that it leaves out. @param {ModelSpec} model @returns {ModelSpec} */
-export function checkedModel(model) {
+/**
+ * With the constants that it leaves out.
+ * @param {ModelSpec} model @param {Partial<Bundle>} bundle @returns {ModelSpec}
+ */
+export function checkedModel(model, bundle = {}) {
   if (!DECODERS[model.task]?.includes(model.decoder)) {
     throw new Problem("too_new", `task ${model.task}, decoder ${model.decoder}`);
   }
@@ -75,7 +79,8 @@ export function checkedModel(model) {
   const resize = `${mode} ${antialias ? "" : "no "}antialias ${filter} ${rounding}`;
   if (!RESIZES.some((known) => known.test(resize))) throw new Problem("too_new", resize);
   const smoothing = { ...SMOOTHING, ...model.postprocessing?.smoothing };
-  return { ...model, postprocessing: { ...POSTPROCESSING, ...model.postprocessing, smoothing } };
+  const postprocessing = { ...POSTPROCESSING, ...model.postprocessing, smoothing };
+  return { ...model, trust: upgradedTrust(model, bundle), postprocessing };
 }
 
 /** What the model files themselves give, before any adapted head. @param {Bundle} bundle */

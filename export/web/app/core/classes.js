@@ -1,8 +1,8 @@
 // A classifier's outputs to an answer. Python's is runtime/tasks/classification.py.
 
 import { cropOf, cropsOf, isHealthy } from "./bundle.js";
+import { atSite, decide, observe, withReason } from "./decision.js";
 import { argmax, logSumExp, max, mean, softmax, sum } from "./numbers.js";
-import { withReason } from "./quality.js";
 
 export class ClassDecoder {
   #model;
@@ -39,25 +39,42 @@ export class ClassDecoder {
     const probabilities = softmax(crop ? this.#only(crop, scores, -Infinity) : scores);
     // A model that cannot tell finds every photo familiar.
     const cosines = outputs.familiarity ? [...outputs.familiarity] : scores.map(() => Infinity);
-    const isFamiliar =
-      max(crop ? this.#of(crop, cosines) : cosines) >= this.#model.trust.min_familiarity;
+    const familiarity = max(crop ? this.#of(crop, cosines) : cosines);
+    const features = outputs.features && Float32Array.from(outputs.features);
     const best = this.#bestGuess(probabilities);
-    if (outputs.features) best.features = Float32Array.from(outputs.features);
-    return withReason(best, retake ?? (isFamiliar ? this.#doubt(best, crop) : "unfamiliar"));
+    const photo = { hasCrop: Boolean(crop), retake, familiarity, features };
+    const seen = observe(this.#model, best.label, best.confidence, photo);
+    return atSite({ ...best, features, seen }, "unchecked");
   }
 
-  /** One diagnosis for a plant. @param {Prediction[]} leaves @param {string | null} crop */
-  combine(leaves, crop) {
+  /**
+   * One diagnosis for a plant.
+   * @param {Prediction[]} leaves @param {string | null} crop
+   * @param {boolean} lacksLeaf a photo could not be read
+   */
+  combine(leaves, crop, lacksLeaf = false) {
     const good = leaves.filter((leaf) => leaf.status !== "retake");
     const usable = good.length ? good : leaves;
-    const best = this.#bestGuess(
-      this.#model.labels.map((_, i) => mean(usable.map((leaf) => leaf.probabilities?.[i] ?? 0))),
+    const sick = usable.filter((leaf) => !isHealthy(leaf.label));
+    let best = this.#meanGuess(usable);
+    if (isHealthy(best.label) && sick.length) best = this.#meanGuess(sick);
+    if (leaves.every((leaf) => leaf.reason)) return withReason(best, usable[0].reason);
+    // A leaf that looks sick is never outvoted, however unsure or blurred it is.
+    const voters = leaves.filter((leaf) => !leaf.reason || !isHealthy(leaf.label));
+    if (voters.some(({ label }) => label !== best.label)) {
+      return withReason(best, "leaves_disagree");
+    }
+    // A leaf with this label is `ok`, so the site is in order.
+    const seen = observe(this.#model, best.label, best.confidence, { hasCrop: Boolean(crop) });
+    const mayBeSick = lacksLeaf && isHealthy(best.label);
+    return withReason(best, decide(seen, "known") ?? (mayBeSick ? "leaf_unread" : null));
+  }
+
+  /** @param {Prediction[]} leaves */
+  #meanGuess(leaves) {
+    return this.#bestGuess(
+      this.#model.labels.map((_, i) => mean(leaves.map((leaf) => leaf.probabilities?.[i] ?? 0))),
     );
-    const sure = usable.filter((leaf) => leaf.status === "ok");
-    if (!sure.length) return withReason(best, usable[0].reason);
-    // Healthy leaves must not outvote a sick one.
-    const agree = sure.every((leaf) => leaf.label === best.label);
-    return withReason(best, agree ? this.#doubt(best, crop) : "leaves_disagree");
   }
 
   /** @param {number[]} probabilities @returns {Prediction} */
@@ -70,22 +87,6 @@ export class ClassDecoder {
     const index = argmax(candidates);
     const [label, confidence] = [this.#model.labels[index], probabilities[index]];
     return { status: "ok", reason: null, label, confidence, probabilities };
-  }
-
-  /** @param {Prediction} best @param {string | null} knownCrop */
-  #doubt({ label, confidence }, knownCrop) {
-    const { trust, tree, postprocessing } = this.#model;
-    const crop = cropOf(label);
-    const general = knownCrop ? trust.min_confidence_known_crop : trust.min_confidence;
-    const threshold = trust.min_confidence_by_crop?.[crop] ?? general;
-    if (confidence >= Math.min(threshold, postprocessing.blind_spot_floor)) {
-      if (tree[crop].length === 1) return "one_class";
-      if (!tree[crop].includes("healthy")) return "no_healthy_class";
-    }
-    if (threshold > 1) return "never_sure";
-    const ifHealthy = isHealthy(label) ? (trust.min_confidence_healthy?.[crop] ?? 0) : 0;
-    if (ifHealthy > 1) return "healthy_unproven";
-    return confidence < Math.max(threshold, ifHealthy) ? "low_confidence" : null;
   }
 
   /** The values of one crop's labels. @param {string} crop @param {number[]} values */

@@ -3,8 +3,9 @@
 import { bestFirst, decodeBoxes, nms, tileWindows } from "./boxes.js";
 import { findsBoxes } from "./bundle.js";
 import { ClassDecoder } from "./classes.js";
+import { atSite, observe } from "./decision.js";
 import { max } from "./numbers.js";
-import { measureQuality, qualityFault, withReason } from "./quality.js";
+import { measureQuality, qualityFault } from "./quality.js";
 import { modelInput } from "./resize.js";
 
 /** Where the time of one answer goes. */
@@ -47,10 +48,7 @@ export class Predictor {
       const inTiles = await this.#searchTiles(picture, model.tile, options, watch);
       boxes = nms(bestFirst([...boxes, ...inTiles]), Math.min(iou, tile_merge_iou));
     }
-    const isStrange = outputs.familiarity && max(outputs.familiarity) < model.trust.min_familiarity;
-    const [label, confidence] = [boxes[0]?.label ?? "", boxes[0]?.score ?? 0];
-    const reason = retake ?? (isStrange ? "unfamiliar" : null);
-    return withReason({ status: "ok", reason: null, label, confidence, boxes }, reason);
+    return detectorsAnswer(model, outputs, boxes, retake);
   }
 
   /**
@@ -84,6 +82,20 @@ export class Predictor {
     watch.lap("inference");
     return outputs;
   }
+}
+
+/**
+ * @param {ModelSpec} model @param {Outputs} outputs for the whole photo @param {Box[]} found
+ * @param {string | null} retake
+ */
+export function detectorsAnswer(model, outputs, found, retake) {
+  const photo = { retake, familiarity: outputs.familiarity && max(outputs.familiarity) };
+  const features = outputs.features && Float32Array.from(outputs.features);
+  const boxes = found.map((box) => ({ ...box, seen: observe(model, box.label, box.score, photo) }));
+  const whole = observe(model, boxes[0]?.label ?? model.labels[0], 1, { ...photo, features });
+  const seen = { ...whole, limit: 0 }; // the limits are for its boxes
+  const rest = { boxes, features, seen, minScore: model.trust.min_confidence };
+  return atSite({ status: "ok", reason: null, label: "", confidence: 0, ...rest }, "unchecked");
 }
 
 /** @param {Picture} picture @param {number[]} window @returns {Picture} */

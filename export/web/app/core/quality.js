@@ -49,17 +49,3 @@ export function qualityFault(quality, minimum) {
   if (quality.contrast < minimum.contrast) return "blank";
   return quality.sharpness < minimum.sharpness ? "blurred" : null;
 }
-
-/**
- * The same best guess, but not `ok`. Without a reason, the answer stays as it is.
- * @param {Prediction} prediction @param {string | null} reason @returns {Prediction}
- */
-export function withReason(prediction, reason) {
-  if (!reason) return prediction;
-  const status = ["dark", "blank", "blurred"].includes(reason) ? "retake" : "unsure";
-  return { ...prediction, status, reason };
-}
-
-/** No answer is `ok` at a new site. @param {Prediction} prediction @param {Site} site */
-export const atSite = (prediction, site) =>
-  withReason(prediction, site === "new" && prediction.status !== "retake" ? "new_site" : null);

@@ -1,25 +1,23 @@
 // Whether a batch of photos comes from a place that the model has learned.
-// Python's is calibration/site.py, which explains the method and its constants.
+// Python's is trust/site.py, which explains the method, and trust/session.py.
 
 import { parseDocument } from "./bundle.js";
 import { deviation, dot, mean, range, roundHalfEven, rowReader, unit } from "./numbers.js";
 
-export const MIN_PHOTOS = 20;
-export const RECENT_PHOTOS = 60; // that a camera's check looks back over
-const MAX_PHOTOS = 200;
-const [SHRINKAGE, NEIGHBOURS, RIDGE] = [0.1, 30, 0.3];
-const [SAME_VIEW_COSINE, SAME_VIEW_DISTANCE, MIN_VIEWS] = [0.75, 1.1, 10];
-const ADAPTED_ALLOWANCE = 3.2;
+const VIEWS_PER_CHECK = 5; // saves time
 
 /**
- * A photo's whitened features. Once `explained`, it has what the nearest known photos leave over.
- * @typedef {{row: Float32Array, norm: number, explained?: {residual: Float32Array, label: number}}}
- *   View
+ * A photo's whitened features, and its crop, which is empty for a rejected picture. Its `residual`
+ * is what the nearest known photos leave over.
+ * @typedef {{row: Float32Array, norm: number, crop: string, residual?: Float32Array}} View
  */
 
-/** The photos that the check looks at. @template T @param {T[]} photos */
-export function spreadThrough(photos) {
-  const count = Math.min(photos.length, MAX_PHOTOS);
+/**
+ * Spread through a large batch, and none of one that is too small.
+ * @template T @param {T[]} photos @param {SiteSettings} settings
+ */
+export function photosToCheck(photos, { min_photos, max_photos }) {
+  const count = photos.length < min_photos ? 0 : Math.min(photos.length, max_photos);
   const step = (photos.length - 1) / Math.max(1, count - 1);
   return range(count).map((i) => photos[roundHalfEven(i * step)]);
 }
@@ -31,18 +29,21 @@ export class SiteCheck {
   #centre;
   #scale;
   #lower;
+  #ignored;
   #known;
   #length;
 
   /**
    * Fitting takes seconds, so its numbers can be kept from `fitted` and given again.
-   * @param {Bytes} file features.bin @param {Float32Array<ArrayBuffer>} [fitted]
+   * @param {Bytes} file features.bin @param {SiteSettings} settings
+   * @param {Float32Array<ArrayBuffer>} [fitted]
    */
-  constructor(file, fitted) {
+  constructor(file, settings, fitted) {
+    this.settings = settings;
     const end = file.indexOf(0);
     /**
-     * @type {{site_limit: number | null, photos: string[]} & Record<"labels" | "views" | "low" |
-     *   "step", number[]>}
+     * @type {{site_limit: number | null, photos: string[], ignored?: string} &
+     *   Record<"labels" | "views" | "low" | "step", number[]>}
      */
     const header = parseDocument(new TextDecoder().decode(file.subarray(0, end)), "features");
     const width = header.low.length;
@@ -51,11 +52,13 @@ export class SiteCheck {
     this.#labels = whole.map((row) => header.labels[row]);
     this.#isAdapted = whole.map((row) => header.photos[row] !== "");
 
-    const size = (2 + width + whole.length) * width + 1;
+    const ignored = Int8Array.from(atob(header.ignored ?? ""), (byte) => byte.charCodeAt(0));
+    const size = (2 + width + whole.length) * width + ignored.length + 1;
     this.fitted = fitted?.length === size ? fitted : new Float32Array(size);
     const rows = rowReader(this.fitted);
     [this.#centre, this.#scale] = rows(2, width);
     this.#lower = rows(width, width); // the Cholesky factor of the covariance within classes
+    this.#ignored = rows(ignored.length / width, width); // whitened, and at right angles
     this.#known = rows(whole.length, width);
     [this.#length] = rows(1, 1);
     if (this.fitted === fitted) return;
@@ -64,40 +67,62 @@ export class SiteCheck {
       for (let j = 0; j < width; j++)
         this.#known[i][j] = levels[j] * header.step[j] + header.low[j];
     });
-    this.#fit();
+    const directions = Float32Array.from(ignored, (level, i) => level * header.step[i % width]);
+    this.#fit(rowReader(directions)(this.#ignored.length, width));
   }
 
-  /** @param {Float32Array} features @returns {View} */
-  view(features) {
+  /** @param {Float32Array} features @param {string} crop @returns {View} */
+  view(features, crop) {
     const row = this.#whiten(features).map((value) => value / this.#length[0]);
-    return { row, norm: Math.sqrt(dot(row, row)) };
+    return { row, norm: Math.sqrt(dot(row, row)), crop };
   }
 
-  /** @param {View[]} views @returns {Site} */
-  verdict(views) {
-    const agreement = this.agreement(views);
-    if (agreement === null || this.#limit === null) return "unchecked";
-    return agreement > this.#limit ? "new" : "known";
+  /** @param {View} a @param {View} b */
+  isSameView(a, b) {
+    const { same_view_cosine, same_view_distance } = this.settings;
+    const product = dot(a.row, b.row);
+    const distance = a.norm ** 2 + b.norm ** 2 - 2 * product;
+    return product > same_view_cosine * a.norm * b.norm && distance < same_view_distance;
   }
 
-  /** How far the residuals of the most alike photos agree. @param {View[]} views */
-  agreement(views) {
-    const distinct = views.filter((view, i) => !views.slice(0, i).some((v) => isSameView(v, view)));
-    if (distinct.length < MIN_VIEWS) return null;
-    const photos = distinct.map((view) => {
-      view.explained ??= this.#explain(unit(view.row));
-      return view.explained;
+  /** @param {View[]} all */
+  verdicts(all) {
+    const [limit, { min_views }] = [this.#limit, this.settings];
+    const views = all.filter((view, i) => !all.slice(0, i).some((v) => this.isSameView(v, view)));
+    /** @type {Verdicts} */
+    const verdicts = {};
+    if (limit === null || views.length < min_views) return verdicts;
+    const residuals = views.map((view) => {
+      view.residual ??= this.#residual(unit(view.row));
+      return view.residual;
     });
-    const products = photos.map((a) => photos.map((b) => dot(a.residual, b.residual)));
-    // A few photos of one class may just be one odd plant, so a few must span classes.
-    const acrossClasses = products.map((row, i) =>
-      row.map((product, j) => (photos[i].label === photos[j].label ? 0 : product)),
-    );
-    return Math.max(strongest(products, 9, 0.3), strongest(acrossClasses, 5, 0.15));
+    const products = residuals.map((a) => residuals.map((b) => dot(a, b)));
+    for (const crop of new Set(views.map((view) => view.crop).filter(Boolean))) {
+      const isOwn = (/** @type {unknown} */ _, /** @type {number} */ i) => views[i].crop === crop;
+      const own = products.filter(isOwn);
+      if (this.#agreement(own) > limit) verdicts[crop] = "new";
+      else if (own.length >= min_views) {
+        const isNew = this.#agreement(own.map((row) => row.filter(isOwn))) > limit;
+        verdicts[crop] = isNew ? "new" : "known";
+      } else if (2 * own.length >= min_views) verdicts[crop] = "unchecked";
+    }
+    return verdicts;
   }
 
-  /** Turns the known photos' features into whitened unit rows, in place. */
-  #fit() {
+  /** The level at which the most alike rows each match enough columns. @param {number[][]} rows */
+  #agreement(rows) {
+    const { agreeing_base, agreeing_share } = this.settings;
+    const count = Math.ceil(agreeing_base + agreeing_share * rows[0].length);
+    const largest = (/** @type {number[]} */ values) =>
+      Float64Array.from(values).sort().slice(-count);
+    return mean(largest(rows.map((row) => largest(row)[0])));
+  }
+
+  /**
+   * Turns the known photos' features into whitened unit rows, in place.
+   * @param {Float32Array[]} directions to ignore
+   */
+  #fit(directions) {
     const known = this.#known;
     const columns = range(this.#centre.length).map((j) => Float32Array.from(known, (r) => r[j]));
     const spreads = columns.map(deviation);
@@ -114,7 +139,10 @@ export class SiteCheck {
         for (const i of members) column[i] = (column[i] - centre) * this.#scale[j] * weight;
       });
     }
-    factorGram(columns, SHRINKAGE, this.#lower);
+    factorGram(columns, this.settings.shrinkage, this.#lower);
+    directions.forEach((direction, i) => {
+      this.#ignored[i].set(unit(this.#whiten(direction.map((each, j) => each + this.#centre[j]))));
+    });
 
     const norms = new Float64Array(known.length);
     known.forEach((row, i) => {
@@ -129,18 +157,24 @@ export class SiteCheck {
   /** @param {Float32Array} features */
   #whiten(features) {
     const standard = features.map((value, j) => (value - this.#centre[j]) * this.#scale[j]);
-    return solveLower(this.#lower, standard);
+    const row = solveLower(this.#lower, standard);
+    for (const direction of this.#ignored) {
+      const part = dot(row, direction);
+      for (let j = 0; j < row.length; j++) row[j] -= part * direction[j];
+    }
+    return row;
   }
 
   /** By ridge regression on the nearest known photos. @param {Float32Array} row */
-  #explain(row) {
+  #residual(row) {
+    const { neighbours, ridge, adapted_allowance } = this.settings;
     const similarity = this.#known.map((known) => dot(known, row));
     const nearest = range(similarity.length)
       .sort((a, b) => similarity[b] - similarity[a])
-      .slice(0, NEIGHBOURS);
+      .slice(0, neighbours);
     const basis = nearest.map((i) => this.#known[i]);
     const lower = basis.map(() => new Float32Array(basis.length));
-    factorGram(basis, RIDGE, lower);
+    factorGram(basis, ridge, lower);
     const weights = solveLower(
       lower,
       Float32Array.from(nearest, (i) => similarity[i]),
@@ -150,8 +184,8 @@ export class SiteCheck {
       for (let k = 0; k < i; k++) weights[k] -= lower[i][k] * weights[i];
       for (let j = 0; j < row.length; j++) row[j] -= weights[i] * basis[i][j];
     }
-    const allowance = this.#isAdapted[nearest[0]] ? Math.sqrt(ADAPTED_ALLOWANCE) : 1;
-    return { residual: row.map((value) => value / allowance), label: this.#labels[nearest[0]] };
+    const allowance = this.#isAdapted[nearest[0]] ? Math.sqrt(adapted_allowance) : 1;
+    return row.map((value) => value / allowance);
   }
 }
 
@@ -161,44 +195,31 @@ export class SiteWatch {
   /** @type {View[]} */
   #views = [];
   #count = 0;
-  /** @type {Site} */
-  #site = "unchecked";
+  #time = 0;
+  /** @type {Verdicts} */
+  #verdicts = {};
 
   /** @param {SiteCheck} check */
   constructor(check) {
     this.#check = check;
   }
 
-  /** @param {Float32Array} features */
-  update(features) {
-    const view = this.#check.view(features);
-    if (!this.#views.some((each) => isSameView(each, view))) {
-      this.#views = [...this.#views, view].slice(-RECENT_PHOTOS);
-      this.#count++;
-      if (this.#count >= MIN_PHOTOS && this.#count % 5 === 0) {
-        this.#site = this.#check.verdict(this.#views);
+  /** @param {View} view @param {number} seconds */
+  update(view, seconds) {
+    const { recent_views, min_photos, pause_seconds } = this.#check.settings;
+    if (seconds - this.#time > pause_seconds)
+      [this.#views, this.#count, this.#verdicts] = [[], 0, {}];
+    this.#time = seconds;
+    if (this.#views.some((each) => this.#check.isSameView(each, view))) return this.#verdicts;
+    this.#views = [...this.#views, view].slice(-recent_views);
+    this.#count++;
+    if (this.#count >= min_photos && this.#count % VIEWS_PER_CHECK === 0) {
+      for (const [crop, site] of Object.entries(this.#check.verdicts(this.#views))) {
+        if (site !== "unchecked" || !this.#verdicts[crop]) this.#verdicts[crop] = site;
       }
     }
-    return this.#site;
+    return this.#verdicts;
   }
-}
-
-/** @param {View} a @param {View} b */
-function isSameView(a, b) {
-  const product = dot(a.row, b.row);
-  const distance = a.norm ** 2 + b.norm ** 2 - 2 * product;
-  return product > SAME_VIEW_COSINE * a.norm * b.norm && distance < SAME_VIEW_DISTANCE;
-}
-
-/**
- * The level at which the best-supported photos each agree with that many others.
- * @param {number[][]} products @param {number} minimum of photos @param {number} share of them
- */
-function strongest(products, minimum, share) {
-  const count = Math.max(minimum, roundHalfEven(share * products.length));
-  const largest = (/** @type {number[]} */ values) =>
-    Float64Array.from(values).sort().slice(-count);
-  return mean(largest(products.map((row) => largest(row)[0])));
 }
 
 /**

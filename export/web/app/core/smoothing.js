@@ -1,9 +1,9 @@
-// Live answers that do not flicker: one is shown once most recent frames agree on it.
-// Python's is camera/smoothing.py.
+// Steady live answers: a frame's `ok` is shown once most recent frames agree with it.
+// Python's is field/camera/smoothing.py.
 
 import { bestFirst, iou } from "./boxes.js";
+import { withBoxes, withReason } from "./decision.js";
 import { argmax, mean } from "./numbers.js";
-import { withReason } from "./quality.js";
 
 export class Smoother {
   #model;
@@ -101,10 +101,8 @@ class Labels {
     const poll = this.#poll;
     poll.add(clock, raw.status === "ok" ? raw.label : null, raw.status === "retake" ? null : raw);
     if (raw.status === "retake") return raw;
-    if (poll.winner) {
-      const backers = poll.backers();
-      const confidence = mean(backers.map((each) => each.confidence));
-      return { ...backers[backers.length - 1], confidence };
+    if (raw.status === "ok" && raw.label === poll.winner) {
+      return { ...raw, confidence: mean(poll.backers().map((each) => each.confidence)) };
     }
     const recent = poll.voters();
     const labels = [...new Set(recent.map((each) => each.label))].sort();
@@ -131,10 +129,15 @@ class Track {
   /** @param {Box | undefined} box @param {number} clock */
   update(box, clock) {
     this.seen.add(clock, box ? "seen" : null, Boolean(box));
-    if (!box) return;
-    this.names.add(clock, box.label, box);
+    if (!box) {
+      this.box = withReason(this.box, "not_steady"); // it stays, so that boxes do not blink
+      return;
+    }
+    const vote = box.reason ? null : box.label;
+    this.names.add(clock, vote, box);
+    const doubt = vote && vote === this.names.winner ? null : this.names.doubt();
     const score = mean(this.names.voters().map((each) => each.score));
-    this.box = { label: this.names.winner ?? this.box.label, score, xyxy: box.xyxy };
+    this.box = withReason({ ...box, score }, box.reason ?? doubt);
   }
 }
 
@@ -153,8 +156,8 @@ class Boxes {
 
   /** @param {Prediction} raw @param {number} clock @returns {Prediction} */
   update(raw, clock) {
-    const isOk = raw.status === "ok";
-    const matched = this.#match(isOk ? (raw.boxes ?? []) : []);
+    const [isOk, found] = [raw.status === "ok", raw.boxes ?? []];
+    const matched = this.#match(raw.status === "retake" ? [] : found);
     for (const track of this.#tracks) track.update(matched.get(track), clock);
     this.#tracks = this.#tracks.filter((track) => track.seen.voters().includes(true));
     this.#isEmpty.add(
@@ -164,9 +167,12 @@ class Boxes {
     );
     if (!isOk) return raw;
     const boxes = bestFirst(this.#tracks.filter((t) => t.seen.winner).map((track) => track.box));
+    if (boxes.length || (!found.length && this.#isEmpty.winner)) {
+      return withBoxes({ ...raw, seen: undefined }, boxes);
+    }
     // Boxes that move too fast to be followed must not read as "nothing here".
-    if (!boxes.length && !this.#isEmpty.winner) return withReason(raw, this.#isEmpty.doubt());
-    return { ...raw, label: boxes[0]?.label ?? "", confidence: boxes[0]?.score ?? 0, boxes };
+    const doubt = this.#isEmpty.doubt();
+    return withReason({ ...raw, boxes: found.map((box) => withReason(box, doubt)) }, doubt);
   }
 
   /** Each box continues the free track that it fits best, or starts one. @param {Box[]} boxes */

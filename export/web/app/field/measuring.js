@@ -2,6 +2,7 @@
 // It holds every answer, from which `leafedge report` computes the figures.
 
 import { findsBoxes, modelFiles } from "../core/bundle.js";
+import { atSite, overall, siteOf } from "../core/decision.js";
 import { range, rounded } from "../core/numbers.js";
 import { Problem } from "../core/problem.js";
 import { download, downloadJson, sha256 } from "../storage/files.js";
@@ -30,9 +31,8 @@ export async function measure(model, sites, phone, quick, onStep) {
   const { bundle, variant } = model;
   const tests = await testPack(model);
   const latency = await time(model, tests.photos, quick, onStep);
-  /** @type {{id: string, region: string, prediction: Prediction}[]} */
+  /** @type {{photo: (typeof tests.photos)[0], found?: Prediction, forMap?: Prediction}[]} */
   const predicted = [];
-  const answers = [];
   for (const [index, photo] of tests.photos.entries()) {
     onStep("scoring", index / tests.photos.length);
     const [file, minScore] = [await fileOf(photo), SCORING_FLOOR];
@@ -41,10 +41,22 @@ export async function measure(model, sites, phone, quick, onStep) {
     const forMap = isYolo
       ? await predictIfReadable(model, file, { minScore, everyLabel: true })
       : null;
-    if (found) predicted.push({ ...photo, prediction: found.prediction });
-    const answer = answerOf(photo, found?.prediction, findsBoxes(bundle.model));
-    answers.push({ ...answer, multi_label_boxes: storedBoxes(forMap?.prediction) });
+    predicted.push({ photo, found: found?.prediction, forMap: forMap?.prediction });
   }
+  /** @type {Record<string, Verdicts>} */
+  const verdicts = {};
+  for (const name of new Set(tests.photos.map((photo) => photo.region))) {
+    verdicts[name] = await sites.verdicts(
+      predicted.flatMap(({ photo, found }) =>
+        found && photo.region === name ? [{ id: photo.id, prediction: found }] : [],
+      ),
+    );
+  }
+  const answers = predicted.map(({ photo, found, forMap }) => {
+    const answer = found && atSite(found, siteOf(verdicts[photo.region], found.label));
+    const multi_label_boxes = storedBoxes(forMap);
+    return { ...answerOf(photo, answer, findsBoxes(bundle.model)), multi_label_boxes };
+  });
 
   /** @type {Record<string, {photos: number} & Record<string, unknown>>} */
   const regions = {};
@@ -59,7 +71,7 @@ export async function measure(model, sites, phone, quick, onStep) {
       seen_in_training: tests.learned.filter(inRegion).length,
       unknown_classes: [...new Set(labels)].filter((l) => !bundle.model.labels.includes(l)).sort(),
       synthetic: tests.synthetic.includes(name),
-      site: await sites.verdict(predicted.filter(inRegion)),
+      site: overall(verdicts[name]),
     };
   }
   const errors = answers.filter((answer) => answer.status === "error").length;

@@ -25,9 +25,10 @@ export class Session {
   /**
    * Diagnoses a photo and adds it to the history. The answer stands even if that fails.
    * @param {File} file @param {boolean} isFromCamera only then is it from where the phone is now
-   * @param {(problem: unknown) => void} onUnsaved @param {Site} site as far as it is known
+   * @param {(problem: unknown) => void} onUnsaved
+   * @param {Pick<Entry, "picked" | "liveSite">} origin
    */
-  async diagnose(file, isFromCamera, onUnsaved, site = "unchecked") {
+  async diagnose(file, isFromCamera, onUnsaved, origin) {
     const options = { crop: this.crop, withCopies: true };
     const { prediction, size, copies } = await this.model.worker.call("predict", file, options);
     const [snapshot, thumbnail] = copies;
@@ -47,7 +48,8 @@ export class Session {
       size: snapshot.size,
       model: this.model.bundle.origin.run_id,
       network: this.sites.network,
-      site,
+      site: origin.liveSite ?? "unchecked",
+      ...origin,
       position: setting("position") ? tags.position : null,
       correction: null,
     };

@@ -1,6 +1,9 @@
 // The site check, applied to the history and to the live view.
 
-import { MIN_PHOTOS, RECENT_PHOTOS, spreadThrough } from "../core/site-check.js";
+import { cropOf } from "../core/bundle.js";
+import { siteOf } from "../core/decision.js";
+import { photosToCheck } from "../core/site-check.js";
+import { stretchesOf } from "../core/stretches.js";
 import { allEntries, changeEntries } from "../storage/history.js";
 import { FEATURES_FILE } from "../storage/models.js";
 import { Remote } from "../workers/calls.js";
@@ -20,55 +23,71 @@ export class Sites {
     const { origin, adaptation } = model.bundle;
     this.network = adaptation?.network_run_id ?? origin.run_id;
     this.canCheck = FEATURES_FILE in model.files;
+    this.settings = model.bundle.model.trust.site;
   }
 
-  /** As `leafedge predict` judges a folder. @param {Photo[]} photos @returns {Promise<Site>} */
-  async verdict(photos) {
-    if (!this.canCheck || photos.length < MIN_PHOTOS) return "unchecked";
-    const usable = spreadThrough(photos).flatMap(({ id, prediction: { status, features } }) =>
-      features && status !== "retake" ? [{ id, features }] : [],
-    );
-    return (await this.#ready()).call("verdict", usable);
+  /** As `leafedge predict` judges a folder. @param {Photo[]} photos @returns {Promise<Verdicts>} */
+  async verdicts(photos) {
+    const usable = photosToCheck(photos, this.settings).flatMap(({ id, prediction }) => {
+      const view = this.#viewOf(prediction);
+      return view ? [{ id, ...view }] : [];
+    });
+    return usable.length ? (await this.#ready()).call("verdicts", usable) : {};
   }
 
   /**
-   * Judges the whole history, and also its latest photos, so that a long history at a known farm
-   * does not hide a new one. A photo that was once at a new site stays there.
-   * Returns the site of each of the current model's entries.
-   * @param {number} added how many photos have just been added
+   * Judges each stretch of the history whose photos have changed, and returns the current model's
+   * entries, oldest first.
    */
-  async checkHistory(added = 0) {
+  async checkHistory() {
     const entries = (await allEntries()).filter((entry) => entry.network === this.network);
-    const latest = entries.slice(-Math.max(RECENT_PHOTOS, added));
-    const ofAll = await this.verdict(entries);
-    const isLatestNew = latest.length < entries.length && (await this.verdict(latest)) === "new";
-    const own = entries.filter((entry) => entry.model === this.#model.bundle.origin.run_id);
-    /** @param {Entry} entry @returns {Site} */
-    const siteOf = (entry) =>
-      entry.site === "new" || (isLatestNew && latest.includes(entry)) ? "new" : ofAll;
-    for (const site of new Set(own.map(siteOf))) {
-      const changed = own.filter((entry) => siteOf(entry) === site && entry.site !== site);
-      const ids = changed.map((entry) => entry.id);
-      // If this cannot be stored, the next check finds the same again.
-      if (ids.length) await changeEntries(ids, { site }).catch(() => {});
+    const isOwn = (/** @type {Entry} */ entry) => entry.model === this.#model.bundle.origin.run_id;
+    for (const { own, judged } of stretchesOf(entries, this.settings)) {
+      const judgedWith = [judged.length, judged[0].added, judged[judged.length - 1].added].join();
+      const changed = own.filter((entry) => isOwn(entry) && entry.judgedWith !== judgedWith);
+      const verdicts = changed.length ? await this.verdicts(judged) : {};
+      for (const entry of changed) {
+        const site = siteOf(verdicts, entry.prediction.label);
+        entry.site = site === "unchecked" ? (entry.liveSite ?? site) : site;
+      }
+      for (const site of new Set(changed.map((entry) => entry.site))) {
+        const ids = changed.filter((entry) => entry.site === site).map((entry) => entry.id);
+        // If this cannot be stored, the next check finds the same again.
+        await changeEntries(ids, { site, judgedWith }).catch(() => {});
+      }
     }
-    return new Map(own.map((entry) => [entry.id, siteOf(entry)]));
+    return entries.filter(isOwn);
   }
 
-  /** The live view's site so far. @param {Prediction} frame its latest answer, before smoothing */
-  async watch({ status, features }) {
-    if (!this.canCheck || !features || status === "retake") return null;
-    return (await this.#ready()).call("watch", features);
+  /** What the photos since the last long pause say, for the live view to start from. */
+  async recentVerdicts() {
+    const since = Date.now() - 1000 * this.settings.pause_seconds;
+    const recent = (await this.checkHistory()).filter((entry) => entry.added > since);
+    return Object.fromEntries(recent.map((entry) => [cropOf(entry.prediction.label), entry.site]));
+  }
+
+  /** The live view's verdicts so far. @param {Prediction} frame its latest, before smoothing */
+  async watch(frame) {
+    const view = this.#viewOf(frame);
+    return view && (await this.#ready()).call("watch", view);
   }
 
   close() {
     this.#worker?.close();
   }
 
+  /** @param {Prediction} prediction */
+  #viewOf({ status, reason, label, features }) {
+    if (!this.canCheck || !features || status === "retake") return null;
+    const crop = cropOf(label || this.#model.bundle.model.labels[0]);
+    return { features, crop: reason === "unfamiliar" ? "" : crop };
+  }
+
   async #ready() {
     const { files, bundle } = this.#model;
     this.#worker ??= new Remote("site.js");
-    this.#opened ??= this.#worker.call("open", files[FEATURES_FILE], bundle.sha256[FEATURES_FILE]);
+    const [file, checksum] = [files[FEATURES_FILE], bundle.sha256[FEATURES_FILE]];
+    this.#opened ??= this.#worker.call("open", file, checksum, this.settings);
     await this.#opened;
     return this.#worker;
   }

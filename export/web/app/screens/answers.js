@@ -1,9 +1,20 @@
 // How an answer looks. Only one that is `ok` has a disease in large type, boxes or advice.
 
-import { isHealthy } from "../core/bundle.js";
-import { atSite } from "../core/quality.js";
+import { cropOf, diseaseOf, isHealthy } from "../core/bundle.js";
+import { atSite } from "../core/decision.js";
 import { imageOf, make } from "./dom.js";
-import { adviceFor, adviceLanguage, dateAndTime, nameOf, number, percent, text } from "./words.js";
+import {
+  adviceFor,
+  adviceLanguage,
+  dateAndTime,
+  nameOf,
+  number,
+  percent,
+  text,
+  wordFor,
+} from "./words.js";
+
+const isSure = (/** @type {Box} */ box) => !box.reason;
 
 /**
  * The labels that it names, diseases first, in an order that holds still from frame to frame.
@@ -11,7 +22,9 @@ import { adviceFor, adviceLanguage, dateAndTime, nameOf, number, percent, text }
  */
 function labelsOf({ status, label, boxes }) {
   if (status !== "ok") return [];
-  const labels = boxes ? [...new Set(boxes.map((box) => box.label))].sort() : [label];
+  const labels = boxes
+    ? [...new Set(boxes.filter(isSure).map((box) => box.label))].sort()
+    : [label];
   return labels.sort((a, b) => Number(isHealthy(a)) - Number(isHealthy(b)));
 }
 
@@ -39,8 +52,8 @@ export const card = (heading, ...sentences) =>
     ...sentences.map((s) => make("p", {}, s)),
   );
 
-/** @param {Prediction} answer */
-export function answerCard(answer, isLive = false) {
+/** @param {Prediction} answer @param {ModelSpec | null} model that gave it, if it is at hand */
+export function answerCard(answer, model, isLive = false) {
   const { status, reason, label, boxes } = answer;
   const labels = labelsOf(answer);
   const shown = make("div", { className: `answer ${toneOf(answer)}` });
@@ -61,7 +74,7 @@ export function answerCard(answer, isLive = false) {
     shown.append(aside(text("best_guess", { name: nameOf(label) })));
   }
   for (const [index, each] of labels.entries()) {
-    const own = boxes?.filter((box) => box.label === each);
+    const own = boxes?.filter((box) => box.label === each && isSure(box));
     const className = `named ${isHealthy(each) ? "healthy" : "sick"}`;
     shown.append(make("h2", { className }, make("bdi", {}, nameOf(each))));
     if (own) shown.append(aside(text("boxes", { number: index + 1, count: own.length })));
@@ -70,6 +83,12 @@ export function answerCard(answer, isLive = false) {
     const advice = adviceFor(each);
     if (advice)
       shown.append(make("p", { className: "advice", dir: "auto", lang: adviceLanguage() }, advice));
+  }
+  const doubtful = labels.length && boxes?.filter((box) => !isSure(box)).length;
+  if (doubtful) shown.append(aside(text("unsure_boxes", { count: doubtful })));
+  if (model && status === "ok" && !boxes && isHealthy(label)) {
+    const diseases = model.tree[cropOf(label)].filter((each) => each !== diseaseOf(label));
+    shown.append(aside(text("looked_for", { names: diseases.map(wordFor).join(", ") })));
   }
   return shown;
 }
@@ -91,9 +110,9 @@ export function overlay([width, height], answer, seen) {
       ),
     );
   const [labels, size] = [labelsOf(answer), Math.max(width / 17, height / 12)];
-  for (const { label, xyxy } of labels.length ? (answer.boxes ?? []) : []) {
+  for (const { label, xyxy, reason } of labels.length ? (answer.boxes ?? []) : []) {
     const mark = svg("text", { x: xyxy[0] + size / 4, y: xyxy[1] + size, "font-size": size });
-    mark.textContent = number(labels.indexOf(label) + 1);
+    mark.textContent = reason ? "?" : number(labels.indexOf(label) + 1);
     drawing.append(outline(xyxy), mark);
   }
   return drawing;

@@ -2,9 +2,8 @@
 
 import { cropsOf, findsBoxes } from "../core/bundle.js";
 import { ClassDecoder } from "../core/classes.js";
+import { atSite } from "../core/decision.js";
 import { Problem } from "../core/problem.js";
-import { atSite } from "../core/quality.js";
-import { MIN_PHOTOS } from "../core/site-check.js";
 import { saveSetting } from "../storage/settings.js";
 import { answerCard, aside, card, entryRow, overlay } from "./answers.js";
 import { dismiss, find, imageOf, make, part, report, whileBusy } from "./dom.js";
@@ -22,6 +21,8 @@ export class DiagnoseScreen {
   #live;
   /** The latest photos, or all of the current plant. @type {Leaf[]} */
   #leaves = [];
+  /** The current plant's files that could not be read. @type {Set<string>} */
+  #unread = new Set();
 
   /** @param {Session} session */
   constructor(session) {
@@ -74,6 +75,11 @@ export class DiagnoseScreen {
 
   #showStart() {
     this.#leaves = [];
+    this.#unread.clear();
+    this.#showHints();
+  }
+
+  #showHints() {
     const hints = [
       together.checked ? "aim_plant" : "aim_detail",
       ...(crop.value ? [] : ["aim_crop"]),
@@ -89,7 +95,7 @@ export class DiagnoseScreen {
     part("batch").replaceChildren(
       ...listed.map(({ entry, thumbnail }) => entryRow(entry, thumbnail)),
     );
-    part("next-plant").hidden = !together.checked || !this.#leaves.length;
+    part("next-plant").hidden = !together.checked || !(this.#leaves.length || this.#unread.size);
     scrollTo(0, 0);
   }
 
@@ -102,10 +108,12 @@ export class DiagnoseScreen {
     await whileBusy(async () => {
       try {
         const snapshot = await this.#addLeaves(files, isFromCamera, site);
-        if (!this.#leaves.length) return this.#showStart();
+        if (!this.#leaves.length) return this.#showHints();
         if (this.#session.sites.canCheck) this.#show(card(text("checking_site")));
-        const sites = await this.#session.sites.checkHistory(files.length);
-        for (const { entry } of this.#leaves) entry.site = sites.get(entry.id) ?? entry.site;
+        const judged = await this.#session.sites.checkHistory();
+        for (const { entry } of this.#leaves) {
+          entry.site = judged.find((each) => each.id === entry.id)?.site ?? entry.site;
+        }
         this.#showAnswer(snapshot);
       } catch (error) {
         this.#showStart();
@@ -123,11 +131,12 @@ export class DiagnoseScreen {
     const onUnsaved = (/** @type {unknown} */ error) =>
       report("saving", error, text("problem_not_saved"));
     const unread = [];
+    const origin = { picked: Date.now(), liveSite: site };
     let last = null;
     for (const [index, file] of files.entries()) {
       this.#show(card(text("working", { number: index + 1, count: files.length })));
       try {
-        const found = await this.#session.diagnose(file, isFromCamera, onUnsaved, site);
+        const found = await this.#session.diagnose(file, isFromCamera, onUnsaved, origin);
         const { entry, thumbnail, snapshot, needsPosition } = found;
         this.#leaves = [
           ...this.#leaves.filter((leaf) => leaf.entry.id !== entry.id),
@@ -142,8 +151,7 @@ export class DiagnoseScreen {
         report("photo", error, text("problem_file", { file: names.join(", ") }));
       }
     }
-    // The photo that could not be read may have been the plant's one sick leaf.
-    if (unread.length && together.checked) this.#leaves = [];
+    if (together.checked) for (const name of unread) this.#unread.add(name);
     return last;
   }
 
@@ -159,18 +167,20 @@ export class DiagnoseScreen {
       );
     }
     const { entry } = leaves[leaves.length - 1];
-    const answers = leaves.map((leaf) => leaf.entry.prediction);
-    const diagnosis = together.checked
-      ? new ClassDecoder(spec).combine(answers, knownCrop)
+    const answers = leaves.map((leaf) => atSite(leaf.entry.prediction, leaf.entry.site));
+    const answer = together.checked
+      ? new ClassDecoder(spec).combine(answers, knownCrop, this.#unread.size > 0)
       : answers[0];
-    const answer = atSite(
-      diagnosis,
-      leaves.some((l) => l.entry.site === "new") ? "new" : entry.site,
-    );
-    const shown = answerCard(answer);
-    if (together.checked) shown.append(aside(text("from_leaves", { count: leaves.length })));
-    if (answer.status === "ok" && sites.canCheck && entry.site === "unchecked") {
-      shown.append(aside(text("site_unchecked", { count: MIN_PHOTOS })));
+    const shown = answerCard(answer, spec);
+    if (together.checked) {
+      shown.append(aside(text("from_leaves", { count: leaves.length })));
+      const poor = leaves.filter((leaf) => leaf.entry.prediction.status === "retake");
+      const names = [...poor.map((leaf) => leaf.entry.source), ...this.#unread].join(", ");
+      if (names) shown.append(aside(text("left_out", { names })));
+    }
+    const awaitsSite = answer.status === "ok" || answer.reason === "not_adapted";
+    if (awaitsSite && sites.canCheck && entry.site === "unchecked") {
+      shown.append(aside(text("site_unchecked", { count: sites.settings.min_photos })));
     }
     if (together.checked || !snapshot) return this.#show(shown, [], leaves);
     if (answer.status !== "retake") {

@@ -1,7 +1,7 @@
 // The list of diagnosed photos, and the screen of one of them.
 
 import { cropOf, cropsOf } from "../core/bundle.js";
-import { atSite } from "../core/quality.js";
+import { atSite } from "../core/decision.js";
 import { currentPosition } from "../field/places.js";
 import * as store from "../storage/history.js";
 import { historyZip, stamp } from "../storage/history-zip.js";
@@ -72,7 +72,10 @@ export async function showEntry(session, id) {
           text("corrected", { name: nameOf(correction.label) }),
           text("model_answered", { answer: headline(answer) }),
         )
-      : answerCard(answer),
+      : answerCard(
+          answer,
+          entry.model === session.model.bundle.origin.run_id ? session.spec : null,
+        ),
   );
   part("entry-position").hidden = !position;
   if (position) {
@@ -98,7 +101,11 @@ export async function showEntry(session, id) {
   part("back").onclick = () => history.back();
   part("delete").onclick = () => {
     if (confirm(text("delete_question")))
-      whileBusy(() => store.deleteEntry(id).then(() => location.replace("#history")));
+      whileBusy(async () => {
+        await store.deleteEntry(id);
+        await session.sites.checkHistory();
+        location.replace("#history");
+      });
   };
 }
 

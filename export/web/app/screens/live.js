@@ -1,8 +1,8 @@
 // The live view. It answers the newest frame whenever the model is free, and stores nothing.
 
 import { findsBoxes } from "../core/bundle.js";
+import { atSite, siteOf } from "../core/decision.js";
 import { Problem } from "../core/problem.js";
-import { atSite } from "../core/quality.js";
 import { seenPart } from "../core/resize.js";
 import { Smoother } from "../core/smoothing.js";
 import { answerCard, card, overlay } from "./answers.js";
@@ -83,7 +83,9 @@ export class LiveView {
   /** @param {HTMLVideoElement} video */
   async #answerFrames(video) {
     const { model, spec, sites } = this.#session;
-    const ofHistory = [...(await sites.checkHistory()).values()].at(-1);
+    const ofHistory = await sites.recentVerdicts();
+    /** @type {Verdicts} */
+    let ofCamera = {};
     let [crop, smoother] = [this.#session.crop, new Smoother(spec)];
     let nextSiteCheck = 0;
     /** @type {unknown} */
@@ -97,8 +99,8 @@ export class LiveView {
       if (performance.now() > nextSiteCheck) {
         nextSiteCheck = Infinity;
         sites.watch(prediction).then(
-          (site) => {
-            this.#site = site ?? this.#site;
+          (verdicts) => {
+            ofCamera = verdicts ?? ofCamera;
             nextSiteCheck = performance.now() + SITE_CHECK_EVERY_MS;
           },
           (error) => {
@@ -106,15 +108,14 @@ export class LiveView {
           },
         );
       }
-      const answer = atSite(
-        smoother.update(prediction, seconds),
-        ofHistory === "new" ? "new" : this.#site,
-      );
+      const [before, now] = [ofHistory, ofCamera].map((each) => siteOf(each, prediction.label));
+      this.#site = now === "unchecked" ? before : now;
+      const answer = smoother.update(atSite(prediction, this.#site), seconds);
       const seen = seenPart({ width: size[0], height: size[1] }, spec.preprocessing);
       video.nextSibling?.remove();
       video.after(overlay(size, answer, findsBoxes(spec) ? undefined : seen));
       // A screen reader speaks each change.
-      const shown = answerCard(answer, true);
+      const shown = answerCard(answer, spec, true);
       if (!shown.isEqualNode(part("answer").firstChild)) part("answer").replaceChildren(shown);
     }
   }

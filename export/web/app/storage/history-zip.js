@@ -1,8 +1,8 @@
 // The history as a zip of a scouting log, with its corrections as `leafedge review` stores them.
 // docs/formats.md describes both.
 
+import { atSite } from "../core/decision.js";
 import { rounded } from "../core/numbers.js";
-import { atSite } from "../core/quality.js";
 import { Zip, ZipPassThrough } from "../vendor/fflate.js";
 import { sha256 } from "./files.js";
 import { savedEntries, snapshotOf } from "./history.js";
@@ -80,6 +80,9 @@ function findingOf(entry, reasonText) {
       label: box.label,
       score: rounded(box.score, 4),
       xyxy: box.xyxy.map((edge) => rounded(edge, 1)),
+      status: box.status,
+      reason: box.reason && reasonText(box.reason),
+      reason_code: box.reason,
     })),
     snapshot: `${status === "ok" ? "snapshots" : "unsure"}/${name}.jpg`,
     source: entry.source,

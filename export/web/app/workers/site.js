@@ -4,7 +4,7 @@ import { SiteCheck, SiteWatch } from "../core/site-check.js";
 import { MODEL_FILES } from "../storage/files.js";
 import { answerCalls } from "./calls.js";
 
-const FITTED = "site-check-1.bin"; // the number is the version of its layout
+const FITTED = "site-check-2.bin"; // the number is the version of its layout
 
 /** @type {SiteCheck} */
 let check;
@@ -13,32 +13,35 @@ let camera;
 /** @type {Map<string, import("../core/site-check.js").View>} */
 const views = new Map();
 
-/** @param {Bytes} file features.bin @param {string} checksum of that file */
-async function open(file, checksum) {
+/**
+ * @param {Bytes} file features.bin @param {string} checksum of that file
+ * @param {SiteSettings} settings
+ */
+async function open(file, checksum, settings) {
   const kept = await MODEL_FILES.get(FITTED, checksum);
-  check = new SiteCheck(file, kept && new Float32Array(kept.buffer));
+  check = new SiteCheck(file, settings, kept && new Float32Array(kept.buffer));
   if (check.fitted.buffer !== kept?.buffer) {
     // Without room for it, the next start only takes longer.
     await MODEL_FILES.put(FITTED, checksum, new Uint8Array(check.fitted.buffer)).catch(() => {});
   }
 }
 
-/** @param {{id: string, features: Float32Array}[]} photos */
-function verdict(photos) {
-  return check.verdict(
-    photos.map(({ id, features }) => {
-      const view = views.get(id) ?? check.view(features);
+/** @param {{id: string, features: Float32Array, crop: string}[]} photos */
+function verdicts(photos) {
+  return check.verdicts(
+    photos.map(({ id, features, crop }) => {
+      const view = views.get(id) ?? check.view(features, crop);
       views.set(id, view);
-      return view;
+      return Object.assign(view, { crop }); // a photo may be diagnosed again, as another crop
     }),
   );
 }
 
-/** The verdict on the live view so far. @param {Float32Array} features of its latest frame */
-function watch(features) {
+/** The verdicts on the live view so far. @param {{features: Float32Array, crop: string}} frame */
+function watch({ features, crop }) {
   camera ??= new SiteWatch(check);
-  return camera.update(features);
+  return camera.update(check.view(features, crop), Date.now() / 1000);
 }
 
-export const functions = { open, verdict, watch };
+export const functions = { open, verdicts, watch };
 answerCalls(functions);

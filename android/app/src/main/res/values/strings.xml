@@ -52,6 +52,8 @@
   <string name="reason_dark">Too dark. Find more light.</string>
   <string name="reason_blank">The picture is blank. Point at a leaf.</string>
   <string name="reason_blurred">Blurred. Hold still, or move back a little.</string>
+  <string name="reason_not_adapted">The model has never been to this place, so do not act on its guess. It must be adapted to your photos first.</string>
+  <string name="reason_unlike_site">This looks unlike the photos from the place that the model learned.</string>
   <string name="reason_unfamiliar">This looks unlike the leaves that the model knows.</string>
   <string name="reason_one_class">The model knows only one condition of this crop.</string>
   <string name="reason_no_healthy_class">The model has never seen this crop healthy.</string>

@@ -100,6 +100,10 @@ final class Wording {
         return R.string.reason_blurred;
       case UNFAMILIAR:
         return R.string.reason_unfamiliar;
+      case NOT_ADAPTED:
+        return R.string.reason_not_adapted;
+      case UNLIKE_SITE:
+        return R.string.reason_unlike_site;
       case ONE_CLASS:
         return R.string.reason_one_class;
       case NO_HEALTHY_CLASS:

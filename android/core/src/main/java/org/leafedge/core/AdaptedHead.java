@@ -74,6 +74,7 @@ final class AdaptedHead {
       }
     }
     if (outputs.familiarity != null) findFamiliarity(network, features);
+    outputs.features = features;
     return outputs;
   }
 

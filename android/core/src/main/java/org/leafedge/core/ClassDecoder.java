@@ -8,13 +8,11 @@ final class ClassDecoder {
   private static final int ANY_CROP = ModelSpec.ANY_CROP;
 
   private final ModelSpec model;
-  private final Reason[] blindSpots; // by crop, null where it has none
   private final double[] byCrop;
 
   ClassDecoder(ModelSpec model) {
     this.model = model;
     byCrop = new double[model.crops.size()];
-    blindSpots = model.crops.stream().map(this::blindSpotOf).toArray(Reason[]::new);
   }
 
   /** {@code retake} is null for a good photo. */
@@ -23,7 +21,7 @@ final class ClassDecoder {
     choose(answer);
     if (retake != null) answer.reason = retake;
     else if (!isFamiliar(outputs.familiarity, crop)) answer.reason = Reason.UNFAMILIAR;
-    else answer.reason = doubt(answer, crop);
+    else answer.reason = doubt(answer, crop, outputs.features);
   }
 
   /** Fills {@code scores} with the probability of each label, given the crop. */
@@ -48,18 +46,30 @@ final class ClassDecoder {
     Answer[] usable =
         leaves.stream().filter(leaf -> leaf.status() != Status.RETAKE).toArray(Answer[]::new);
     if (usable.length == 0) usable = leaves.toArray(usable);
+    Answer plant = meanOf(usable);
+    Answer[] sick = Arrays.stream(usable).filter(ClassDecoder::isSick).toArray(Answer[]::new);
+    if (!isSick(plant) && sick.length > 0) plant = meanOf(sick);
+    // A leaf that looks sick is never outvoted, however unsure or blurred it is.
+    boolean disagree = false;
+    for (Answer leaf : leaves) {
+      disagree |= (leaf.reason == null || isSick(leaf)) && leaf.label != plant.label;
+    }
+    if (leaves.stream().allMatch(leaf -> leaf.reason != null)) plant.reason = usable[0].reason;
+    else plant.reason = disagree ? Reason.LEAVES_DISAGREE : doubt(plant, crop, null);
+    return plant;
+  }
+
+  private static boolean isSick(Answer answer) {
+    return !ModelSpec.isHealthy(answer.label());
+  }
+
+  private Answer meanOf(Answer[] leaves) {
     Answer plant = new Answer(model.labels);
     for (int i = 0; i < plant.probabilities.length; i++) {
-      for (Answer leaf : usable) plant.probabilities[i] += leaf.probabilities[i];
-      plant.probabilities[i] /= usable.length;
+      for (Answer leaf : leaves) plant.probabilities[i] += leaf.probabilities[i];
+      plant.probabilities[i] /= leaves.length;
     }
     choose(plant);
-    Answer[] sure =
-        Arrays.stream(usable).filter(leaf -> leaf.reason == null).toArray(Answer[]::new);
-    // Healthy leaves must not outvote a sick one.
-    boolean disagree = Arrays.stream(sure).anyMatch(leaf -> leaf.label != plant.label);
-    if (sure.length == 0) plant.reason = usable[0].reason;
-    else plant.reason = disagree ? Reason.LEAVES_DISAGREE : doubt(plant, crop);
     return plant;
   }
 
@@ -91,25 +101,7 @@ final class ClassDecoder {
     return false;
   }
 
-  private Reason doubt(Answer answer, int crop) {
-    int predicted = model.cropOfLabel[answer.label];
-    String name = model.crops.get(predicted);
-    double threshold = crop == ANY_CROP ? model.minConfidence : model.minConfidenceKnownCrop;
-    Double own = model.minConfidenceByCrop.get(name);
-    if (own != null) threshold = own;
-    double floor = Math.min(threshold, model.postprocessing.blindSpotFloor);
-    if (blindSpots[predicted] != null && answer.confidence >= floor) return blindSpots[predicted];
-    if (threshold > 1) return Reason.NEVER_SURE;
-    if (answer.label().endsWith("/healthy") && model.minConfidenceHealthy.containsKey(name)) {
-      threshold = Math.max(threshold, model.minConfidenceHealthy.get(name));
-    }
-    if (threshold > 1) return Reason.HEALTHY_UNPROVEN;
-    return answer.confidence < threshold ? Reason.LOW_CONFIDENCE : null;
-  }
-
-  private Reason blindSpotOf(String crop) {
-    long classes = model.labels.stream().filter(label -> label.startsWith(crop + "/")).count();
-    if (classes == 1) return Reason.ONE_CLASS;
-    return model.labels.contains(crop + "/healthy") ? null : Reason.NO_HEALTHY_CLASS;
+  private Reason doubt(Answer answer, int crop, float[] features) {
+    return model.rules.doubt(answer.label, answer.confidence, crop != ANY_CROP, features);
   }
 }

@@ -7,6 +7,7 @@ final class ClassOutputs {
   final double[] logits;
   final double[] cropLogits; // null for a flat head
   final double[] familiarity; // null if the model cannot tell
+  float[] features; // likewise
 
   ClassOutputs(ModelSpec model) {
     logits = new double[model.labels.size()];
@@ -18,6 +19,7 @@ final class ClassOutputs {
     copy(outputs.apply("logits"), logits);
     if (cropLogits != null) copy(outputs.apply("crop_logits"), cropLogits);
     if (familiarity != null) copy(outputs.apply("familiarity"), familiarity);
+    features = outputs.apply("features");
     return this;
   }
 

@@ -9,9 +9,7 @@ import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
 
 /** A JSON object whose missing keys are named. Nothing is reflected, so shrinking is safe. */
@@ -50,6 +48,10 @@ final class Json {
     throw new JsonParseException("its " + key + " is " + value);
   }
 
+  boolean isText(String key) {
+    return get(key).getAsJsonPrimitive().isString();
+  }
+
   String text(String key) {
     return get(key).getAsString();
   }
@@ -82,12 +84,6 @@ final class Json {
     JsonArray array = get(key).getAsJsonArray();
     double[] numbers = new double[array.size()];
     for (int i = 0; i < numbers.length; i++) numbers[i] = array.get(i).getAsDouble();
-    return numbers;
-  }
-
-  Map<String, Double> numbersByKey() {
-    Map<String, Double> numbers = new HashMap<>();
-    for (String key : keys()) numbers.put(key, number(key));
     return numbers;
   }
 

@@ -21,6 +21,7 @@ public final class LeafBundle {
   private static final List<String> FEATURES =
       Arrays.asList(
           "postprocessing",
+          "rules",
           "crop_thresholds",
           "imported_resizing",
           "optional_familiarity",
@@ -63,6 +64,10 @@ public final class LeafBundle {
     model = new ModelSpec(json.object("model"));
     adaptation = json.has("adaptation") ? new Adaptation(json.object("adaptation"), model) : null;
     network = adaptation == null ? model : adaptation.network;
+    if (name.matches("starter(-small|-large)?(, adapted)?")) {
+      model.rules.upgradeStarter(
+          adaptation == null ? new ArrayList<>() : json.object("adaptation").texts("crops"));
+    }
     checksums = json.object("sha256");
     String skipped = null;
     for (Json variant : json.objects("variants")) {

@@ -41,9 +41,7 @@ public final class ModelSpec {
   final int tile; // the side of the tiles that it was trained on, or 0
   final double temperature;
   final double minConfidence; // for a detector, the minimum score of a box
-  final double minConfidenceKnownCrop;
-  final Map<String, Double> minConfidenceByCrop; // replaces both of those for a crop's answers
-  final Map<String, Double> minConfidenceHealthy; // by crop: a healthy answer needs this too
+  final Rules rules;
   final double minFamiliarity;
   final Quality minQuality;
 
@@ -63,9 +61,7 @@ public final class ModelSpec {
     Json trust = json.object("trust");
     temperature = trust.number("temperature");
     minConfidence = trust.number("min_confidence");
-    minConfidenceKnownCrop = trust.number("min_confidence_known_crop");
-    minConfidenceByCrop = trust.objectOrEmpty("min_confidence_by_crop").numbersByKey();
-    minConfidenceHealthy = trust.objectOrEmpty("min_confidence_healthy").numbersByKey();
+    rules = new Rules(trust, this);
     minFamiliarity = trust.number("min_familiarity");
     Json min = trust.object("min_quality");
     minQuality =
@@ -80,6 +76,10 @@ public final class ModelSpec {
 
   public static String diseaseOf(String label) {
     return label.substring(label.indexOf('/') + 1);
+  }
+
+  static boolean isHealthy(String label) {
+    return diseaseOf(label).equals("healthy");
   }
 
   int cropIndex(String crop) {

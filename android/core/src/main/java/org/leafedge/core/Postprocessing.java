@@ -32,7 +32,6 @@ final class Postprocessing {
   final double tileOverlap;
   final double tileMergeIou;
   final double tileEdgeMargin; // of a tile's side
-  final double blindSpotFloor;
   final double qualityRoundingNoise;
   final int qualitySampleSide;
   final Smoothing smoothing;
@@ -44,7 +43,6 @@ final class Postprocessing {
     tileOverlap = json.numberOr("tile_overlap", 0.2, 0, 0.9);
     tileMergeIou = json.numberOr("tile_merge_iou", 0.5, 0, 1);
     tileEdgeMargin = json.numberOr("tile_edge_margin", 0.01, 0, 1);
-    blindSpotFloor = json.numberOr("blind_spot_floor", 0.5, 0, 1);
     qualityRoundingNoise = json.numberOr("quality_rounding_noise", 2.5, 0, UNLIMITED);
     qualitySampleSide = (int) json.numberOr("quality_sample_side", 112, 3, UNLIMITED);
     smoothing = new Smoothing(json.objectOrEmpty("smoothing"));

@@ -122,12 +122,33 @@ public final class Predictor implements AutoCloseable {
       if (model.tile > 0 && Math.max(picture.width(), picture.height()) > model.tile) {
         addTiles(picture, crop);
       }
+      if (answer.reason == null) withholdUnsureBoxes();
       answer.nameAfterBestBox();
     } else {
       classDecoder.decode(classify(), crop, retake, answer);
     }
     watch.lap(Stopwatch.POSTPROCESS);
     return answer;
+  }
+
+  /**
+   * Boxes have no status here, so those that are not OK are left out. Unless a sure box of a
+   * disease remains, they make the whole answer unsure, and stay as its guess.
+   */
+  private void withholdUnsureBoxes() {
+    Boxes boxes = answer.boxes;
+    Reason first = null;
+    boolean isSick = false;
+    inTile.clear();
+    for (int box = 0; box < boxes.size(); box++) {
+      int label = boxes.classOf(box);
+      Reason doubt = model.rules.doubt(label, boxes.score(box), false, null);
+      if (doubt == null) inTile.add(boxes, box, 0, 0);
+      else if (first == null && boxes.score(box) >= model.minConfidence) first = doubt;
+      isSick |= doubt == null && !model.labels.get(label).endsWith("/healthy");
+    }
+    if (!isSick) answer.reason = first;
+    else if (boxDecoder.minScore == model.minConfidence) boxes.set(inTile); // mAP needs them all
   }
 
   private ClassOutputs classify() throws BundleException {

@@ -7,6 +7,10 @@ public enum Reason {
   BLURRED(Status.RETAKE),
   /** The photo looks unlike those that the model was trained on. */
   UNFAMILIAR(Status.UNSURE),
+  /** The model knows this label from public photos alone. */
+  NOT_ADAPTED(Status.UNSURE),
+  /** The photo looks unlike those of the site that the model learned. */
+  UNLIKE_SITE(Status.UNSURE),
   /** The crop was trained with one class, so its disease cannot be told. */
   ONE_CLASS(Status.UNSURE),
   /** The crop was trained with no healthy class, so a healthy leaf would look diseased. */

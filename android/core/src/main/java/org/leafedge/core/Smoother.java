@@ -3,7 +3,7 @@ package org.leafedge.core;
 import java.util.Arrays;
 
 /**
- * Live answers that do not flicker: a label or a box is shown once most recent frames agree on it.
+ * Steady live answers: a frame's label or box is shown once most recent frames agree with it.
  * Labels follow Python's camera/smoothing.py.
  */
 public final class Smoother {
@@ -43,7 +43,7 @@ public final class Smoother {
     if (isUnrelated || raw.status() == Status.RETAKE) return shown;
     if (isDetector && raw.reason != null) return shown;
     if (isDetector) showSteadyBoxes(raw.boxes);
-    else if (winner != Answer.NO_LABEL) showWinner();
+    else if (raw.reason == null && raw.label == winner) showWinner();
     else showDoubt();
     return shown;
   }
@@ -82,9 +82,7 @@ public final class Smoother {
   private void showWinner() {
     double sum = 0;
     for (int i = count - 1; i >= 0; i--) {
-      if (frames[i].reason != null || frames[i].label != winner) continue;
-      sum += frames[i].confidence;
-      shown.set(frames[i]);
+      if (frames[i].reason == null && frames[i].label == winner) sum += frames[i].confidence;
     }
     shown.confidence = sum / votes[winner];
   }
@@ -129,7 +127,8 @@ public final class Smoother {
       if (frames[i].reason == null && frames[i].boxes.size() == 0) empty++;
     }
     // Boxes that move too fast to be followed must not read as "nothing here".
-    if (shown.boxes.size() == 0 && empty < rules.votesToWin) shown.reason = doubt();
+    boolean isEmpty = boxes.size() == 0 && empty >= rules.votesToWin;
+    if (shown.boxes.size() == 0 && !isEmpty) shown.reason = doubt();
   }
 
   /** Why nothing is steady. */

@@ -1,0 +1,89 @@
+// Whether an answer is `ok`, by the bundle's rules. Python's is trust/decision.py.
+
+import { cropOf } from "./bundle.js";
+import { sum } from "./numbers.js";
+
+/**
+ * What a model saw in one photo or box, beside what its rules ask of that label.
+ * @param {ModelSpec} model @param {string} label @param {number} confidence
+ * @param {{hasCrop?: boolean, retake?: string | null, familiarity?: number,
+ *   features?: Float32Array}} photo
+ * @returns {Observation}
+ */
+export function observe({ trust }, label, confidence, photo = {}) {
+  const { hasCrop, retake = null, familiarity = Infinity, features } = photo;
+  const rule = trust.rules[label];
+  const limit = hasCrop ? rule?.min_confidence_known_crop : rule?.min_confidence;
+  const test = trust.resemblance[cropOf(label)];
+  return {
+    confidence,
+    limit: limit ?? trust.min_confidence,
+    retake,
+    isFamiliar: familiarity >= trust.min_familiarity,
+    resemblesSite:
+      !test?.weights || !features || sum(test.weights.map((w, i) => w * features[i])) >= test.limit,
+    needsKnownSite: Boolean(rule?.needs_known_site),
+  };
+}
+
+/** Why the answer is not `ok`, or null if it is. @param {Observation} seen @param {Site} site */
+export function decide(seen, site) {
+  if (seen.retake) return seen.retake;
+  if (!seen.isFamiliar) return "unfamiliar";
+  if (site === "new") return "new_site";
+  if (seen.needsKnownSite && site !== "known") return "not_adapted";
+  if (!seen.resemblesSite) return "unlike_site";
+  if (typeof seen.limit === "string") return seen.limit;
+  return seen.confidence < seen.limit ? "low_confidence" : null;
+}
+
+/** @param {string | null} reason @returns {{status: Status, reason: string | null}} */
+function stated(reason) {
+  if (!reason) return { status: "ok", reason };
+  return { status: ["dark", "blank", "blurred"].includes(reason) ? "retake" : "unsure", reason };
+}
+
+/**
+ * The same best guess, but not `ok` at any site. Without a reason, it stays as it is.
+ * @template {Prediction | Box} T @param {T} answer @param {string | null} reason @returns {T}
+ */
+export const withReason = (answer, reason) =>
+  reason ? { ...answer, ...stated(reason), seen: undefined } : answer;
+
+/**
+ * A detector's answer for a photo is no surer than its best box.
+ * @param {Prediction} answer @param {Box[]} boxes @returns {Prediction}
+ */
+export function withBoxes(answer, boxes) {
+  const best = boxes.find((box) => !box.reason) ?? boxes.at(0);
+  const named = { ...answer, label: best?.label ?? "", confidence: best?.score ?? 0, boxes };
+  const isDoubted = !answer.reason && best?.reason && best.score >= (answer.minScore ?? 0);
+  return isDoubted ? { ...named, status: "unsure", reason: best.reason ?? null } : named;
+}
+
+/** @param {Prediction} answer @param {Site} site @returns {Prediction} */
+export function atSite(answer, site) {
+  // It was made from other answers, or by an earlier release. So it can only lose its `ok`.
+  if (!answer.seen) {
+    return withReason(answer, site === "new" && answer.status !== "retake" ? "new_site" : null);
+  }
+  const decided = { ...answer, ...stated(decide(answer.seen, site)) };
+  const boxes = answer.boxes?.map((box) =>
+    box.seen ? { ...box, ...stated(decide(box.seen, site)) } : box,
+  );
+  return boxes ? withBoxes(decided, boxes) : decided;
+}
+
+/** For all crops together. @param {Verdicts} verdicts @returns {Site} */
+export function overall(verdicts) {
+  const sites = Object.values(verdicts);
+  if (sites.includes("new")) return "new";
+  return sites.includes("known") ? "known" : "unchecked";
+}
+
+/** For one answer. @param {Verdicts} verdicts @param {string} label @returns {Site} */
+export function siteOf(verdicts, label) {
+  if (!label) return overall(verdicts);
+  const isAllNew = overall(verdicts) === "new" && !Object.values(verdicts).includes("known");
+  return verdicts[cropOf(label)] ?? (isAllNew ? "new" : "unchecked");
+}
