@@ -16,7 +16,8 @@ from leafedge.api.results import (
     AdaptedBundle,
 )
 from leafedge.data.options import DataOptions
-from leafedge.formats.bundle import zip_beside
+from leafedge.formats.browser_app import has_browser_app
+from leafedge.formats.bundle import Bundle, zip_beside
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -48,9 +49,17 @@ def adapt(
     specs = path_strings(data, required="dataset")
     options = data_options(reading, task=task)
     source, destination = resolve_bundle(bundle), Path(out)
-    archive = zip_beside(destination) if read_target(source.description.target).is_app else None
+    target = read_target(source.description.target)
+    archive = zip_beside(destination) if target.is_app else None
+
+    def add_app(staging: Path, adapted: Bundle) -> None:
+        if has_browser_app(source.folder):
+            from leafedge.exporting.browser.site import carry_site_over
+
+            carry_site_over(source.folder, staging, adapted, target)
+
     check_apart(destination, archive, inputs=(source.name, source.folder))
-    outcome = adapt_bundle(source, specs, options, destination, threads, with_zip=bool(archive))
+    outcome = adapt_bundle(source, specs, options, destination, threads, bool(archive), add_app)
     figures = {"before": outcome.before.by_name(), "after": outcome.after.by_name()}
     before, after = ({name: f.value for name, f in each.items()} for each in figures.values())
     return AdaptedBundle(

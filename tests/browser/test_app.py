@@ -143,7 +143,9 @@ def test_a_new_site_is_noticed_corrected_adapted_and_then_known(site, host, new_
         phone.page.select_option("#correction:visible", label)
         phone.wait_for("#entry-answer", "You marked")
         phone.tap("#back")
-    leafedge("adapt", site, phone.export(), "--out", tmp_path / "adapted")
+    older = shutil.copytree(site, tmp_path / "older")
+    (older / "app/core/bundle.js").write_text("// an earlier release, which knows no rules")
+    leafedge("adapt", older, phone.export(), "--out", tmp_path / "adapted")
     server.folder = tmp_path / "adapted"
     phone.open(server.url).wait_for("#notices", "A new model is now in use")
     phone.go_to("history")

@@ -181,7 +181,7 @@ def test_a_history_is_cut_at_pauses_and_where_a_stretch_has_photos_enough():
     given = [{"entries": list(each), "settings": SiteSettings()} for each in histories]
     assert [found for _, found in port("stretches", given)] == [
         [[20, 20], [20, 20], [5, 25]],
-        [[5, 5], [30, 30], [11, 31]],
+        [[5, 25], [30, 30], [11, 31]],
         [[25, 25], [3, 3]],
     ]
 

@@ -22,17 +22,14 @@ from leafedge.formats.files import sha256_of
 _RUNTIME_FILE = f"{APP_FOLDER}/vendor/ort.wasm"
 # Languages may be edited later. Only plain HTTP needs the hashes, and it has no offline use.
 _UNCHECKED = (f"{APP_FOLDER}/languages/", f"{APP_FOLDER}/vendor/hashes/")
+_ENGLISH_FILE, _LANGUAGES_FILE = "languages/en.json", "languages/index.json"
 _ICON_SIDES = (192, 512)
 
 
 def write_site(staging: Path, bundle: Bundle, target: Target, name: str) -> None:
     """`name` is that of the bundle's own folder, which a phone's results carry."""
     app = staging / APP_FOLDER
-    source = targets_folder() / target.name / APP_FOLDER
-    for file in source.rglob("[!.]*.*"):
-        if not file.name.endswith((".d.ts", "tsconfig.json")):
-            (app / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, app / file.relative_to(source))
+    _copy_scripts(app, target)
     for package in PACKAGES:
         unpack(package, app / "vendor")
     icon = _draw_icon()
@@ -49,6 +46,33 @@ def write_site(staging: Path, bundle: Bundle, target: Target, name: str) -> None
     }
     (app / "release.json").write_text(json.dumps(release, indent=1), encoding="utf-8")
     _list_files_in_service_worker(staging)
+
+
+def carry_site_over(old: Path, staging: Path, bundle: Bundle, target: Target) -> None:
+    """For a bundle made from `old`, whose own scripts may be too old to follow it.
+
+    The libraries, the icons and the texts stay, and new texts are added in English.
+    """
+    app, source = staging / APP_FOLDER, targets_folder() / target.name
+    shutil.copytree(old / APP_FOLDER, app, copy_function=shutil.copyfile)
+    texts = json.loads((app / _ENGLISH_FILE).read_bytes())
+    languages = (app / _LANGUAGES_FILE).read_bytes()
+    _copy_scripts(app, target)
+    texts = json.loads((app / _ENGLISH_FILE).read_bytes()) | texts
+    (app / _ENGLISH_FILE).write_text(json.dumps(texts, indent=2, ensure_ascii=False), "utf-8")
+    (app / _LANGUAGES_FILE).write_bytes(languages)
+    for name in (PAGE_FILE, SERVICE_WORKER_FILE):
+        shutil.copyfile(source / name, staging / name)
+    write_learned_tests(staging, bundle)
+    _list_files_in_service_worker(staging)
+
+
+def _copy_scripts(app: Path, target: Target) -> None:
+    source = targets_folder() / target.name / APP_FOLDER
+    for file in source.rglob("[!.]*.*"):
+        if not file.name.endswith((".d.ts", "tsconfig.json")):
+            (app / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, app / file.relative_to(source))
 
 
 def _list_files_in_service_worker(staging: Path) -> None:

@@ -4,7 +4,7 @@ import hashlib
 import logging
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,12 +13,10 @@ import numpy as np
 from leafedge import __version__
 from leafedge._support.errors import InputError
 from leafedge.data.duplicates.fingerprints import find_seen, join_fingerprints, pack_fingerprints
-from leafedge.data.duplicates.learned import write_learned_tests
 from leafedge.data.load import load_labelled_photos
 from leafedge.data.options import DataOptions
 from leafedge.data.sources import refuse_writing_into
 from leafedge.formats.adapted_head import ADAPTED_HEAD_FILE
-from leafedge.formats.browser_app import APP_FOLDER, has_browser_app
 from leafedge.formats.bundle import (
     BUNDLE,
     BUNDLE_FILE,
@@ -71,6 +69,7 @@ def adapt_bundle(
     out: Path,
     threads: int | None = None,
     with_zip: bool = False,
+    add_app: Callable[[Path, Bundle], None] = lambda staging, adapted: None,
 ) -> Outcome:
     folder, bundle = source.folder, source.description
     if bundle.model.kind is not CLASSIFICATION:
@@ -112,11 +111,7 @@ def adapt_bundle(
         checksums = {name: sha256_of(staging / name) for name in _REWRITTEN[1:]}
         adapted = replace(adapted, sha256=bundle.sha256 | checksums)
         BUNDLE.write(adapted, staging / BUNDLE_FILE)
-        if has_browser_app(folder):
-            shutil.copytree(
-                folder / APP_FOLDER, staging / APP_FOLDER, copy_function=shutil.copyfile
-            )
-            write_learned_tests(staging, adapted)
+        add_app(staging, adapted)
         if with_zip:
             write_zip(staging, zip_beside(out))
     figures = figures_of(after)

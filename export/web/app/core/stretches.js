@@ -3,7 +3,7 @@
 /**
  * A stretch ends at a long pause, or once it has photos enough, so that later photos never change
  * its verdict. Photos that were picked together stay together. A stretch that is too short by
- * itself is `judged` with the photos just before it.
+ * itself is `judged` with the photos just before it, or else with those just after.
  * @template {{added: number, picked?: number}} T
  * @param {T[]} entries oldest first @param {SiteSettings} settings
  */
@@ -18,8 +18,12 @@ export function stretchesOf(entries, { min_photos, pause_seconds }) {
       else parts.push(pick);
     }
     for (const [index, own] of parts.entries()) {
-      const before = own.length < min_photos && index ? parts[index - 1].slice(-min_photos) : [];
-      stretches.push({ own, judged: [...before, ...own] });
+      const before = index ? parts[index - 1].slice(-min_photos) : [];
+      const after = index ? [] : (parts[1]?.slice(0, min_photos) ?? []);
+      stretches.push({
+        own,
+        judged: own.length < min_photos ? [...before, ...own, ...after] : own,
+      });
     }
   }
   return stretches;

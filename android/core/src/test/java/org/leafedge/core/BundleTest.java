@@ -148,7 +148,7 @@ public class BundleTest {
   public void aDescriptionThatCannotBeFollowedIsRefusedByName() {
     String[][] cases = {
       {"\"format_version\": 1", "\"format_version\": 2", "format version 2"},
-      {"\"requires\": \\[\\]", "\"requires\": [\"masks\"]", "needs masks"},
+      {"\"requires\": \\[", "\"requires\": [\"masks\",", "needs masks"},
       {"\"classify\"", "\"count\"", "the task count"},
       {"(?s)\"int8\"(.*)\"fp32\"", "\"int4\"$1\"int4\"", "the precision int4"},
       {"\"iou\": 0.7", "\"iou\": 7", "its iou is 7"},

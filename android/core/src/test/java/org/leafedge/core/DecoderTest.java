@@ -57,7 +57,9 @@ public class DecoderTest {
       }
     }
     assertEquals(
-        "OK, and every reason but dark and blank", Reason.values().length - 1, reasons.size());
+        "OK, and every reason but dark, blank and an adapted model's",
+        Reason.values().length - 2,
+        reasons.size());
   }
 
   @Test
