@@ -3,7 +3,7 @@
 python benchmarks/new_farms.py BUNDLE FOLDER [PART...]
 
 FOLDER holds farms/ (apple-usa, maize-ghana, sugarcane-india) and leaves/ (plantvillage, plantdoc,
-ibean, bean-boxes). The parts are accuracy, sites, days, review and cost. By default all run.
+ibean, bean-boxes). The parts are accuracy, sites, days and cost. By default all run.
 """
 
 import hashlib
@@ -29,7 +29,6 @@ import leafedge
 from leafedge.data.load import load_labelled_photos, load_manifest
 from leafedge.data.options import DataOptions
 from leafedge.data.sources import read_datasets
-from leafedge.field.review.ordering import next_to_label
 from leafedge.formats.taxonomy.labels import HEALTHY, crop_of, disease_of
 from leafedge.imaging.decode import decode
 from leafedge.imaging.preprocess import random_part
@@ -37,7 +36,7 @@ from leafedge.runtime.backends import open_engine
 
 FARMS = {"apple-usa": "apple", "maize-ghana": "corn", "sugarcane-india": "sugarcane"}
 REGIONS = ("plantvillage", "plantdoc", "ibean")
-DRAWS, PER_CLASS, BATCH, BATCHES, REVIEWED = 5, 10, 20, 100, 30
+DRAWS, PER_CLASS, BATCH, BATCHES = 5, 10, 20, 100
 # Adapting never changes the network, so all adapted bundles share its engine and its outputs.
 ENGINES, OUTPUTS = {}, {}
 
@@ -239,27 +238,6 @@ class Benchmark:
             model = self.adapted({path: photos[path] for path in chosen})
             show(f"adapted on {day}", *(share_new(model, each) for each in seen.values()))
 
-    def review(self):
-        """Half of a farm's photos are there to be labelled, and the other half test the result."""
-        header(f"Macro-F1 from {REVIEWED} labels", "review's order", "Random order")
-        for farm, photos in self.farms.items():
-            scores = []
-            for seed in range(DRAWS):
-                pool, rest = drawn(photos, len(photos) // len(set(photos.values())) // 2, seed)
-                orders = self._reviewed(pool), random.Random(seed).sample(sorted(pool), REVIEWED)
-                models = (self.adapted({path: pool[path] for path in each}) for each in orders)
-                scores.append([figures(rest, answers(m, rest, FARMS[farm]))[0] for m in models])
-            show(farm, *np.mean(scores, 0))
-
-    def _reviewed(self, pool):
-        paths, predictions, labelled = list(pool), answers(self.model, pool), {}
-        probabilities = np.array([list(each.probabilities.values()) for each in predictions])
-        features = np.array([each.features for each in predictions])
-        while len(labelled) < REVIEWED:
-            row = next_to_label(probabilities, features, labelled)
-            labelled[row] = pool[paths[row]]
-        return [paths[row] for row in labelled]
-
     def cost(self):
         header("", "Photos", "Running the model, s", "The rest, s", "Memory beyond predict, MB")
         for farm, photos in self.farms.items():
@@ -275,7 +253,7 @@ def main(bundle, folder, *parts):
         patch("leafedge.runtime.loader.open_engine", RememberingEngine),
     ):
         benchmark = Benchmark(Path(bundle), Path(folder), work)
-        for part in parts or ("accuracy", "sites", "days", "review", "cost"):
+        for part in parts or ("accuracy", "sites", "days", "cost"):
             getattr(benchmark, part)()
 
 

@@ -11,9 +11,17 @@ from leafedge.field.server import REVIEW_ADDRESS
 @click.option(
     "--bundle",
     type=click.Path(path_type=Path),
-    help="A model that suggests labels, and puts the most informative photos first.",
+    help="The model that you will adapt. It sorts the photos and proposes labels "
+    "(default starter-small).",
 )
 @click.option("--crop", metavar="NAME", help="Offer this crop's classes. It may be a new crop.")
+@click.option(
+    "--check",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Label N random findings of each walk without seeing the model's answers, so that "
+    "`survey` can correct for its mistakes.",
+)
 @click.option(
     "--listen",
     metavar="[HOST:]PORT",
@@ -21,7 +29,9 @@ from leafedge.field.server import REVIEW_ADDRESS
     help=f"The page's address (default {REVIEW_ADDRESS}). Use 0.0.0.0:8001 to reach it from a "
     "phone.",
 )
-def command(folder: Path, bundle: Path | None, crop: str | None, listen: str) -> None:
+def command(
+    folder: Path, bundle: Path | None, crop: str | None, check: int | None, listen: str
+) -> None:
     """Label a scouting log or a folder of photos, on a page that works on a phone.
 
     Each label is saved at once, and no photo is changed. `adapt BUNDLE DIR` and `train DIR` then
@@ -30,4 +40,4 @@ def command(folder: Path, bundle: Path | None, crop: str | None, listen: str) ->
     from leafedge.field.review.session import run_review
 
     with sigterm_as_interrupt():
-        click.echo(run_review(folder, bundle, crop, listen))
+        click.echo(run_review(folder, bundle, crop, check, listen))

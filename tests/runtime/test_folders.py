@@ -10,7 +10,7 @@ from PIL import Image, features
 from leafedge._support.errors import ImageError
 from leafedge.data.drawn import draw_leaf
 from leafedge.field.camera.sources.addresses import parse_source
-from leafedge.field.review.labelling import Review
+from leafedge.field.review.session import review_page
 from leafedge.imaging.decode import decode
 from leafedge.imaging.draw import encode
 from leafedge.imaging.exif import position_of
@@ -66,11 +66,10 @@ def test_every_photo_gets_an_answer_or_an_error(folder, made_once, command):
 
 def test_review_offers_the_photos_that_can_be_read(folder, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "home"))
-    review, offered = Review(folder, None, "bean"), set()
-    while photo := review.next_photo():
-        offered.add(photo.name)
-        review.decide(photo, None, skipped=True)
-    review.close()
+    with review_page(folder, None, "bean") as page:
+        for photo in page.review.photos.values():
+            page.review.examine(photo)
+        offered = {photo.name for photo in page.review.photos.values() if photo.is_waiting}
     assert offered == set(READ)
 
 

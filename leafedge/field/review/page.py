@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from starlette.concurrency import run_in_threadpool
@@ -13,119 +13,144 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from leafedge._support.errors import ImageError, InputError
-from leafedge.field.review.labelling import Photo, Review
+from leafedge.field.review.labelling import Change, Review
+from leafedge.field.review.names import clean_label, similar_class
+from leafedge.field.review.outlook import Outlook
+from leafedge.field.review.photos import Photo
 from leafedge.field.server.server import json_response, page_route, read_body
-from leafedge.formats.scouting import Finding
+from leafedge.formats.review_labels import MARKS
+from leafedge.formats.taxonomy.labels import crop_of
 from leafedge.imaging.decode import decode
 from leafedge.imaging.draw import encode
-from leafedge.runtime.prediction import Prediction, sureness
 
 _PAGE = Path(__file__).with_name("review.html")
-_PICTURE_SIDE, _THUMBNAIL_SIDE = 1600, 320
+_PICTURE_SIDE = 2400
 _PAGE_LENGTH = 30  # thumbnails
-_MAX_BODY_BYTES = 4096
+_MAX_BODY_BYTES = 65536
+_WANTED_PER_CLASS = 40  # labels. More of them add little.
 _FILTERS: dict[str, Callable[[Photo], object]] = {
     "all": lambda photo: True,
     "ok": lambda photo: (answer := photo.finding or photo.prediction) and answer.status == "ok",
     "labelled": lambda photo: photo.label,
-    "skipped": lambda photo: photo.skipped,
+    "skipped": lambda photo: photo.choice in MARKS,
 }
 
 
-class _Choice(msgspec.Struct, forbid_unknown_fields=True):
-    label: str | None
-    skipped: bool = False
+class _Query(msgspec.Struct):
+    crop: str = ""
+    name: str = ""
+    size: Annotated[int, msgspec.Meta(ge=1, le=60)] = 12
+    show: Literal["all", "ok", "labelled", "skipped"] = "all"
+    after: Annotated[int, msgspec.Meta(ge=0)] = 0  # a position among all photos, as labels change
+
+
+class _Decision(msgspec.Struct, forbid_unknown_fields=True):
+    changes: list[tuple[str, str, str]]  # a photo's id, the choice that was shown, and the new one
+    exceptions: list[str] = []  # ids of photos that are not of the class `refused`
+    refused: str = ""  # without one, their refusals are forgotten
 
 
 class ReviewPage:
-    def __init__(self, review: Review, next_command: str) -> None:
-        self._review, self._next_command = review, next_command
+    def __init__(self, review: Review, outlook: Outlook | None, next_command: str) -> None:
+        self.review, self._outlook, self.next_command = review, outlook, next_command
         self._run = secrets.token_hex(4)
+        self._by_name = sorted(review.photos.values(), key=lambda photo: photo.name)
         self.routes = [
             page_route(_PAGE, _PAGE.with_suffix(".css")),
+            Route("/state", self._state),
             Route("/next", self._next),
+            Route("/class", self._class),
+            Route("/labels", self._label, methods=["PUT"]),
             Route("/photos", self._list),
-            Route("/photos/{id}", self._one),
             Route("/photos/{id}/picture", self._picture),
             Route("/photos/{id}/thumbnail", self._thumbnail),
-            Route("/photos/{id}/label", self._label, methods=["PUT"]),
         ]
 
-    def _next(self, request: Request) -> Response:
-        return self._state(self._review.next_photo())
+    def _state(self, request: Request) -> Response:
+        review, counts = self.review, self.review.counts()
+        crop = _query(request).crop or review.crop
+        state = {
+            "run": self._run,
+            "crop": crop,
+            "crops": review.crops(),
+            "classes": [
+                {"label": each, "count": counts[each], "needs": _WANTED_PER_CLASS - counts[each]}
+                for each in (review.classes(crop) if crop else ())
+            ],
+            "labelled": counts.total(),
+            "round": len(review.current_round()[1]),
+            "unexamined": len(review.unexamined()),
+            "expected": self._outlook and vars(self._outlook.latest),
+            "command": self.next_command,
+        }
+        return json_response(state)
 
-    def _one(self, request: Request) -> Response:
-        self._review.examine(photo := self._photo(request))
-        return self._state(photo)
+    def _next(self, request: Request) -> Response:
+        query = _query(request)
+        photos, label = self.review.next_screen(query.crop or self.review.crop or "", query.size)
+        return json_response({"photos": list(map(self._described, photos)), "proposed": label})
+
+    def _class(self, request: Request) -> Response:
+        """What a typed name would be saved as, and the class that may have been meant."""
+        try:
+            label = clean_label(_query(request).name)
+        except InputError as error:
+            raise HTTPException(400, str(error)) from error
+        similar = similar_class(label, self.review.classes(crop_of(label)))
+        return json_response({"label": label, "similar": similar})
 
     def _list(self, request: Request) -> Response:
-        try:
-            wanted = _FILTERS[request.query_params.get("show", "all")]
-            start = max(0, int(request.query_params.get("start", 0)))
-        except (KeyError, ValueError) as error:
-            message = f"`show` must be one of {', '.join(_FILTERS)}, and `start` must be a number."
-            raise HTTPException(400, message) from error
-        photos = [p for p in self._review.photos.values() if wanted(p) and not p.is_unreadable]
-        photos.sort(key=lambda photo: photo.name)
-        page = photos[start : start + _PAGE_LENGTH]
-        return json_response({"photos": list(map(_described, page)), "total": len(photos)})
+        query = _query(request)
+        found = [
+            (place, photo)
+            for place, photo in enumerate(self._by_name[query.after :], query.after + 1)
+            if _FILTERS[query.show](photo) and not photo.is_unreadable
+        ]
+        photos = [self._described(photo) for _, photo in found[:_PAGE_LENGTH]]
+        after = found[_PAGE_LENGTH - 1][0] if len(found) > _PAGE_LENGTH else None
+        return json_response({"photos": photos, "after": after})
 
-    def _picture(self, request: Request, side: int = _PICTURE_SIDE) -> Response:
+    def _picture(self, request: Request) -> Response:
         """Encoded anew, so that it is upright and small, and holds no GPS tag."""
+        path = self.review.path_of(self._photo(request.path_params["id"]))
         try:
-            image = decode(self._review.path_of(self._photo(request)), side).pixels
+            image = decode(path, _PICTURE_SIDE).pixels
         except ImageError as error:
             raise HTTPException(404, f"This photo cannot be shown: {error}") from error
-        image.thumbnail((side, side))
+        image.thumbnail((_PICTURE_SIDE,) * 2)
         return Response(encode(image, "JPEG", quality=90), media_type="image/jpeg")
 
     def _thumbnail(self, request: Request) -> Response:
-        return self._picture(request, _THUMBNAIL_SIDE)
+        self.review.examine(photo := self._photo(request.path_params["id"]))
+        return Response(photo.thumbnail, 200 if photo.thumbnail else 404, media_type="image/jpeg")
 
     async def _label(self, request: Request) -> Response:
-        photo, body = self._photo(request), await read_body(request, _MAX_BODY_BYTES)
         try:
-            choice = msgspec.json.decode(body, type=_Choice)
-            await run_in_threadpool(self._review.decide, photo, choice.label, choice.skipped)
+            asked = msgspec.json.decode(await read_body(request, _MAX_BODY_BYTES), type=_Decision)
+            changes = [Change(self._photo(key), was, now) for key, was, now in asked.changes]
+            exceptions = list(map(self._photo, asked.exceptions))
+            saved = await run_in_threadpool(self.review.decide, changes)
         except (msgspec.DecodeError, UnicodeDecodeError, InputError) as error:
             raise HTTPException(400, str(error)) from error
         except OSError as error:
             raise HTTPException(507, f"{error.strerror}.") from error
-        return json_response(_described(photo))
+        for photo in exceptions:
+            photo.refused = photo.refused | {asked.refused} if asked.refused else set()
+        return json_response([(photo.id, was, now) for photo, was, now in saved])
 
-    def _photo(self, request: Request) -> Photo:
-        if photo := self._review.photos.get(request.path_params["id"]):
+    def _described(self, photo: Photo) -> dict[str, Any]:
+        found, name = photo.finding, self.review.name_shown(photo)
+        logged = {"status": found.status, "label": found.label} if found and found.label else None
+        return {"id": photo.id, "name": name, "choice": photo.choice, "logged": logged}
+
+    def _photo(self, key: str) -> Photo:
+        if photo := self.review.photos.get(key):
             return photo
         raise HTTPException(404, "This review has no such photo. Reload the page.")
 
-    def _state(self, photo: Photo | None) -> Response:
-        review, counts = self._review, self._review.counts()
-        seen, to_see = review.progress()
-        state = {
-            "run": self._run,
-            "photo": photo and _described(photo),
-            "crop": review.crop,
-            "classes": [{"label": label, "count": counts[label]} for label in review.classes()],
-            "waiting": sum(each.is_waiting for each in review.photos.values()),
-            "model": {"seen": seen, "total": to_see},
-            "command": self._next_command,
-        }
-        return json_response(state)
 
-
-def _described(photo: Photo) -> dict[str, Any]:
-    return {
-        "id": photo.id,
-        "name": photo.name,
-        "label": photo.label,
-        "skipped": photo.skipped,
-        "predicted": _answer(photo.answer),
-        "logged": _answer(photo.finding),
-    }
-
-
-def _answer(answer: Prediction | Finding | None) -> dict[str, str] | None:
-    if not answer or not answer.label:
-        return None
-    confidence = sureness(answer.confidence)
-    return {"status": answer.status, "label": answer.label, "confidence": confidence}
+def _query(request: Request) -> _Query:
+    try:
+        return msgspec.convert(dict(request.query_params), _Query, strict=False)
+    except msgspec.ValidationError as error:
+        raise HTTPException(400, str(error)) from error

@@ -1,29 +1,40 @@
 /**
- * @typedef {{status: string, label: string, confidence: string}} Answer
- * @typedef {{label: string | null, skipped: boolean}} Choice
- * @typedef {Choice & {id: string, name: string, predicted: Answer?, logged: Answer?}} Photo
+ * A choice is a label, "skipped", "no_leaf" or "withdrawn", or "" while a photo waits for one.
+ * @typedef {{id: string, name: string, choice: string, logged: {status: string, label: string}?}} Photo
+ * @typedef {{photos: Photo[], proposed: string | null}} Screen
+ * @typedef {[id: string, was: string, now: string]} Change
+ * @typedef {Record<string, number>} Counts By class.
  *
  * @typedef {object} State
  * @property {string} run Changes whenever `leafedge review` is started.
- * @property {Photo | null} photo None is left when this is null.
- * @property {string | null} crop From --crop.
- * @property {{label: string, count: number}[]} classes
- * @property {number} waiting
- * @property {{seen: number, total: number}} model How far it has got through the photos.
+ * @property {string | null} crop
+ * @property {string[]} crops
+ * @property {{label: string, count: number, needs: number}[]} classes
+ * @property {number} labelled
+ * @property {number} round How many photos of this round are waiting.
+ * @property {number} unexamined
+ * @property {{labels: number, photos: Counts, answered: Counts, right: Counts}?} expected
  * @property {string} command
  */
 
 const TIMEOUT_MS = 30_000;
+const REFRESH_MS = 2000;
+const SMALLEST_TILE = 116; // CSS pixels. A large window has larger ones, up to MOST_TILES.
+const MOST_TILES = 24;
 const token = new URLSearchParams(location.search).get("token");
 
-/** @type {State | undefined} */
+/** @type {State} */
 let state;
-/** The crop that the person chose. Without one, each photo's predicted crop is offered. */
-let chosenCrop = sessionStorage.getItem("crop");
-/** @type {(Choice & {id: string})[]} What each decision replaced. It outlasts a reload. */
+/** @type {Screen} */
+let shown = { photos: [], proposed: null };
+/** @type {Set<string>} The ids of the photos that are not of the screen's class. */
+const exceptions = new Set();
+/** @type {Map<string, Photo>} Every photo that the page has listed, as it last saw it. */
+const listed = new Map();
+/** @type {{changes: Change[], screen: Screen}[]} It outlasts a reload. */
 const undoStack = JSON.parse(sessionStorage.getItem("undo") ?? "[]");
-/** Whether the photo on show was opened from the gallery, to which a decision then returns. */
-let cameFromGallery = false;
+/** @type {number | null} Where the gallery goes on. */
+let galleryEnd = null;
 
 // Elements and words
 
@@ -52,12 +63,12 @@ function make(tag, ...children) {
 
 /** @param {string} name */
 const plain = (name) => name.replaceAll("_", " ");
-/** @param {string} label */
-const cropOf = (label) => label.split("/")[0];
-/** @param {string} label */
-const diseaseName = (label) => plain(label.slice(label.indexOf("/") + 1));
-/** @param {string} label */
-const fullName = (label) => `${diseaseName(label)} (${plain(cropOf(label))})`;
+/** @param {string} choice */
+const nameOf = (choice) => plain(choice.slice(choice.indexOf("/") + 1));
+/** @param {number} count */
+const photosText = (count) => (count === 1 ? "1 photo" : `${count} photos`);
+/** @param {string} id */
+const button = (id) => byId(id, HTMLButtonElement);
 
 /** @param {string} text */
 function tell(text, isFault = false) {
@@ -88,19 +99,20 @@ async function request(url, options) {
   return response.json();
 }
 
-/**
- * @param {string} id
- * @param {Choice} choice
- * @returns {Promise<Photo>}
- */
-function save(id, { label, skipped }) {
-  return request(address(`photos/${id}/label`), {
-    method: "PUT",
-    headers: { "Content-Type": "application/json" },
-    body: JSON.stringify({ label, skipped }),
-  }).catch((error) => {
+/** @param {{changes: Change[], exceptions: string[], refused: string}} decision */
+async function save(decision) {
+  const headers = { "Content-Type": "application/json" };
+  const options = { method: "PUT", headers, body: JSON.stringify(decision) };
+  /** @type {Change[]} */
+  const saved = await request(address("labels"), options).catch((error) => {
     throw new Error(`Not saved. ${error.message}`);
   });
+  for (const [id, , now] of saved) {
+    for (const photo of [listed.get(id), ...shown.photos]) if (photo?.id === id) photo.choice = now;
+    const caption = document.querySelector(`#thumbnails [value="${id}"] span`);
+    caption?.replaceChildren(now ? `✓ ${nameOf(now)}` : "no label");
+  }
+  return saved;
 }
 
 /**
@@ -115,8 +127,8 @@ async function act(action) {
   } catch (error) {
     tell(error instanceof Error ? error.message : String(error), true);
   } finally {
-    sessionStorage.setItem("undo", JSON.stringify(undoStack));
-    byId("undo", HTMLButtonElement).disabled = !undoStack.length;
+    sessionStorage.setItem("undo", JSON.stringify(undoStack.slice(-100)));
+    button("undo").disabled = !undoStack.length;
     document.body.setAttribute("aria-busy", "false");
   }
 }
@@ -130,223 +142,356 @@ function onTap(element, action) {
   element.onclick = (event) => event.detail < 2 && act(action);
 }
 
-// Labelling
+// Progress
 
-/** @param {"labelling" | "finished" | "gallery"} view */
-function switchTo(view) {
-  for (const main of document.querySelectorAll("main")) main.hidden = main.id !== view;
-  byId("browse").textContent = view === "gallery" ? "Back" : "Browse";
-  byId("add", HTMLButtonElement).disabled = view !== "labelling";
-  byId("skip", HTMLButtonElement).disabled = view !== "labelling";
-}
-
-/** @param {State} next */
-function showProgress(next) {
-  const labelled = next.classes.reduce((sum, { count }) => sum + count, 0);
-  byId("progress").textContent = `${labelled} labelled, ${next.waiting} left`;
-}
-
-/** @param {string} path Of the photo to show. */
-async function open(path) {
-  const next = /** @type {State} */ (await request(address(path)));
-  if (next.run !== sessionStorage.getItem("run")) forgetEarlierRun(next.run);
-  state = next;
-  showProgress(next);
-  if (!next.photo) return showFinished(next);
-  const picture = byId("picture", HTMLImageElement);
-  picture.src = byId("enlarge", HTMLAnchorElement).href = address(
-    `photos/${next.photo.id}/picture`,
-  );
-  const isShown = await picture.decode().then(
-    () => true,
-    () => false,
-  );
-  if (!isShown) tell("This photo did not load. Reload the page, or skip it.", true);
-  showChoices(next, next.photo);
-  switchTo("labelling");
-  byId("choices").scrollTop = 0;
-}
-
-/** @param {string} run */
-function forgetEarlierRun(run) {
-  sessionStorage.clear();
-  sessionStorage.setItem("run", run);
-  undoStack.length = 0;
-  chosenCrop = null;
-}
-
-function openNext() {
-  cameFromGallery = false;
-  return open("next");
-}
-
-/** @param {State} shown */
-function showFinished({ classes, command }) {
-  const used = classes.filter(({ count }) => count);
-  const items = used.map(({ label, count }) => make("li", `${fullName(label)}: ${count}`));
-  byId("totals").replaceChildren(...items);
-  byId("command").textContent = command;
-  byId("next-step").hidden = !used.length;
-  switchTo("finished");
-}
-
-/**
- * @param {State} shown
- * @param {Photo} photo
- */
-function offeredCrop({ classes, crop }, photo) {
-  const crops = classes.map(({ label }) => cropOf(label));
-  const wanted = [photo.label, chosenCrop ?? crop, photo.predicted?.label, crops[0]];
-  return wanted.map((each) => cropOf(each ?? "")).find((each) => crops.includes(each)) ?? "";
-}
-
-/**
- * @param {State} shown
- * @param {Photo} photo
- */
-function showChoices(shown, photo, crop = offeredCrop(shown, photo)) {
-  const { predicted } = photo;
-  byId("accept").hidden = !predicted || cropOf(predicted.label) !== crop;
-  if (predicted) {
-    byId("accept").textContent = `Accept ${fullName(predicted.label)}, ${predicted.confidence}`;
-    onTap(byId("accept"), () => decide({ label: predicted.label, skipped: false }));
+async function refresh() {
+  state = await request(address("state", { crop: sessionStorage.getItem("crop") ?? "" }));
+  if (state.run !== sessionStorage.getItem("run")) {
+    sessionStorage.clear();
+    sessionStorage.setItem("run", state.run);
+    undoStack.length = 0;
+    return refresh();
   }
-  const classes = shown.classes.filter(({ label }) => cropOf(label) === crop);
-  const hint = make("p", "Add a class to begin.");
-  const buttons = classes.map((each) => classButton(each, photo));
-  byId("classes").replaceChildren(...(buttons.length ? buttons : [hint]));
-
-  const crops = [...new Set(shown.classes.map(({ label }) => cropOf(label)))];
-  const options = crops.map((each) => new Option(plain(each), each, false, each === crop));
-  byId("crop").replaceChildren(...options);
-  byId("crop-choice").hidden = !crops.length;
-
-  byId("history").textContent = historyOf(photo);
-  byId("skip").textContent = photo.label ? "Remove label" : "Skip";
-  const { seen, total } = shown.model;
-  const progress = seen < total ? `. The model has seen ${seen} of ${total} photos.` : "";
-  byId("details").textContent = photo.name + progress;
+  const { labelled, round, expected, crop } = state;
+  byId("progress").textContent = `${labelled} labelled, ${round} to go`;
+  const [answered, right] = shares(Object.keys(expected?.photos ?? {}));
+  const outlook = right ? `Expect ${answered} ok, ${right} of them right` : "No ok answers yet";
+  const waiting = state.unexamined ? `Reading ${photosText(state.unexamined)}` : "";
+  byId("expected").textContent = expected && labelled ? outlook : waiting;
+  byId("command").textContent = state.command;
+  byId("change-crop").textContent = crop ? `Crop: ${plain(crop)}` : "Name the crop";
+  const rows = state.classes
+    .filter(({ count }) => count)
+    .map(({ label, count, needs }) => {
+      const cells = [nameOf(label), `${count}`, `${Math.max(0, needs)}`, ...shares([label])];
+      return make("tr", ...cells.map((each) => make("td", each)));
+    });
+  byId("totals").replaceChildren(...rows);
+  byId("next-step").hidden = !rows.length;
+  byId("finished").hidden = round > 0;
 }
 
 /**
- * @param {{label: string, count: number}} offered
- * @param {Photo} photo
+ * Of these classes' photos, the share that `adapt` would answer ok, and how many of those are right.
+ * @param {string[]} labels
  */
-function classButton({ label, count }, photo) {
-  const button = make("button", make("span", diseaseName(label)), make("small", `${count || ""}`));
-  button.value = label;
-  button.setAttribute("aria-pressed", String(label === photo.label));
-  onTap(button, () => decide({ label, skipped: false }));
-  return button;
+function shares(labels) {
+  const [photos, answered, right] = /** @type {const} */ (["photos", "answered", "right"]).map(
+    (key) => labels.reduce((sum, label) => sum + (state.expected?.[key][label] ?? 0), 0),
+  );
+  /** @type {(part: number, whole: number) => string} */
+  const percent = (part, whole) => (whole ? `${Math.floor((100 * part) / whole)}%` : "");
+  return [percent(answered, photos), percent(right, answered)];
+}
+
+// Views. Each has an address, so that the browser's Back button returns to the one before.
+
+const openedPhoto = () => listed.get(location.hash.slice(1));
+const isBrowsing = () => !openedPhoto() && (location.hash === "#browse" || !shown.photos.length);
+
+/** The screen's undecided photos that are exceptions, or those that are not. */
+const undecided = (isException = false) =>
+  shown.photos.filter(({ id, choice }) => !choice && exceptions.has(id) === isException);
+
+/** The photos that a class's button would label. */
+function targets() {
+  const opened = openedPhoto();
+  if (isBrowsing()) return [];
+  return opened ? [opened] : undecided(exceptions.size > 0);
+}
+
+/** @param {string} view */
+function showOnly(view) {
+  for (const main of document.querySelectorAll("main")) main.hidden = main.id !== view;
+}
+
+async function showView() {
+  const opened = openedPhoto();
+  const view = opened ? "single" : isBrowsing() ? "gallery" : "grid";
+  showOnly(view);
+  button("browse").textContent = view === "grid" ? "Browse" : "Back";
+  button("browse").disabled = !location.hash && view !== "grid";
+  if (opened) showPhoto(opened);
+  if (view === "gallery" && !byId("thumbnails").childElementCount) await showGallery();
+  if (view === "grid") layOutTiles();
+  showChoices();
+}
+
+function showChoices() {
+  const [opened, count] = [openedPhoto(), targets().length];
+  const proposed = opened ? opened.choice : shown.proposed;
+  const rest = undecided().length;
+  const confirmation = rest ? `Confirm ${rest} as ${nameOf(proposed ?? "")}` : "None of these";
+  const whenOpened =
+    opened?.logged && !opened.choice ? "Withdraw this finding" : "Remove its label";
+  byId("choices").hidden = isBrowsing();
+  button("confirm").textContent = opened ? whenOpened : proposed ? confirmation : "Choose a class";
+  button("confirm").disabled = !proposed && !opened?.logged;
+  button("confirm").classList.toggle("primary", !opened);
+  const which = !opened && exceptions.size ? `the ${count} that you tapped` : photosText(count);
+  byId("otherwise").textContent = `Label ${which} as:`;
+  const buttons = state.classes.map(({ label, count: done, needs }, at) => {
+    const progress = done && needs > 0 ? `${needs} more` : done ? "✓" : "";
+    const element = make("button", nameOf(label), make("small", progress));
+    element.value = label;
+    element.disabled = !count;
+    if (at < 9) element.setAttribute("aria-keyshortcuts", `${at + 1}`);
+    onTap(element, () => decide(label));
+    return element;
+  });
+  byId("classes").replaceChildren(...buttons);
+  for (const id of ["add", "no-leaf", "skip"]) button(id).disabled = !count;
+  for (const [at, { id, choice }] of shown.photos.entries()) {
+    Object.assign(tiles()[at], { disabled: !!choice, ariaPressed: `${exceptions.has(id)}` });
+    tiles()[at].dataset.choice = nameOf(choice);
+  }
+  const isLost = !tiles().some((each) => each === document.activeElement && !each.disabled);
+  if (isLost)
+    tiles()
+      .find((each) => !each.disabled)
+      ?.focus();
+}
+
+// The grid
+
+const tiles = () => [...byId("tiles").querySelectorAll("button")].filter((e) => e.matches(".tile"));
+
+async function nextScreen() {
+  if (!location.hash) showOnly("grid"); // so that it can be measured
+  const { clientWidth, clientHeight } = byId("tiles");
+  const fit = Math.round(clientWidth / SMALLEST_TILE) * Math.round(clientHeight / SMALLEST_TILE);
+  const size = `${Math.max(4, Math.min(MOST_TILES, fit))}`;
+  await showScreen(await request(address("next", { size, crop: state.crop ?? "" })));
+}
+
+/** @param {Screen} next */
+async function showScreen(next) {
+  const elements = next.photos.map(tile);
+  const loads = elements.map((each) => each.querySelector("img")?.decode());
+  await Promise.all([...loads, refresh()]).catch(() => {
+    throw new Error("The next photos did not load. Check the connection, and reload the page.");
+  });
+  shown = next;
+  exceptions.clear();
+  const name = next.proposed && nameOf(next.proposed);
+  const many = name ? `Tap any that are not ${name}` : "Tap photos to label them apart";
+  byId("question").textContent = next.photos.length > 1 ? many : "What does this show?";
+  byId("tiles").replaceChildren(...elements);
+  await showView();
 }
 
 /** @param {Photo} photo */
-function historyOf({ label, logged }) {
-  const parts = [
-    logged?.status === "ok" && `Logged as ok: ${fullName(logged.label)}.`,
-    label && `Labelled ${fullName(label)}.`,
-  ];
-  return parts.filter(Boolean).join(" ");
+function tile(photo) {
+  const mark = make("button", pictureOf(photo));
+  Object.assign(mark, { className: "tile", value: photo.id, title: photo.name });
+  mark.onclick = () => {
+    if (!exceptions.delete(photo.id)) exceptions.add(photo.id);
+    showChoices();
+  };
+  const open = make("button", "⤢");
+  Object.assign(open, { className: "open", tabIndex: -1, ariaLabel: "Open this photo" });
+  open.onclick = () => location.assign(`#${photo.id}`);
+  return make("div", mark, open);
 }
 
-/** @param {string} crop */
-function chooseCrop(crop) {
-  chosenCrop = crop;
-  sessionStorage.setItem("crop", crop);
+/** @param {Photo} photo */
+function pictureOf(photo) {
+  listed.set(photo.id, photo);
+  return Object.assign(make("img"), { alt: "", src: address(`photos/${photo.id}/thumbnail`) });
 }
 
-/** @param {Choice} choice */
-async function decide(choice, isNewClass = false) {
-  const before = state?.photo;
-  if (!before) return;
-  const after = await save(before.id, choice);
-  undoStack.push({ id: before.id, label: before.label, skipped: before.skipped });
-  // If the next photo fails to come, another tap on this one replaces this decision.
-  Object.assign(before, after);
-  if (isNewClass && after.label) chooseCrop(cropOf(after.label));
-  if (after.label) tell(`Saved: ${fullName(after.label)}`);
-  else tell(after.skipped ? "Skipped" : "Label removed");
-  if (!cameFromGallery) return openNext();
-  showProgress(await request(address(`photos/${after.id}`)));
-  document.querySelector(`#thumbnails [value="${after.id}"]`)?.replaceWith(thumbnail(after));
-  switchTo("gallery");
+/**
+ * @param {number} from
+ * @param {number} step
+ */
+function moveFocus(from, step) {
+  let at = from < 0 ? 0 : from + step;
+  while (tiles()[at]?.disabled) at += Math.sign(step);
+  tiles()[at]?.focus();
+}
+
+/** In as many columns as make the photos largest. */
+function layOutTiles() {
+  const { clientWidth, clientHeight, childElementCount: count, style } = byId("tiles");
+  /** @param {number} columns */
+  const side = (columns) =>
+    Math.min(clientWidth / columns, clientHeight / Math.ceil(count / columns));
+  let best = 1;
+  for (let columns = 2; columns <= count; columns++) if (side(columns) > side(best)) best = columns;
+  style.setProperty("--columns", `${best}`);
+}
+
+const isDone = () => shown.photos.every(({ choice }) => choice);
+
+/**
+ * @param {string} choice
+ * @param {string[]} [refusals] Ids of photos that are not of this class, and so come again later.
+ */
+async function decide(choice, photos = targets(), refusals = undefined) {
+  const opened = openedPhoto();
+  const screen = structuredClone(shown);
+  const changes = await save({
+    changes: photos.map(({ id, choice: was }) => [id, was, choice]),
+    exceptions: refusals ?? [],
+    refused: choice,
+  });
+  undoStack.push({ changes, screen });
+  for (const { id } of photos) exceptions.delete(id);
+  const overtaken = photos.length - changes.length;
+  const saved = `Saved ${photosText(changes.length)}: ${nameOf(choice) || "no label"}`;
+  tell(overtaken ? `Another page has already decided ${photosText(overtaken)}.` : saved);
+  const { round } = state;
+  const isNext = !opened && (refusals || overtaken || isDone());
+  await (isNext ? nextScreen() : refresh());
+  if (isNext && state.round > round) tell("Round finished. Stop here, or go on.");
+  return opened ? history.back() : showChoices();
 }
 
 async function undo() {
   const last = undoStack.at(-1);
   if (!last) return;
-  const photo = await save(last.id, last);
+  await save({
+    changes: last.changes.map(([id, was, now]) => [id, now, was]),
+    exceptions: last.screen.photos.map(({ id }) => id),
+    refused: "",
+  });
   undoStack.pop();
   tell("Undone");
-  document.querySelector(`#thumbnails [value="${photo.id}"]`)?.replaceWith(thumbnail(photo));
-  await open(`photos/${photo.id}`);
+  await showScreen(last.screen);
 }
 
-// The gallery, in which any answer or label can be found and corrected
+// One photo, and the gallery in which any answer or label can be found and corrected
 
 /** @param {Photo} photo */
-function thumbnail(photo) {
-  const picture = make("img");
-  picture.loading = "lazy";
-  picture.alt = "";
-  picture.src = address(`photos/${photo.id}/thumbnail`);
-  const button = make("button", picture, make("span", captionOf(photo)));
-  button.value = photo.id;
-  onTap(button, () => {
-    cameFromGallery = true;
-    tell("");
-    return open(`photos/${photo.id}`);
+function showPhoto(photo) {
+  const picture = byId("picture", HTMLImageElement);
+  picture.removeAttribute("src"); // or the last photo would stay until this one has come
+  picture.className = "";
+  picture.src = address(`photos/${photo.id}/picture`);
+  const logged = photo.logged && `Logged as ${photo.logged.status}: ${nameOf(photo.logged.label)}`;
+  const parts = [photo.name, logged, photo.choice && `Now: ${nameOf(photo.choice)}`];
+  byId("history").textContent = parts.filter(Boolean).join(". ");
+  byId("zoom").focus();
+}
+
+/** @param {Photo} photo */
+function captionOf({ name, choice, logged }) {
+  if (choice) return `✓ ${nameOf(choice)}`;
+  return logged ? `${logged.status}: ${nameOf(logged.label)}` : name;
+}
+
+async function showGallery(after = 0) {
+  const query = { show: byId("filter", HTMLSelectElement).value, after: `${after}` };
+  /** @type {{photos: Photo[], after: number | null}} */
+  const found = await request(address("photos", query));
+  const thumbnails = found.photos.map((photo) => {
+    const element = make("button", pictureOf(photo), make("span", captionOf(photo)));
+    element.value = photo.id;
+    element.onclick = () => location.assign(`#${photo.id}`);
+    return element;
   });
-  return button;
+  if (!after) byId("thumbnails").replaceChildren();
+  byId("thumbnails").append(...thumbnails);
+  galleryEnd = found.after;
+  byId("more").hidden = galleryEnd === null;
 }
 
-/** @param {Photo} photo */
-function captionOf({ name, label, skipped, logged, predicted }) {
-  const answer = logged ?? predicted;
-  if (label) return `✓ ${fullName(label)}`;
-  if (skipped) return "skipped";
-  return answer ? `${answer.status}: ${fullName(answer.label)}` : name;
+// Typing the name of a crop or a class
+
+const dialog = byId("naming", HTMLDialogElement);
+const nameInput = byId("name", HTMLInputElement);
+
+/** @param {"crop" | "class"} kind */
+function askForName(kind) {
+  const isCrop = kind === "crop";
+  byId("name-question").textContent = isCrop ? "Which crop is this?" : "Disease, pest or “healthy”";
+  byId("crops").replaceChildren(...(isCrop ? state.crops : []).map((c) => new Option(plain(c))));
+  nameInput.value = "";
+  nameInput.oninput = () => {
+    byId("similar").hidden = true;
+    byId("use-name").textContent = isCrop ? "Continue" : `Label ${photosText(targets().length)}`;
+  };
+  nameInput.dispatchEvent(new Event("input"));
+  byId("name-form").onsubmit = (event) => {
+    event.preventDefault();
+    act(isCrop ? useCrop : useClass);
+  };
+  dialog.showModal();
 }
 
-async function showGallery(start = 0) {
-  const query = { show: byId("filter", HTMLSelectElement).value, start: String(start) };
-  /** @type {{photos: Photo[], total: number}} */
-  const { photos, total } = await request(address("photos", query));
-  tell("");
-  if (!start) byId("thumbnails").replaceChildren();
-  byId("thumbnails").append(...photos.map(thumbnail));
-  byId("found").textContent = total ? `Photos: ${total}. Tap one to label it.` : "There are none.";
-  byId("more").hidden = start + photos.length >= total;
-  switchTo("gallery");
+async function useCrop() {
+  const name = `${nameInput.value.replaceAll("/", " ")}/healthy`;
+  const { label } = await request(address("class", { name }));
+  sessionStorage.setItem("crop", label.split("/")[0]);
+  dialog.close();
+  await refresh();
+  await nextScreen();
+}
+
+async function useClass() {
+  const name = `${state.crop}/${nameInput.value}`;
+  const { label, similar } = await request(address("class", { name }));
+  /** @param {string} chosen */
+  const finish = (chosen) => {
+    dialog.close();
+    return decide(chosen);
+  };
+  if (!similar || !byId("similar").hidden) return finish(label);
+  Object.assign(byId("similar"), { hidden: false, textContent: `I mean ${nameOf(similar)}` });
+  byId("use-name").textContent = `No, add ${nameOf(label)}`;
+  onTap(byId("similar"), () => finish(similar));
+  byId("similar").focus();
 }
 
 // Controls
 
-const dialog = byId("new-class", HTMLDialogElement);
-const newCrop = byId("new-crop", HTMLInputElement);
-const newDisease = byId("new-disease", HTMLInputElement);
-
-byId("add").onclick = () => {
-  newCrop.value = plain(byId("crop", HTMLSelectElement).value);
-  newDisease.value = "";
-  dialog.showModal();
-  (newCrop.value ? newDisease : newCrop).focus();
-};
-byId("cancel").onclick = () => dialog.close();
-byId("new-class-form").onsubmit = (event) => {
-  event.preventDefault();
-  dialog.close();
-  const label = `${newCrop.value.replaceAll("/", " ")}/${newDisease.value}`;
-  act(() => decide({ label, skipped: false }, true));
-};
-byId("crop").onchange = () => {
-  const crop = byId("crop", HTMLSelectElement).value;
-  chooseCrop(crop);
-  if (state?.photo) showChoices(state, state.photo, crop);
-};
-byId("filter").onchange = () => act(showGallery);
+onTap(byId("confirm"), () => {
+  const opened = openedPhoto();
+  if (opened) return decide(opened.choice ? "" : "withdrawn");
+  return decide(shown.proposed ?? "", undecided(), [...exceptions]);
+});
+onTap(byId("skip"), () => decide("skipped"));
+onTap(byId("no-leaf"), () => decide("no_leaf"));
+onTap(byId("more"), () => showGallery(galleryEnd ?? 0));
 byId("undo").onclick = () => act(undo);
-onTap(byId("skip"), () => decide({ label: null, skipped: !state?.photo?.label }));
-onTap(byId("browse"), () => (byId("gallery").hidden ? showGallery() : openNext()));
-onTap(byId("more"), () => showGallery(byId("thumbnails").childElementCount));
-act(openNext);
+byId("add").onclick = () => askForName(state.crop ? "class" : "crop");
+byId("change-crop").onclick = () => askForName("crop");
+byId("cancel").onclick = () => dialog.close();
+byId("filter").onchange = () => act(showGallery);
+byId("browse").onclick = () => {
+  if (location.hash) return history.back();
+  byId("thumbnails").replaceChildren();
+  location.assign("#browse");
+};
+byId("zoom").onclick = ({ offsetX, offsetY, detail }) => {
+  const picture = byId("picture");
+  picture.style.transformOrigin = detail ? `${offsetX}px ${offsetY}px` : "";
+  picture.classList.toggle("zoomed");
+};
+window.onresize = layOutTiles;
+window.onhashchange = () => (location.hash || !isDone() ? showView() : act(nextScreen));
+
+window.onkeydown = (event) => {
+  const { key, target } = event;
+  if (dialog.open || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (target instanceof HTMLSelectElement) return;
+  const at = target instanceof HTMLButtonElement ? tiles().indexOf(target) : -1;
+  const columns = Number(byId("tiles").style.getPropertyValue("--columns"));
+  const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns }[key];
+  const shortcut = `[aria-keyshortcuts="${CSS.escape(key)}" i]`;
+  if (step && !byId("grid").hidden) moveFocus(at, step);
+  else if (key === "z" && at >= 0) location.assign(`#${tiles()[at].value}`);
+  else if (key === "Escape" && location.hash) history.back();
+  else if (key === "Enter" && at < 0) return;
+  else if (!document.querySelector(shortcut)) return;
+  else if (!event.repeat) /** @type {HTMLElement} */ (document.querySelector(shortcut)).click();
+  event.preventDefault();
+};
+
+history.replaceState(null, "", location.pathname + location.search);
+act(async () => {
+  await refresh();
+  await nextScreen();
+  if (!state.crop) askForName("crop");
+  setInterval(() => document.hidden || refresh().catch(() => {}), REFRESH_MS);
+});

@@ -7,7 +7,7 @@ import msgspec
 
 from leafedge._support.errors import InputError
 from leafedge.formats.files import check_output, start_of
-from leafedge.formats.review_labels import LABELLED_FOLDER, LABELS_FILE, read_labels
+from leafedge.formats.review_labels import LABELLED_FOLDER, LABELS_FILE, read_corrections
 from leafedge.formats.scouting import FINDINGS_FILE, LOG_FILE, Finding, log_folder, read_findings
 from leafedge.formats.spreadsheet import write_csv
 
@@ -19,8 +19,8 @@ _HEADER = f"{_REVIEWED_HEADER},longitude,latitude,plot"
 
 
 def reviewed_findings(folder: Path) -> Iterator[tuple[Finding, str | None]]:
-    """Each finding as the model made it, and its snapshot's label from `review`, if it has one."""
-    labels = read_labels(folder)
+    """Each finding as the model made it, and what a person made of its snapshot."""
+    labels = read_corrections(folder)
     for finding in read_findings(folder):
         yield finding, labels.get(finding.snapshot or "")
 

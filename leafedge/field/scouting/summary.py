@@ -14,13 +14,16 @@ from leafedge.runtime.prediction import box_name
 def summarise(folder: Path) -> str:
     """A finding that was reviewed counts under the label that the person gave it."""
     counts: Counter[str] = Counter()
-    reviews: Counter[tuple[str, str]] = Counter()  # by the model's answer and the person's
+    reviews: Counter[tuple[str, str]] = Counter()  # by the model's best guess and the person's
     sites: Counter[tuple[str, str]] = Counter()  # by verdict and status, if not reviewed
     first: dict[str, datetime] = {}
     last: dict[str, datetime] = {}
     for finding, label in reviewed_findings(folder):
         if label:
-            reviews[", ".join(sorted(_names(finding))), label] += 1
+            guesses = {box.label for box in finding.boxes or ()} or {
+                finding.label or "nothing found"
+            }
+            reviews[", ".join(sorted(guesses)), label] += 1
         else:
             sites[finding.site, finding.status] += 1
         for name in {label} if label else _names(finding):

@@ -10,6 +10,8 @@ import signal
 import subprocess
 import sys
 import threading
+from collections import Counter
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -22,10 +24,14 @@ from PIL import Image
 
 from leafedge import load
 from leafedge._support.errors import InputError
-from leafedge.field.review.labelling import Review, clean_label
-from leafedge.field.review.ordering import next_to_label
+from leafedge.data.load import load_labelled_photos
+from leafedge.field.review import labelling
+from leafedge.field.review.grid import next_screen
+from leafedge.field.review.labelling import Change, Review
+from leafedge.field.review.names import clean_label, similar_class
+from leafedge.field.review.zipped import folder_to_review
 from leafedge.formats.journal import Journal
-from leafedge.formats.review_labels import labels_path, read_labels
+from leafedge.formats.review_labels import labels_path, read_decisions, read_labels
 
 
 @pytest.fixture
@@ -58,9 +64,9 @@ def test_a_folder_is_never_written_to_and_its_labels_outlive_kill_9(classifier, 
                 assert str(data_home) in process.stderr.readline()
                 port = int(re.search(r"127\.0\.0\.1:(\d+)/", process.stderr.readline())[1])
                 for label in labels:
-                    photo = json.loads(fetch(port, "/next")[1])["photo"]
-                    body = json.dumps({"label": label})
-                    assert fetch(port, f"/photos/{photo['id']}/label", "PUT", body)[0] == 200
+                    photo = json.loads(fetch(port, "/next")[1])["photos"][0]
+                    body = json.dumps({"changes": [[photo["id"], "", label]]})
+                    assert fetch(port, "/labels", "PUT", body)[0] == 200
             finally:
                 process.send_signal(ending)
             printed = process.stdout.read()
@@ -78,18 +84,13 @@ def test_the_last_decision_holds_and_the_file_only_grows(photos, start_review):
     earlier = labels_path(photos).read_bytes()
     reviewer.label(first, GREEN)
     reviewer.label(second, None)
-    reviewer.label(third, None, skipped=True)
+    reviewer.label(third, "skipped")
     assert labels_path(photos).read_bytes().startswith(earlier)
     reviewer.close()
     with labels_path(photos).open("ab") as file:
         file.write(b'{"time": "2026-05-01", "photo": "003.jpg", "label": "bean/ru')
     again = start_review(photos)
-    assert [(each["label"], each["skipped"]) for each in again.photos()] == [
-        (GREEN, False),
-        (None, False),
-        (None, True),
-        (None, False),
-    ]
+    assert [each["choice"] for each in again.photos()] == [GREEN, "", "skipped", ""]
     again.label(second, BLUE)
     assert classes_in(photos) == {GREEN: 1, BLUE: 1}
 
@@ -102,7 +103,7 @@ def test_a_label_does_not_pass_to_another_photo_of_the_same_name(photos, start_r
     picture(GREEN, seed=9).save(photos / "000.jpg")
     (photos / "001.jpg").unlink()
     assert classes_in(photos) == {RED: 1}
-    assert start_review(photos).photos()[0]["label"] is None
+    assert start_review(photos).photos()[0]["choice"] == ""
 
 
 def test_labels_move_with_a_folder_once_they_are_copied_into_it(photos, start_review, tmp_path):
@@ -139,11 +140,14 @@ def test_a_wrong_ok_is_corrected_in_every_form_of_the_log(log, start_review):
     by_answer = {photo["logged"]["label"]: photo for photo in reviewer.photos("ok")}
     reviewer.label(by_answer[RED], BLUE)
     reviewer.label(by_answer[GREEN], GREEN)
-    reviewer.label(unsure_in(reviewer)[0], BLUE)
+    unsure = unsure_in(reviewer)[0]
+    reviewer.label(unsure, guess := unsure["logged"]["label"])
     text = leafedge("log", log).stdout
     table = {line.split()[0]: line.split()[1] for line in text.split("\n\n")[0].splitlines()[1:]}
-    assert table == {BLUE: "2", GREEN: "1", "unsure": "2"}
-    for words in ("3, of which corrected: 2", f"{RED} -> {BLUE}: 1", "to label: 2"):
+    assert table == {
+        name: str(n) for name, n in Counter([BLUE, GREEN, guess, *["unsure"] * 2]).items()
+    }
+    for words in ("3, of which corrected: 1", f"{RED} -> {BLUE}: 1", "to label: 2"):
         assert words in text
     lines = list(map(json.loads, leafedge("log", log, "--json").stdout.splitlines()))
     leafedge("log", log, "--csv", log.with_suffix(".csv"))
@@ -190,14 +194,14 @@ def test_the_size_limit_spares_labelled_snapshots(classifier, log, start_review,
     assert reviewer.put(lost, RED)[0] != 200
     assert classes_in(log) == {RED: 1}
     reviewer.close()
-    assert [photo["label"] for photo in start_review(log).photos("labelled")] == [RED]
+    assert [photo["choice"] for photo in start_review(log).photos("labelled")] == [RED]
 
 
 @pytest.mark.parametrize("version", ["version-1", "version-1b"])
 def test_a_log_of_the_first_release_is_reviewed(version, start_review, tmp_path):
     log = shutil.copytree(HERE.parents[1] / "fixtures" / version / "scouting", tmp_path / "log")
     reviewer = start_review(log)
-    reviewer.label(reviewer.get("/next")["photo"], "coffee/rust")
+    reviewer.label(reviewer.get("/next")["photos"][0], "coffee/rust")
     assert classes_in(log)["coffee/rust"] == 1
 
 
@@ -209,14 +213,15 @@ def test_every_readable_photo_comes_once_and_a_retake_comes_last(
         (folder / "cut short.jpg").write_bytes(b"\xff\xd8")
         shutil.move(folder / "003.jpg", folder / os.fsdecode(b"\xff<b>.jpg"))
         reviewer, names = start_review(folder, bundle), []
-        while photo := reviewer.get("/next")["photo"]:
-            names.append(photo["name"])
-            reviewer.label(photo, RED)
+        while screen := reviewer.get("/next?size=1")["photos"]:
+            names.append(screen[0]["name"])
+            reviewer.label(screen[0], RED)
         assert len(names) == len(set(names)) == 4 and set(names) == set(read_labels(folder))
         assert bundle is None or names[-1] == "000.jpg"
 
 
-def test_photos_are_served_while_the_model_works_through_a_folder(classifier, photos):
+def test_photos_are_served_while_the_model_works_through_a_folder(classifier, photos, monkeypatch):
+    monkeypatch.setattr(labelling, "_PATIENCE_S", 0)
     predictor, may_go_on = load(classifier), threading.Event()
     predict, caller = predictor.predict, threading.current_thread()
 
@@ -225,18 +230,18 @@ def test_photos_are_served_while_the_model_works_through_a_folder(classifier, ph
         return predict(*arguments, **options)
 
     predictor.predict = held_in_the_background
-    review = Review(photos, predictor, None)
-    try:
-        assert review.next_photo().prediction and review.progress() == (1, 4)
-    finally:
-        may_go_on.set()
-        review.close()
+    with folder_to_review(photos) as opened, closing(Review(*opened, None, predictor)) as review:
+        try:
+            (photo,), _ = review.next_screen("bean", 12)
+            assert photo.prediction and len(review.unexamined()) == 3
+        finally:
+            may_go_on.set()
 
 
 def test_a_crop_that_the_model_lacks_is_offered(classifier, photos, start_review):
-    state = start_review(photos, classifier, crop="Maize").get("/next")
+    state = start_review(photos, classifier, crop="Maize").get("/state")
     offered = {each["label"] for each in state["classes"]}
-    assert state["crop"] == "corn" and {RED, "corn/healthy", "corn/common_rust"} <= offered
+    assert state["crop"] == "corn" and {"corn/healthy", "corn/common_rust"} <= offered
 
 
 @pytest.mark.parametrize(
@@ -274,7 +279,7 @@ def test_only_its_own_page_may_label(photos, start_review):
         {"Origin": f"http://other.example:{port}", "Host": f"other.example:{port}"},
     ):
         assert reviewer.put(photo, RED, **headers)[0] == 403
-    assert reviewer.fetch(f"/photos/{photo['id']}/label", "POST", '{"label": "a/b"}')[0] == 405
+    assert reviewer.fetch("/labels", "POST", '{"label": "a/b"}')[0] == 405
     assert not read_labels(photos)
     assert reviewer.put(photo, RED, Origin=f"http://127.0.0.1:{port}")[0] == 200
 
@@ -282,10 +287,10 @@ def test_only_its_own_page_may_label(photos, start_review):
 def test_any_address_but_loopback_needs_the_token(photos, start_review, only_loopback):
     reviewer = start_review(photos, listen="0.0.0.0:8001")
     photo = f"/photos/{next(iter(reviewer.review.photos))}"
-    for path in ("/", "/next", "/photos", photo, f"{photo}/picture", f"{photo}/thumbnail"):
+    for path in ("/", "/next", "/state", "/photos", f"{photo}/picture", f"{photo}/thumbnail"):
         assert reviewer.fetch(path)[0] == 403
         assert reviewer.fetch(f"{path}?token={reviewer.server.token}")[0] == 200
-    assert reviewer.fetch(f"{photo}/label", "PUT", '{"label": "a/b"}')[0] == 403
+    assert reviewer.fetch("/labels", "PUT", '{"label": "a/b"}')[0] == 403
 
 
 def test_nothing_but_the_reviewed_photos_is_served(log, start_review, tmp_path):
@@ -309,16 +314,20 @@ def test_a_big_photo_is_sent_small_upright_and_without_its_tags(tmp_path, start_
     sent = Image.open(
         io.BytesIO(reviewer.fetch(f"/photos/{reviewer.photos()[0]['id']}/picture")[1])
     )
-    assert sent.size == (1200, 1600) and not sent.getexif()
+    assert sent.size == (1800, 2400) and not sent.getexif()
 
 
 def test_a_bad_request_or_a_full_disk_saves_nothing_and_says_why(photos, start_review, monkeypatch):
     reviewer = start_review(photos)
     photo = reviewer.photos()[0]
-    for body in (b"", b"[]", b"{}", b'{"label": 1}', b'{"label": "\xff"}', b'{"label": "rust"}'):
-        assert reviewer.fetch(f"/photos/{photo['id']}/label", "PUT", body)[0] == 400
-    assert [reviewer.put(photo, "a/" + "b" * length)[0] for length in (61, 5000)] == [400, 413]
-    assert reviewer.fetch("/photos?start=x")[0] == 400
+    for body in (b"", b"[]", b"{}", b'{"changes": [1]}', b'{"changes": [["\xff", "", ""]]}'):
+        assert reviewer.fetch("/labels", "PUT", body)[0] == 400
+    assert [reviewer.put(photo, "a/" + "b" * length)[0] for length in (0, 61, 70_000)] == [
+        400,
+        400,
+        413,
+    ]
+    assert reviewer.fetch("/photos?after=x")[0] == 400
 
     def full(*_):
         raise OSError(28, "No space left on device")
@@ -348,18 +357,93 @@ def test_what_cannot_be_reviewed_gets_one_message(photos, log, start_review, tmp
     assert "Upgrade" in refusal(photos)
 
 
-@pytest.mark.parametrize("has_features", [True, False])
-def test_the_order_visits_each_kind_of_photo_before_it_repeats_one(has_features):
-    rng, kinds = np.random.default_rng(0), np.repeat(range(4), [70, 15, 10, 5])
-    vectors = 5 * np.eye(4)[kinds] + rng.normal(0, 0.1, (len(kinds), 4))
-    probabilities = np.exp(vectors) / np.exp(vectors).sum(1, keepdims=True)
-    if has_features:
-        probabilities = np.full_like(probabilities, 0.25)
-    labelled = {}
-    while (
-        row := next_to_label(probabilities, vectors if has_features else None, labelled)
-    ) is not None:
-        assert row not in labelled
-        labelled[row] = f"crop/{kinds[row]}"
-    assert list(labelled.values())[:4] == [f"crop/{kind}" for kind in range(4)]
-    assert len(labelled) == len(kinds)
+def test_screens_visit_each_kind_of_photo_and_then_fill_up():
+    kinds = np.repeat(list("abcd"), [70, 15, 10, 5])
+    looks = 5.0 * (kinds[:, None] == list("abcd")) + np.random.default_rng(0).normal(
+        0, 0.3, (100, 4)
+    )
+    done, screens = [], []
+    while waiting := [row for row in range(100) if row not in done]:
+        rows, proposed = next_screen(looks[done + waiting], [*kinds[done]], [()] * len(waiting), 24)
+        done += (screen := [waiting[row] for row in rows])
+        (kind,) = set(kinds[screen])
+        assert proposed in (kind, None)
+        screens.append((kind, len(screen)))
+    assert {kind for kind, _ in screens[:4]} == set("abcd") and ("a", 24) in screens
+
+
+def test_an_exception_comes_again_under_another_class_or_under_none():
+    looks, labels = np.eye(2)[[0] * 10 + [1] * 10 + [0]], ["a"] * 10 + ["b"] * 10
+    proposals = [next_screen(looks, labels, [refused], 24)[1] for refused in ("", "a", "ab")]
+    assert proposals == ["a", "b", None]
+
+
+def test_only_whole_rounds_count_as_independent_evidence(classifier, tmp_path, start_review):
+    photos = write_photos(tmp_path / "photos", [RED, GREEN] * 40)
+    review = start_review(photos, classifier).review
+
+    def label(count):
+        chosen = review.current_round()[1][:count]
+        review.decide([Change(each, "", each.prediction.label) for each in chosen])
+        return len({each.group for each in load_labelled_photos([str(photos)]).photos})
+
+    assert set(review.next_screen("bean", 24)[0]) <= set(list(review.photos.values())[:40])
+    assert [label(40), label(20), label(20)] == [40, 42, 80]
+
+
+def test_a_second_page_cannot_undo_what_it_has_not_seen(photos, start_review):
+    reviewer = start_review(photos)
+    first, second, *_ = reviewer.photos()
+    reviewer.label(first, RED)
+    skip = json.dumps({"changes": [[each["id"], "", "skipped"] for each in (first, second)]})
+    assert json.loads(reviewer.fetch("/labels", "PUT", skip)[1]) == [[second["id"], "", "skipped"]]
+    assert read_labels(photos) == {first["name"]: RED}
+
+
+def test_withdrawn_and_sorted_findings_do_not_count_as_the_model_named_them(log, start_review):
+    reviewer = start_review(log)
+    for photo, mark in zip(reviewer.photos("ok"), ("no_leaf", "withdrawn"), strict=True):
+        reviewer.label(photo, mark)
+    shutil.move(log / unsure_in(reviewer)[0]["name"], log / "unsure" / BLUE)
+    lines = leafedge("log", log).stdout.split("\n\n")[0].splitlines()[1:]
+    counts = dict(line.split()[:2] for line in lines)
+    assert counts == {"no_leaf": "1", "withdrawn": "1", BLUE: "1", "unsure": "2"}
+
+
+def test_a_photo_of_no_leaf_leaves_its_class_folder(tmp_path, start_review):
+    (tmp_path / "farm").mkdir()
+    reviewer = start_review(write_photos(tmp_path / "farm/bean_rust", [RED] * 3).parent)
+    reviewer.label(reviewer.photos()[0], "no_leaf")
+    assert classes_in(tmp_path / "farm") == {RED: 2}
+
+
+def test_show_more_leaves_no_photo_out_while_labels_change(tmp_path, start_review):
+    reviewer = start_review(write_photos(tmp_path / "photos", [RED] * 35))
+    reviewer.review.decide([Change(p, "", "skipped") for p in reviewer.review.photos.values()])
+    first = reviewer.get("/photos?show=skipped")
+    reviewer.label(first["photos"][0], RED)
+    second = reviewer.get(f"/photos?show=skipped&after={first['after']}")
+    assert len({each["id"] for each in first["photos"] + second["photos"]}) == 35
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [("redrot", "red_rot"), ("mosaik", "mosaic"), ("red_rot", None), ("late_blight", None)],
+)
+def test_a_name_that_is_nearly_a_class_is_queried(typed, meant):
+    classes = ["x/red_rot", "x/mosaic", "x/early_blight"]
+    assert similar_class(f"x/{typed}", classes) == (meant and f"x/{meant}")
+
+
+def test_a_check_hides_the_models_answers_and_loses_no_label(log, start_review):
+    with closing(start_review(log)) as earlier:
+        earlier.review.decide([Change(each, "", BLUE) for each in earlier.review.photos.values()])
+    reviewer = start_review(log, check=2)
+    for choice in (GREEN, "skipped"):
+        screen = reviewer.get("/next")
+        (photo,) = screen["photos"]
+        assert not screen["proposed"] and not photo["logged"] and "bean" not in photo["name"]
+        reviewer.label(photo, choice)
+    assert not reviewer.get("/next")["photos"] and "survey" in reviewer.get("/state")["command"]
+    decisions = Counter((each.label, each.is_check) for each in read_decisions(log).values())
+    assert decisions == {(GREEN, True): 1, (BLUE, False): 4}
