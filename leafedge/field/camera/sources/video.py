@@ -7,6 +7,8 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from leafedge._support.errors import InputError
 from leafedge._support.optional import MissingExtraError, how_to_install, require
 from leafedge.field.camera.sources.frames import Frame, turned_array
@@ -16,7 +18,6 @@ log = logging.getLogger(__name__)
 # The numbers are those of ITU-T H.273.
 _HDR_TRANSFERS = (16, 18)  # PQ and HLG
 _WIDE_PRIMARIES = (9, 11, 12)  # BT.2020 and both kinds of P3
-_TO_BT709 = {"dst_color_trc": 1, "dst_color_primaries": 1}
 
 
 @contextlib.contextmanager
@@ -41,8 +42,7 @@ def video_frames(path: Path, rotate: int, period_s: float) -> Generator[Frame, N
     with open_video(path) as container:
         stream, number, due, first = container.streams.video[0], -1, 0.0, None
         promised, rate = stream.frames, float(stream.guessed_rate or 1)
-        # One for all frames, since its table for HDR takes seconds to build.
-        converter = require("av.video.reformatter", "video").VideoReformatter()
+        converter = _Converter()
         for number, frame in enumerate(_decoded(stream)):
             # A raw H.264 file, as a Pi records, has no timestamps.
             stamp = number / rate if frame.time is None else frame.time
@@ -51,10 +51,8 @@ def video_frames(path: Path, rotate: int, period_s: float) -> Generator[Frame, N
             if period_s and position + 1e-6 < due:
                 continue
             due = max(due + period_s, position)
-            is_wide = frame.color_trc in _HDR_TRANSFERS or frame.color_primaries in _WIDE_PRIMARIES
-            pixels = converter.reformat(frame, format="bgr24", **(_TO_BT709 if is_wide else {}))
             # A phone stores portrait video on its side, with the turn that it needs anticlockwise.
-            image = turned_array(pixels.to_ndarray(), (rotate - frame.rotation) % 360)
+            image = turned_array(converter.to_bgr(frame), (rotate - frame.rotation) % 360)
             yield Frame(image, number, datetime.now(timezone.utc), position, position_s=position)
     if number < 0:
         raise _not_a_video(path)
@@ -62,9 +60,32 @@ def video_frames(path: Path, rotate: int, period_s: float) -> Generator[Frame, N
         log.warning(f"{path} ends after {number + 1} of its {promised} frames. It may be damaged.")
 
 
+class _Converter:
+    """One serves a whole video, since its table for HDR takes seconds to build."""
+
+    def __init__(self) -> None:
+        self._plain = require("av.video.reformatter", "video").VideoReformatter()
+        self._wide: Any = None
+
+    def to_bgr(self, frame: Any) -> np.ndarray:
+        if frame.color_trc not in _HDR_TRANSFERS and frame.color_primaries not in _WIDE_PRIMARIES:
+            return self._plain.reformat(frame, format="bgr24").to_ndarray()
+        if not self._wide:  # a filter, because the reformatter of PyAV 17 only changes the tags
+            self._wide = graph = require("av.filter", "video").Graph()
+            size = {"width": frame.width, "height": frame.height}
+            graph.link_nodes(
+                graph.add_buffer(format=frame.format, time_base=frame.time_base or 1, **size),
+                graph.add("scale", "out_transfer=bt709:out_primaries=bt709"),
+                graph.add("format", "bgr24"),
+                graph.add("buffersink"),
+            ).configure()
+        self._wide.push(frame)
+        return self._wide.pull().to_ndarray()
+
+
 def _decoded(stream: Any) -> Iterator[Any]:
     """Without the damaged ones."""
-    stream.thread_type = "AUTO"
+    stream.codec_context.thread_type = "AUTO"
     damage = require("av", "video").InvalidDataError
     with contextlib.suppress(damage):
         for packet in stream.container.demux(stream):
