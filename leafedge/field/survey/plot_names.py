@@ -98,7 +98,8 @@ def _told_apart(group: dict[int, _Named], path: Path, taken: set[str]) -> dict[i
         log.warning(f"{start} and differ only in shape, so they count as one plot")
         return dict.fromkeys(group, first.name)
     others = [group[numbers[0]].others for numbers in plots.values()]
-    endings = [[each.get(key, "") for each in others] for key in first.others]
+    keys = sorted(first.others, key=lambda key: ("nam" not in key.lower(), key))
+    endings = [[each.get(key, "") for each in others] for key in keys]
     endings.append([str(numbers[0]) for numbers in plots.values()])
     endings.append([f"feature {numbers[0]}" for numbers in plots.values()])
     choices = ([f"{first.name} ({each})" for each in ending] for ending in endings if all(ending))

@@ -126,6 +126,12 @@ def two_fields(*properties, ids=(None, None)):
     ("first", "second", "ids", "names"),
     [
         ({"farm": "A", "name": "N"}, {"farm": "B", "name": "N"}, (), ["N (A)", "N (B)"]),
+        (
+            {"a": 1, "owner_name": "X", "name": "N"},
+            {"a": 2, "owner_name": "Y", "name": "N"},
+            (),
+            ["N (X)", "N (Y)"],
+        ),
         ({"name": "N"}, {"name": "N"}, ("f7", "f9"), ["N (f7)", "N (f9)"]),
         ({"name": "N", "fid": 1, "area": 8}, {"name": "N", "fid": 2, "area": 9}, (0, 1), ["N"]),
         ({"label": "beans"}, {"label": "beans"}, (), ["beans (1)", "beans (2)"]),

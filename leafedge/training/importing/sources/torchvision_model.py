@@ -33,7 +33,7 @@ def architecture_of(path: Path, options: ImportOptions) -> str | None:
     """None if the file does not hold torchvision's weights."""
     checkpoint = open_checkpoint(path, options.trust_checkpoint)
     known = [name for name in models.list_models(models) if not name.startswith(_LEFT_OUT)]
-    names = [options.model] if options.model in known else []
+    names = [name for name in known if name == options.model]
     if weights_in(checkpoint, _THEIR_FIRST_KEY):
         names += [name for family in _COMMON for name in known if name.startswith(family)]
     for name in names:
