@@ -138,7 +138,7 @@ def photo_files():
 
 
 def wide_profile():
-    """sRGB with its red and green swapped, so that applying it would show."""
+    """sRGB with its red and green swapped, which any library converts to the same pixels."""
     profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     return profile.replace(b"rXYZ", b"tXYZ").replace(b"gXYZ", b"rXYZ").replace(b"tXYZ", b"gXYZ")
 

@@ -14,6 +14,7 @@ from commands import leafedge
 from farms import leaves, saved
 from field.camera.reviewer import classes_in
 from field.camera.rigs import BLUE, GREEN, RED, picture
+from imaging.test_profiles import display_p3
 from PIL import Image
 from ports.models import encoded, public
 
@@ -234,6 +235,7 @@ def test_a_classifier_sees_pythons_pixels_in_any_orientation_size_and_format(
         "progressive.jpg": encoded(small, "JPEG", progressive=True),
         "motion.jpg": encoded(small, "JPEG") + b"\0\0\0\x18ftypmp42" * 50,
         "grey.jpg": encoded(small.convert("L"), "JPEG"),
+        "wide.jpg": encoded(small, "JPEG", icc_profile=display_p3()),
         "clear.png": encoded(clear, "PNG"),
         "photo.webp": encoded(small, "WEBP"),
     }

@@ -7,7 +7,7 @@ const MAX_PIXELS = 110e6; // a browser decodes a photo whole, at four bytes per 
 const STRIP_PIXELS = 2e6; // iOS refuses large canvases
 const reader = contextOf(new OffscreenCanvas(1, 1));
 
-/** The browser applies the EXIF orientation. @param {Blob} file */
+/** The browser applies the EXIF orientation and the colour profile. @param {Blob} file */
 export async function decode(file) {
   if (file.size > MAX_BYTES) throw new Problem("photo_too_large");
   try {
@@ -15,8 +15,7 @@ export async function decode(file) {
     const isJpeg = bytes[0] === 0xff && bytes[1] === 0xd8;
     const pixels = isJpeg ? pixelsOfWholeJpeg(bytes) : pixelsOfPng(bytes);
     if (pixels > MAX_PIXELS) throw new Problem("photo_too_large");
-    // Python ignores colour profiles, so the model has learned without them.
-    return { bitmap: await createImageBitmap(file, { colorSpaceConversion: "none" }), isJpeg };
+    return { bitmap: await createImageBitmap(file), isJpeg };
   } catch (error) {
     throw error instanceof Problem ? error : new Problem("not_a_photo");
   }

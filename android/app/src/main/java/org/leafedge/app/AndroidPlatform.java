@@ -2,6 +2,7 @@ package org.leafedge.app;
 
 import android.graphics.Bitmap;
 import android.graphics.BitmapFactory;
+import android.graphics.ColorSpace;
 import android.media.ExifInterface;
 import java.io.ByteArrayInputStream;
 import java.io.File;
@@ -44,7 +45,6 @@ class AndroidPlatform implements Platform {
     }
   }
 
-  /** getPixels would apply a colour profile, which training's decoder does not. */
   ByteBuffer rgbaOf(Bitmap bitmap) {
     ByteBuffer pixels = ByteBuffer.allocate(bitmap.getByteCount());
     bitmap.copyPixelsToBuffer(pixels);
@@ -63,6 +63,7 @@ class AndroidPlatform implements Platform {
   static Bitmap bitmapOf(byte[] photo, int reduction) throws PhotoException {
     BitmapFactory.Options options = new BitmapFactory.Options();
     options.inSampleSize = reduction;
+    options.inPreferredColorSpace = ColorSpace.get(ColorSpace.Named.SRGB);
     Bitmap bitmap = BitmapFactory.decodeByteArray(photo, 0, photo.length, options);
     if (bitmap != null && bitmap.getConfig() != Bitmap.Config.ARGB_8888) { // 10 or 16 bits
       bitmap = bitmap.copy(Bitmap.Config.ARGB_8888, false);
