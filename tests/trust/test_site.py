@@ -7,8 +7,8 @@ import pytest
 
 from leafedge._support.errors import InputError
 from leafedge.formats.features import FeatureSample
-from leafedge.trust.session import Verdict
-from leafedge.trust.site import SiteCheck, fit_site_limit
+from leafedge.trust.session import Verdict, site_of
+from leafedge.trust.site import SiteCheck, fit_site_limit, ignored_directions
 
 WIDTH, CLASSES = 256, 6
 DIRECTIONS = np.random.default_rng(0).normal(size=(CLASSES + 4, WIDTH))
@@ -81,3 +81,40 @@ def test_a_stored_sample_keeps_its_rows_and_its_verdicts(sample, tmp_path):
     path.write_bytes(path.read_bytes()[:-1])
     with pytest.raises(InputError, match="cut short"):
         FeatureSample.load(path)
+
+
+def by_crop(sample, **photos):
+    """`rejected` pictures have no crop."""
+    check, counts = SiteCheck(sample), [len(rows) for rows in photos.values()]
+    crops = np.repeat([name.replace("rejected", "") for name in photos], counts)
+    verdict = Verdict(check.verdicts(check.embed(np.vstack(list(photos.values()))), crops))
+    return [site_of(verdict, f"{name}/healthy") for name in photos if name != "rejected"]
+
+
+def test_one_crops_photos_neither_vouch_for_another_nor_spoil_it(sample):
+    known, farm = leaves(FIELD, 30, 1), leaves(FARM, 30, 1)
+    assert by_crop(sample, bean=known, apple=farm[:11]) == ["known", "new"]
+    assert by_crop(sample, bean=known, apple=farm[:3]) == ["known", "unchecked"]
+    assert by_crop(sample, bean=known[:9], apple=farm) == ["unchecked", "new"]
+
+
+def test_guesses_that_are_scattered_over_crops_still_show_a_new_farm(sample):
+    farm = leaves(FARM, 20, 1)
+    assert by_crop(sample, apple=farm[:8], pear=farm[8:15], plum=farm[15:]) == ["new"] * 3
+
+
+def test_rejected_pictures_do_not_make_a_site_new(sample):
+    strange = leaves(OTHER_FARM, 12, 1)
+    assert by_crop(sample, bean=np.vstack([leaves(FIELD, 14, 1), strange])) == ["new"]
+    assert by_crop(sample, bean=leaves(FIELD, 14, 1), rejected=strange) == ["known"]
+
+
+def test_the_way_that_photos_are_saved_is_ignored_and_a_new_farm_is_not(sample, tmp_path):
+    rng = np.random.default_rng(2)
+    compression = 1.5 * rng.normal(size=WIDTH)
+    changes = rng.uniform(0.2, 1, (60, 1)) * compression + rng.normal(0, 0.3, (60, WIDTH))
+    replace(sample, ignored=ignored_directions(sample, changes)).save(tmp_path / "features.bin")
+    taught = FeatureSample.load(tmp_path / "features.bin")
+    assert verdicts(sample, lambda seed: [leaves(FIELD, 20, seed) + compression]) == {"new"}
+    assert verdicts(taught, lambda seed: [leaves(FIELD, 20, seed) + compression]) == {"known"}
+    assert verdicts(taught, lambda seed: [leaves(FARM, 20, seed) + compression]) == {"new"}
