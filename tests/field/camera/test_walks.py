@@ -140,7 +140,7 @@ def test_a_photo_without_a_zone_is_placed_in_the_one_that_is_given(classifier):
     tags.get_ifd(0x8769).update({0x9003: "2026:05:04 06:00:02"})
     picture(RED).save("a.jpg", exif=tags.tobytes())
     flags = ["--source=a.jpg", "--gps", eastwards(range(5))]
-    assert "give --time-zone" in cli("camera", classifier, *flags).stderr
+    assert "Give --time-zone" in cli("camera", classifier, *flags, exit_code=2).stderr
     (answer,) = answers(classifier, *flags, "--time-zone=-03:30")
     assert answer["longitude"] == pytest.approx(degrees(2, 0, CHILE)[0], abs=2e-7)
 

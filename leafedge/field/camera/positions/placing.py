@@ -40,7 +40,7 @@ class Placer:
         self._track: Track | None = None  # by the time of day
         self._subtitles: Track | None = None  # by the position in the video
         self._receiver: Receiver | None = None
-        self._warned: set[str] = set()
+        self._has_warned = False
         address = gpsd_address(walk.gps) if walk.gps else None
         if source.kind != "video" and (walk.clock.start or walk.clock.speed):
             raise InputError(
@@ -68,8 +68,9 @@ class Placer:
             if isinstance(frame, Frame):
                 frame = self._timed(frame)
                 frame = replace(frame, position=self._position(frame))
-                if self._gps and not frame.position and "fix" not in self._warned:
-                    self._warn("fix", self._why_unplaced(frame))
+                if self._gps and not frame.position and not self._has_warned:
+                    self._has_warned = True
+                    log.warning(self._why_unplaced(frame))
             yield frame
 
     def close(self) -> None:
@@ -135,10 +136,9 @@ class Placer:
         if not self._track or (frame.path and not time_taken(frame.path)):
             return None
         if frame.path and not self._clock.zone and not names_its_zone(frame.path):
-            self._warn(
-                "zone",
-                f"{frame.path} names no time zone, so this machine's is assumed. If the camera's "
-                "clock was in another, give --time-zone.",
+            raise InputError(
+                f"{frame.path} names no time zone, so it cannot be placed on the track. Give "
+                "--time-zone with the zone of the camera's clock, such as +03:00."
             )
         return self._track.position_at(frame.time.timestamp())
 
@@ -149,11 +149,6 @@ class Placer:
             cause = f"{self._gps} has no fix near {_moment(frame.time.timestamp())}"
             cause += f" (it runs {_span(*self._track.span)})" if self._track else ""
         return f"{cause}. Frames without a fix get no position."
-
-    def _warn(self, subject: str, message: str) -> None:
-        if subject not in self._warned:
-            self._warned.add(subject)
-            log.warning(message)
 
 
 def _moment(time: float) -> str:
