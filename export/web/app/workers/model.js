@@ -1,13 +1,12 @@
 // The worker that decodes photos and runs the model, so that the page never stalls.
 
 import { adaptedHead } from "../core/adapted-head.js";
-import { networkOf, RUNTIME_FILE, sizeOf } from "../core/bundle.js";
+import { networkOf } from "../core/bundle.js";
 import { Predictor, Stopwatch } from "../core/predictor.js";
-import { Problem } from "../core/problem.js";
 import { modelInput } from "../core/resize.js";
 import { checkElements, expectedOutputs } from "../core/self-test.js";
-import { env, InferenceSession, Tensor } from "../vendor/ort.js";
 import { answerCalls } from "./calls.js";
+import { openNetwork } from "./network.js";
 import { decode, frameOf, pictureOf, pixelsOfFrame, smallCopy } from "./pictures.js";
 
 const [SNAPSHOT_SIDE, THUMBNAIL_SIDE] = [1024, 160];
@@ -25,12 +24,9 @@ let shape;
  * @param {Record<string, Bytes>} files
  */
 async function open(bundle, variant, files) {
-  env.wasm.wasmBinary = files[RUNTIME_FILE];
-  env.wasm.numThreads = 1; // threads need headers that static hosts lack, and have hung iPhones
-  const session = await InferenceSession.create(files[variant.files[0]], { logSeverityLevel: 3 });
   const { model, adaptation } = bundle;
   const network = networkOf(bundle);
-  const run = (/** @type {Uint8Array} */ rgb) => outputsOf(session, network, rgb);
+  const { run, version } = await openNetwork(network, variant, files);
   for (const golden of variant.golden) {
     const { bitmap } = await decode(new Blob([files[golden.image]]));
     const found = await run(modelInput(pictureOf(bitmap), network.preprocessing));
@@ -41,27 +37,7 @@ async function open(bundle, variant, files) {
   predictor = new Predictor(model, head ? async (rgb) => head(await run(rgb)) : run);
   shape = model.preprocessing;
   minSide = model.tile ? undefined : Math.max(shape.short_side, shape.min_decoded_side ?? 0);
-  return env.versions.web ?? "";
-}
-
-/** @param {InferenceSession} session @param {ModelSpec} network @param {Uint8Array} rgb */
-async function outputsOf(session, network, rgb) {
-  const { width, height } = network.preprocessing;
-  const image = new Tensor("uint8", rgb, [1, height, width, 3]);
-  const tensors = await session.run({ [session.inputNames[0]]: image });
-  /** @type {Outputs} */
-  const outputs = {};
-  for (const [name, shape] of Object.entries(network.outputs)) {
-    const values = tensors[name]?.data;
-    if (!(values instanceof Float32Array) || values.length !== sizeOf(shape)) {
-      throw new Problem("cannot_run", `the output ${name} does not have the shape ${shape}`);
-    }
-    if (!values.every(Number.isFinite)) {
-      throw new Problem("cannot_run", `the output ${name} holds NaN or infinity`);
-    }
-    outputs[name] = values;
-  }
-  return outputs;
+  return version;
 }
 
 /** @param {Blob} photo @param {AnswerOptions & {withCopies?: boolean}} options */
