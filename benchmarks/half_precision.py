@@ -3,6 +3,7 @@
 python benchmarks/half_precision.py BUNDLE PHOTOS [--crop CROP]
 
 PHOTOS is a folder. Both variants also check the site, on the same random samples of its photos.
+Statuses are compared as at a known site, where most answers can be `ok`.
 """
 
 import argparse
@@ -17,7 +18,8 @@ SITE_CHECKS, SITE_PHOTOS = 30, 30
 
 def answers_and_sites(model, photos, crop):
     answers, rng = [model.predict(photo, crop=crop) for photo in photos], random.Random(0)
-    return answers, [model.check_site(rng.sample(answers, SITE_PHOTOS)) for _ in range(SITE_CHECKS)]
+    sites = [model.check_site(rng.sample(answers, SITE_PHOTOS)) for _ in range(SITE_CHECKS)]
+    return [answer.at_site("known") for answer in answers], sites
 
 
 def main():
