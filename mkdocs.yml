@@ -43,6 +43,7 @@ nav:
       - serving.md
   - "Guides: scout a field":
       - camera.md
+      - tractor.md
       - survey.md
       - advice.md
   - "Guides: compare models":

@@ -63,7 +63,7 @@ def readings(predictor, size, fps, count):
     with contextlib.ExitStack() as stack:
         stack.callback(server.kill)
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        scout = Scout(folder, predictor.labels, source="", model="", limit_mb=1)
+        scout = Scout(folder, predictor.labels, source="", model=predictor.origin, limit_mb=1)
         frames = stack.enter_context(contextlib.closing(Capture(source).frames()))
         for event in itertools.islice(watch(predictor, frames, smoothing=Smoothing()), count):
             assert isinstance(event, Reading), event

@@ -23,6 +23,26 @@ def with_leafedge(bundle, precision=None):
     return answer
 
 
+def with_leaf_video(bundle, precision, skip):
+    """As `camera` answers a video of 30 frames a second."""
+    from datetime import datetime
+    from itertools import count
+
+    import leafedge
+    from leafedge.imaging.decode import decode
+    from leafedge.runtime.tracking.leaves import LeafFollower
+
+    follower = LeafFollower(leafedge.load(bundle, precision=precision), skip=skip)
+    clock, now = count(step=1 / 30), datetime.now().astimezone()
+
+    def answer(frame):
+        prediction = follower.update(decode(frame, color="bgr"), next(clock), now, None)
+        follower.take_finished()
+        return 0, len(prediction.boxes)
+
+    return answer
+
+
 def with_bare_openvino(path, threads):
     """Inference alone: the picture is ignored."""
     import openvino
@@ -84,12 +104,13 @@ def main(kind, arguments):
             import numpy as np
 
             image = np.load(image)
-        samples = []
-        for _ in range(count):
+        is_video, samples = getattr(image, "ndim", 0) == 4, []
+        for each in image[:count] if is_video else [image] * count:
             start = time.perf_counter()
-            inference_ms, boxes = answer(image)
+            inference_ms, boxes = answer(each)
             samples.append([(time.perf_counter() - start) * 1000, inference_ms, boxes])
-            if len(samples) > 1 and sum(sample[0] for sample in samples) > LONGEST_TURN_MS:
+            is_long = len(samples) > 1 and sum(sample[0] for sample in samples) > LONGEST_TURN_MS
+            if is_long and not is_video:
                 break
         status = Path("/proc/self/status").read_text()
         peak_mb = int(status.partition("VmHWM:")[2].split()[0]) / 1024

@@ -68,6 +68,8 @@ class Trust:
         default=None, metadata={"omit_default": True}
     )
     site: SiteSettings = SiteSettings()
+    # The held-out photos of `adapt`, by true label and then by best guess.
+    confusion: dict[str, dict[str, int]] = field(default_factory=dict)
 
     def rule_of(self, label: str) -> Rule:
         return self.rules.get(label) or Rule(self.min_confidence, self.min_confidence)

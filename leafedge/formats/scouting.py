@@ -18,8 +18,10 @@ from leafedge.imaging.boxes import Box
 
 LOG_FILE, FINDINGS_FILE = "log.json", "findings.jsonl"
 SNAPSHOTS_FOLDER, UNSURE_FOLDER = "snapshots", "unsure"
+ERROR_RATES_FILE = "error-rates.json"
 
 Position = tuple[float, float]  # longitude and latitude, in degrees of WGS 84
+Confusion = dict[str, dict[str, int]]  # held-out photos, by true label and then by best guess
 
 
 def is_position(longitude: float, latitude: float) -> bool:
@@ -40,6 +42,7 @@ class Finding:
     source: str = ""
     position_s: float | None = None  # in a video
     model: str = ""  # its run's id
+    model_name: str = ""
     site: str = "unchecked"  # the site check's verdict at that time
     longitude: float | None = None
     latitude: float | None = None
@@ -66,6 +69,26 @@ class ScoutingLog:
 
 
 SCOUTING_LOG = DocumentFormat("scouting_log", 1, ScoutingLog)
+
+
+@dataclass(frozen=True)
+class ErrorRates:
+    """What `adapt` measured for the models that wrote a log."""
+
+    models: dict[str, Confusion]  # by `Finding.model`
+
+
+ERROR_RATES = DocumentFormat("error_rates", 1, ErrorRates)
+
+
+def read_error_rates(log: Path) -> dict[str, Confusion]:
+    path = log_folder(log) / ERROR_RATES_FILE
+    return ERROR_RATES.read(path).models if path.is_file() else {}
+
+
+def add_error_rates(folder: Path, model: str, confusion: Confusion) -> None:
+    models = read_error_rates(folder) | {model: confusion}
+    ERROR_RATES.write(ErrorRates(models), folder / ERROR_RATES_FILE)
 
 
 def is_log(folder: Path) -> bool:

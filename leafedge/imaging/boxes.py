@@ -26,6 +26,7 @@ class Box:
     confidence: float | None = None
     reason: str | None = None
     reason_code: str | None = None
+    id: int | None = None  # of a leaf that is followed through a video
 
     def to_dict(self) -> dict[str, Any]:
         """The keys that `predict --json` prints."""
@@ -36,7 +37,7 @@ class Box:
             box["confidence"] = round(self.confidence, 4)
         if self.reason:
             box |= {"reason": self.reason, "reason_code": self.reason_code}
-        return box
+        return box if self.id is None else box | {"id": self.id}
 
 
 def enclosing(xs: Sequence[float], ys: Sequence[float]) -> Xyxy:

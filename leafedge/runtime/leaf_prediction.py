@@ -69,7 +69,7 @@ def with_leaves(boxes: Iterable[Box], site: str = "unchecked", **rest: Any) -> L
     return answer.at_site(site)
 
 
-def leaf_box(xyxy: Xyxy, score: float, answer: Prediction) -> Box:
+def leaf_box(xyxy: Xyxy, score: float, answer: Prediction, id: int | None = None) -> Box:
     return Box(
         answer.label,
         xyxy,
@@ -77,11 +77,12 @@ def leaf_box(xyxy: Xyxy, score: float, answer: Prediction) -> Box:
         answer.confidence,
         answer.reason,
         answer.reason_code,
+        id,
         score=score,
     )
 
 
-def leaf_kind(box: Box) -> str:
+def leaf_kind(box: Box | Prediction) -> str:
     if box.status != "ok":
         return "unsure"
     return "healthy" if disease_of(box.label) == HEALTHY else "diseased"

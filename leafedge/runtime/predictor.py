@@ -13,7 +13,7 @@ import numpy as np
 from leafedge._support.errors import ImageError, InputError, LeafedgeError
 from leafedge._support.machine import usable_cores
 from leafedge.formats.advice import Advice
-from leafedge.formats.model import STAGES, ModelSpec
+from leafedge.formats.model import STAGES, ModelSpec, Origin
 from leafedge.imaging.decode import ImageSource, Picture, decode
 from leafedge.imaging.quality import measure_quality, quality_fault
 from leafedge.runtime.backends import Engine
@@ -110,6 +110,16 @@ class Predictor(ABC):
     @property
     def crops(self) -> tuple[str, ...]:
         return tuple(self._model.tree)
+
+    @property
+    def origin(self) -> Origin:
+        """Of the loaded model that gives the labels."""
+        assert self._bundle
+        return self._bundle.description.origin
+
+    @property
+    def confusion(self) -> dict[str, dict[str, int]]:
+        return self._model.trust.confusion
 
     @cached_property
     def advice(self) -> Advice:

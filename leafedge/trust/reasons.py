@@ -22,6 +22,7 @@ _TEXTS = {
     "ones",
     "low_confidence": "the confidence is below {limit:.1%}",
     "leaves_disagree": "the leaves disagree: {labels}",
+    "views_disagree": "the views of this leaf disagree: {labels}",
     "leaf_unread": "a photo could not be read, and its leaf may be sick",
     "too_few_frames": "waiting for more frames",
     "not_steady": "recent frames disagree",

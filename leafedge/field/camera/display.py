@@ -16,6 +16,8 @@ from leafedge.field.camera.sources.frames import Fault
 from leafedge.imaging.boxes import scaled
 from leafedge.imaging.draw import draw_boxes
 from leafedge.imaging.preprocess import Preprocessing
+from leafedge.runtime.leaf_prediction import LeafPrediction
+from leafedge.runtime.pictures import leaf_legend, leaf_marks
 from leafedge.runtime.prediction import Prediction, box_caption, box_counts, box_name, sureness
 
 log = logging.getLogger(__name__)
@@ -122,6 +124,9 @@ class Terminal:
 
 def _describe(answer: Prediction) -> tuple[str, str]:
     """A headline that holds no figure that would flicker, and the detail."""
+    if isinstance(answer, LeafPrediction):
+        counts = ", ".join(f"{count} {kind}" for kind, count in answer.counts.items() if count)
+        return answer.reason or answer.label, counts and f"leaves: {counts}"
     if answer.status != "ok":
         detail = f"best guess {answer.label}, {sureness(answer.confidence)}" if answer.label else ""
         return answer.reason or "", detail
@@ -141,6 +146,11 @@ def picture_of(reading: Reading, preprocessing: Preprocessing) -> Image.Image:
         dimmed = image.point(lambda value: value // 2)
         dimmed.paste(image.crop((left, top, right, bottom)), (left, top))
         return dimmed
-    found = reading.answer.boxes if reading.raw.status == "ok" else ()
-    boxes = [(scaled(box.xyxy, scale, scale), box_name(box), box_caption(box)) for box in found]
-    return draw_boxes(image, boxes)
+    found = reading.answer.boxes
+    marks, legend = [(box.xyxy, box_name(box), box_caption(box)) for box in found], []
+    if isinstance(reading.answer, LeafPrediction):
+        marks, legend = leaf_marks(found), leaf_legend(found)
+    elif reading.raw.status != "ok":
+        marks = []
+    marks = [(scaled(xyxy, scale, scale), name, text) for xyxy, name, text in marks]
+    return draw_boxes(image, marks, "", legend)

@@ -1,17 +1,21 @@
 """Frames to answers."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
+
+import numpy as np
 
 from leafedge._support.errors import ImageError
 from leafedge.field.camera.smoothing import Smoother
 from leafedge.field.camera.sources.frames import Fault, Frame, utc
 from leafedge.field.camera.still_scene import Answers, StillScene
 from leafedge.formats.model import Smoothing
+from leafedge.imaging.decode import decode
 from leafedge.runtime.prediction import Prediction
 from leafedge.runtime.predictor import Predictor
+from leafedge.runtime.tracking.leaves import Leaf, LeafFollower
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,7 @@ class Reading:
     answer: Prediction
     age_ms: float | None  # of a live frame, when the model got it
     is_reused: bool = False  # the scene had not changed, so the model was not run
+    leaves: Sequence[Leaf[Frame]] | None = None  # if they are followed, those that are finished
 
     @property
     def is_usable(self) -> bool:
@@ -60,7 +65,7 @@ def watch(
             smoother, scene = Smoother(smoothing), StillScene()
             yield frame
             continue
-        age_ms = (time.monotonic() - frame.clock) * 1000 if frame.is_live else None
+        age_ms = _age_ms(frame)
         if reused := scene.answers_for(frame):
             raw, answer = reused  # it has no vote, which would make the label slower to change
         else:
@@ -76,3 +81,29 @@ def watch(
         if answer.status == "retake" and not retake:
             answer = replace(answer, status="unsure")
         yield Reading(frame, raw, answer, age_ms, reused is not None)
+
+
+def follow(
+    follower: LeafFollower[Frame], frames: Iterable[Frame | Fault]
+) -> Iterator[Reading | Fault]:
+    """As `watch`, leaf by leaf. When it ends, the follower still holds the leaves in view."""
+    for frame in frames:
+        if isinstance(frame, Fault):
+            yield frame
+            continue
+        age_ms = _age_ms(frame)
+        try:
+            picture = decode(frame.content, color="bgr")
+        except ImageError as error:
+            yield Fault(str(error), frame.time, frame.path)
+            continue
+        origin = replace(frame, content=np.empty(0))  # a leaf must not keep whole frames alive
+        answer = follower.update(picture, frame.clock, frame.time, origin)
+        if frame.path:
+            follower.finish()
+        is_reused = not follower.has_looked
+        yield Reading(frame, answer, answer, age_ms, is_reused, follower.take_finished())
+
+
+def _age_ms(frame: Frame) -> float | None:
+    return (time.monotonic() - frame.clock) * 1000 if frame.is_live else None

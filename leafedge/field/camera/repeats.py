@@ -35,8 +35,9 @@ class EarlierRuns:
             name = Path(finding.source).name
             if finding.position_s is None:
                 self._photos[finding.source_id or (name, round(time, 3))] += 1
-            else:
-                self._video_ends[finding.source_id or name] = finding.position_s, time
+            else:  # leaves are not logged in the order of their best views
+                key, end = finding.source_id or name, (finding.position_s, time)
+                self._video_ends[key] = max(end, self._video_ends.get(key, end))
 
     def has_logged(self, frame: Frame, file: Path) -> bool:
         """Ask once per photo. A video that was interrupted goes on after its last finding."""

@@ -10,23 +10,30 @@ from PIL import Image
 
 from leafedge._support.errors import InputError
 from leafedge.field.camera.display import Display, Terminal
-from leafedge.field.camera.loop import Reading, watch
+from leafedge.field.camera.loop import Reading, follow, watch
 from leafedge.field.camera.positions.placing import Placer, Walk
 from leafedge.field.camera.recorder import Scout
 from leafedge.field.camera.sources.addresses import Source
 from leafedge.field.camera.sources.capture import Capture
-from leafedge.field.camera.sources.frames import Fault
+from leafedge.field.camera.sources.frames import Fault, Frame
 from leafedge.formats.files import check_output, write_atomically
 from leafedge.imaging.decode import decode
 from leafedge.imaging.signatures import encode_signed, is_signed
+from leafedge.runtime.leaf_hint import leaves_hint
+from leafedge.runtime.leaf_prediction import KINDS
 from leafedge.runtime.loader import open_bundle
 from leafedge.runtime.options import AnswerOptions
 from leafedge.runtime.resolving import resolve_bundle
 from leafedge.runtime.site import next_step
+from leafedge.runtime.tasks.leaves import LeafPredictor
+from leafedge.runtime.tracking.leaves import LeafFollower
 
 log = logging.getLogger(__name__)
 
 _SIGNATURE, _QUALITY = "leafedge camera", 95
+_HINT_AFTER = (
+    10  # unsure frames. Looking for many small leaves loads the finder, so it is done once.
+)
 
 
 def run_camera(
@@ -72,23 +79,35 @@ def run_camera(
                 log_folder,
                 predictor.labels,
                 source=source.name,
-                model=description.origin.run_id,
+                model=predictor.origin,
                 limit_mb=log_max_mb,
                 every_frame=stand_alone,
-                is_walk=bool(walk.gps or walk.plot),
                 plot=walk.plot,
             )
             stack.callback(scout.close)
-            scout.keep_advice(predictor.advice)
+            scout.keep_for_survey(predictor.advice, predictor.confusion)
         if source.is_live:
             log.info(f"Watching {source.name}. Press Ctrl-C to stop.")
         terminal = stack.enter_context(closing(Terminal(as_json)))
-        voting = smoothing if smooth else None
-        events = watch(predictor, frames, crop=crop, smoothing=voting, retake=retake, skip=skip)
-        has_warned = False
+        if isinstance(predictor, LeafPredictor):
+            follower = LeafFollower[Frame](predictor, crop, skip and smooth, wait=smooth)
+            stack.callback(_finish_leaves, follower, scout)
+            events = follow(follower, frames)
+        else:
+            voting = smoothing if smooth else None
+            events = watch(predictor, frames, crop=crop, smoothing=voting, retake=retake, skip=skip)
+        has_warned, doubts = False, 0
         for event in events:
             if isinstance(event, Reading) and not has_warned:
                 has_warned = _warn_of_site(event, bundle, source, log_folder, crop)
+            if (
+                isinstance(event, Reading)
+                and event.raw.boxes is None
+                and event.raw.status == "unsure"
+            ):
+                doubts += 1
+                if doubts == _HINT_AFTER and (hint := leaves_hint([event.frame.content], "bgr")):
+                    log.warning(hint)
             logged = isinstance(event, Reading) and scout is not None and scout.consider(event)
             terminal.show(event, display.update(event), logged)
             unread += isinstance(event, Fault) and event.path is not None
@@ -104,6 +123,18 @@ def run_camera(
                 "not added again. To log it with another model, track or plot, use a new --log."
             )
     return not unread and not (scout and scout.lost)
+
+
+def _finish_leaves(follower: LeafFollower[Frame], scout: Scout | None) -> None:
+    follower.finish()
+    if scout:
+        scout.add_leaves(follower.take_finished())
+    log.info(f"Leaves counted: {', '.join(f'{follower.counts[kind]} {kind}' for kind in KINDS)}")
+    if unjudged := follower.counts["unjudged"]:
+        log.warning(
+            f"Leaves that were too small, blurred or dark to judge (not counted): {unjudged}. "
+            "Come closer or move more slowly, or raise --resolution."
+        )
 
 
 def _warn_of_site(

@@ -63,6 +63,11 @@ class LeafPredictor(Predictor):
         finder = {"finder": self.finder.runtime["runtime"], "threads": str(self.threads)}
         return self.classifier.runtime | finder
 
+    @property
+    def min_score(self) -> float:
+        """From which a box is a leaf."""
+        return self._options.min_box_score(self.finder._model)
+
     @cached_property
     def advice(self) -> Advice:
         return self.finder.advice.updated(self.classifier.advice)

@@ -36,18 +36,35 @@ class Track:
     score: float
     id: int = 0  # from 1, once it is certain enough to count
     sightings: int = 0  # with a score that could have started it
-    misses: int = 0
+    looks: int = 0  # that could have found it
+    misses: int = 0  # in a row
     is_seen: bool = True  # at the last look
     is_cut: bool = False  # by the frame's edge
 
+    @property
+    def is_steady(self) -> bool:
+        """Given enough looks, a detector boxes almost anything twice. A pause adds no leaves."""
+        return 2 * self.sightings >= self.looks
+
+    @property
+    def is_shown(self) -> bool:
+        return self.is_seen or (self.is_steady and not self.misses)
+
 
 class Tracker:
-    """`find` gives a picture's boxes as rows of corners and a score, down to `WEAK * min_score`."""
+    """`find` gives a picture's boxes as rows of corners and a score, down to `WEAK * min_score`.
+
+    Without `skip`, it looks at every frame. Without `wait`, a box counts from its first sighting.
+    """
 
     def __init__(
-        self, find: Callable[[Picture], np.ndarray], min_score: float, skip: bool = True
+        self,
+        find: Callable[[Picture], np.ndarray],
+        min_score: float,
+        skip: bool = True,
+        wait: bool = True,
     ) -> None:
-        self._find, self._min_score, self._skip = find, min_score, skip
+        self._find, self._min_score, self._skip, self._wait = find, min_score, skip, wait
         self._ids = count(1)
         self._last: Thumbnail | None = None  # of the last look
         self._size = (0, 0)
@@ -55,7 +72,7 @@ class Tracker:
         self.tracks: list[Track] = []
         self.shift: np.ndarray | None = None  # of the corners since the look. None in a jolt.
         self.travel = np.zeros(2)  # of the picture, up to the last look
-        self.has_jumped = True
+        self.is_hurried = True  # this look may be the only one
 
     def update(self, picture: Picture, clock: float) -> bool:
         """Whether the detector took a look. A track that has ended is no longer in `tracks`."""
@@ -64,14 +81,14 @@ class Tracker:
         shift = thumbnail.shift_since(last, _MIN_PEAK) if last else None
         if shift is None:
             self.shift = None
-            if last and 0 <= clock - self._matched_at < _JOLT_S:
+            if last and self._wait and 0 <= clock - self._matched_at < _JOLT_S:
                 return False
             self.tracks, shift = [], np.array([1.0, 0.0])
         self._matched_at, self._size = clock, picture.size
         self.shift, distance = np.tile(shift * picture.size, 2), float(np.hypot(*shift))
         if self._skip and distance < _LOOK_AFTER and 0 <= clock - self._looked_at < _LOOK_AFTER_S:
             return False
-        self.has_jumped = distance > _JUMP
+        self.is_hurried = distance > _JUMP or not self._wait
         self._look(thumbnail, self._find(picture), self.shift)
         self._last, self._looked_at = thumbnail, clock
         self.shift, self.travel = np.zeros(4), self.travel + shift
@@ -85,11 +102,12 @@ class Tracker:
         frame = np.array(self._size * 2)
         expected = np.array([each.xyxy for each in self.tracks]).reshape(-1, 4) + shift
         located, likeness = thumbnail.locate(np.array([t.patch for t in self.tracks]), expected)
+        was_cut = np.array([each.is_cut for each in self.tracks], bool)
         is_whole = _share_in_view(expected, frame) > 0.8
         is_alike = likeness >= _ALIKE
         expected = np.where((is_alike & is_whole)[:, None], located, expected)
         boxes, scores = found[:, :4], found[:, 4].tolist()
-        is_replaced = is_whole & (likeness < _UNLIKE)  # a box there is another leaf
+        is_replaced = is_whole & ~was_cut & (likeness < _UNLIKE)  # a box there is another leaf
         pairs = _pairs(expected.clip(0, frame) * ~is_replaced[:, None], boxes)
         patches = thumbnail.patches(boxes)
         is_cut = ((boxes < _EDGE * frame) | (boxes > (1 - _EDGE) * frame)).any(1)
@@ -98,6 +116,7 @@ class Tracker:
         seen, kept = {}, []
         for at, track in enumerate(self.tracks):
             track.xyxy, track.is_seen = expected[at], at in pairs
+            track.looks += bool(is_whole[at] and not (track.is_seen and is_cut[pairs[at]]))
             if track.is_seen:
                 seen[pairs[at]] = track
             elif track.id and (is_alike[at] or not is_whole[at]):
@@ -108,13 +127,14 @@ class Tracker:
                 kept.append(track)
         for row, score in enumerate(scores):
             if row not in seen and score >= self._min_score:
-                seen[row] = Track(boxes[row], patches[row], score)
+                was_missed = not (is_cut[row] or self.is_hurried)  # or it would be at the edge
+                seen[row] = Track(boxes[row], patches[row], score, looks=1 + was_missed)
                 kept.append(seen[row])
         for row, track in seen.items():
             track.xyxy, track.patch, track.score = boxes[row], patches[row], scores[row]
             track.misses, track.is_cut = 0, bool(is_cut[row])
             track.sightings += track.score >= self._min_score
-            if not track.id and track.sightings >= (1 if self.has_jumped else 2):
+            if not track.id and track.sightings >= (1 if self.is_hurried else 2):
                 track.id = next(self._ids)
         self.tracks = kept
 

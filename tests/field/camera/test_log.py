@@ -38,7 +38,7 @@ def exported(log):
 
 def test_each_change_is_one_finding_with_its_snapshot(classifier, tmp_path):
     script = [RED] * 40 + ["black"] * 3 + [GREEN] * 15 + ["grey"] * 40
-    log, video = tmp_path / "log", write_video(tmp_path / "v.mp4", script)
+    log, video = tmp_path / "log", write_video(tmp_path / "v.mp4", map(picture, script))
     printed = answers(classifier, "--source", video, "--log", log)
     rows = exported(log)
     assert [(row["status"], row["snapshot"].split("/")[0]) for row in rows] == [
@@ -56,8 +56,8 @@ def test_each_change_is_one_finding_with_its_snapshot(classifier, tmp_path):
 
 
 def test_the_same_disease_in_a_new_scene_is_a_new_finding(classifier, tmp_path):
-    darker = [picture(RED, seed).point(lambda value: value * 3 // 4) for seed in range(30)]
-    video = write_video(tmp_path / "v.mp4", [RED] * 30 + darker)
+    darker = picture(RED).point(lambda value: value * 3 // 4)
+    video = write_video(tmp_path / "v.mp4", [picture(RED)] * 30 + [darker] * 30)
     answers(classifier, "--source", video, "--log", tmp_path / "log")
     assert [(f.label, f.position_s) for f in read_findings(tmp_path / "log")] == [
         (RED, 0.2),
@@ -93,7 +93,7 @@ def test_boxes_that_come_and_go_are_kept_as_unsure(detector, tmp_path):
 def test_leaves_that_the_second_model_is_unsure_of_are_cut_out(detector, classifier, tmp_path):
     photos, log = write_photos(tmp_path / "photos", ["grey"]), tmp_path / "log"
     answers(detector, "--source", photos, "--min-score", 0.01, "--then", classifier, "--log", log)
-    assert [Image.open(path).size for path in (log / "unsure").glob("*.jpg")] == [(48, 64)] * 2
+    assert [Image.open(path).size for path in (log / "unsure").glob("*.jpg")] == [(64, 64)] * 2
     assert [row["status"] for row in exported(log)] == ["unsure"] * 2
 
 

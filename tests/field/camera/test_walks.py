@@ -71,7 +71,7 @@ def eastwards(seconds):
 
 
 def test_a_video_with_pauses_and_a_noisy_track_is_surveyed_truly(classifier):
-    walk = Walk(pause_s=6, rows=1, per_row=20, speed=2, origin=CHILE)
+    walk = Walk(pause_s=6, rows=1, per_row=30, speed=2, origin=CHILE)
     frames = []
     for plant, (sick, first, last) in enumerate(walk.views()):
         frames += ["black"] * (round(4 * first) - len(frames))
@@ -79,7 +79,6 @@ def test_a_video_with_pauses_and_a_noisy_track_is_surveyed_truly(classifier):
     track = write_gpx(Path("t.gpx"), [(s, *degrees(x, y, CHILE)) for s, x, y in walk.fixes()])
     bundle, video = with_advice(classifier, Path("bundle")), recorded(frames, fps=4)
     cli("camera", bundle, "--source", video, "--gps", track, "--log=log", "--no-smooth")
-    assert sum(each.label == RED for each in logged()) > len(logged()) / 2
     plots = write_plots(Path("plots.json"), walk.plots())
     rows = [r for r in leafedge.survey("log", plots=plots, lang="fr").rows if r["label"] == RED]
     assert {row["plot"]: row["incidence"] for row in rows} == pytest.approx(TRUTH, abs=0.06)
@@ -87,14 +86,16 @@ def test_a_video_with_pauses_and_a_noisy_track_is_surveyed_truly(classifier):
     assert rows[0]["advice"] == "Appelez"
 
 
-def test_lingering_on_one_plant_of_ten_is_one_scene_of_ten(classifier):
+@pytest.mark.parametrize(
+    ("flags", "plot"), [(["--plot", "North 1"], "North 1"), ([], "Whole walk")]
+)
+def test_lingering_on_one_plant_of_ten_alike_is_one_scene_of_ten(classifier, flags, plot):
     plants = [shaken(*((RED, n, 60) if n == 4 else (GREEN, n, 10))) for n in range(10)]
     video = recorded([frame for plant in plants for frame in plant])
-    cli("camera", classifier, "--source", video, "--log=log", "--plot", "North 1")
-    row = leafedge.survey("log").rows[0]
-    assert (
-        row.items() >= {"plot": "North 1", "label": RED, "incidence": 0.1, "unit": "scene"}.items()
-    )
+    cli("camera", classifier, "--source", video, "--log=log", *flags)
+    survey = leafedge.survey("log")
+    expected = {"plot": plot, "label": RED, "incidence": 0.1, "unit": "scene", "units": 10}
+    assert survey.rows[0].items() >= expected.items() and not survey.notes
 
 
 @pytest.mark.parametrize(
@@ -150,7 +151,10 @@ def test_a_second_run_adds_only_what_is_new(classifier, early):
     def run(source, *flags):
         return cli("camera", classifier, "--source", source, "--log=log", *flags).stderr
 
-    photos, video = write_photos(Path("photos"), [RED, GREEN]), recorded([RED] * 9 + [GREEN] * 9)
+    photos, video = (
+        write_photos(Path("photos"), [RED, GREEN]),
+        recorded([picture(RED)] * 9 + [picture(GREEN)] * 9),
+    )
     run(photos), run(video, "--frames=6")
     if early:  # as the first release wrote it, with the time of the run and without an id
         lines = [msgspec.to_builtins(each) | {"source_id": None} for each in logged()]
@@ -164,10 +168,10 @@ def test_a_second_run_adds_only_what_is_new(classifier, early):
     assert [each.label for each in logged()[4:]] == [BLUE]
 
 
-def test_a_walk_keeps_the_frames_where_a_detector_of_diseases_finds_nothing():
+def test_a_log_keeps_the_frames_where_a_detector_of_diseases_finds_nothing():
     lesions = colour_bundle(Path("bundle"), (RED, "bean/blight", BLUE), detect=True)
-    photos = write_photos(Path("photos"), [RED, "grey", "grey", "grey"])
-    answers(lesions, "--source", photos, "--log=log", "--plot=A")
+    photos = write_photos(Path("photos"), [RED, "grey", "grey", "grey"] * 5)
+    answers(lesions, "--source", photos, "--log=log")
     assert [(row["label"], row["incidence"]) for row in leafedge.survey("log").rows] == [
         (RED, 0.25)
     ]
