@@ -11,6 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from itertools import islice
 from multiprocessing import get_context
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -20,67 +21,91 @@ from leafedge._support.machine import peak_memory
 from leafedge.data.drawn import draw_leaf
 from leafedge.field.survey.incidence import survey_logs
 from leafedge.field.survey.plots import PlotsFile
+from leafedge.formats.scouting import add_error_rates
+from leafedge.metrics.intervals import wilson
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from walks import HEALTHY, RUST, TRUTH, Walk, write_log, write_plots
+from walks import RUST, Walk, measured, review, true_label, write_log, write_plots
 
-SEEDS = range(100, 120)
-FINDINGS = 100_000
+SEEDS, SHARES = range(100, 130), {"few": 0.07, "some": 0.33, "most": 0.6}
+CHECKS, SEASON = 40, (10, 50, 2000)  # days, plots and the leaves of each
+_PLAIN = Walk(pause_s=0, shares=tuple(SHARES.values()))
+_LEAVES = replace(_PLAIN, leaves=8, right=0.85)
+# Each walk, with the photos per class that `adapt` measured the model on, and the checks per plot.
 WALKS = {
-    "four rows of 25 plants, 2 m apart": Walk(),
-    "one row of 100": Walk(rows=1, per_row=100),
-    "GPS error that drifts": Walk(drift=0.95),
-    "plants 1 m apart": Walk(spacing_m=1),
+    "Pauses of 0, 15 and 60 s, by plot": (replace(_PLAIN, pause_s=(0, 15, 60)), 0, 0),
+    "The sickest row walked again": (replace(_PLAIN, revisits=True, clump_m=4), 0, 0),
+    "The same, with exact positions": (replace(_PLAIN, revisits=True, clump_m=4, noise_m=0), 0, 0),
+    "GPS error that drifts over 20 s": (replace(_PLAIN, drift=0.95, pause_s=15), 0, 0),
+    "Clumps, every row walked": (replace(_PLAIN, clump_m=4), 0, 0),
+    "Clumps, every third of 12 rows": (replace(_PLAIN, clump_m=4, rows=12, every=3), 0, 0),
+    "Leaves, 85% right, not corrected": (_LEAVES, 0, 0),
+    "The same, with rates from 10 photos per class": (_LEAVES, 10, 0),
+    "With rates from 30": (_LEAVES, 30, 0),
+    "With rates from 100": (_LEAVES, 100, 0),
+    "With 40 checks": (_LEAVES, 0, CHECKS),
+    "With 100 checks": (_LEAVES, 0, 100),
+    "One leaf of each of 400 plants, 40 checks": (replace(_LEAVES, leaves=1, per_row=100), 0, 40),
+    "The same, 97% right": (replace(_LEAVES, leaves=1, per_row=100, right=0.97), 0, 40),
+    "All faults at once, with 40 checks": (
+        replace(_LEAVES, pause_s=(0, 15, 60), revisits=True, clump_m=4, drift=0.95),
+        0,
+        CHECKS,
+    ),
 }
 
 
-def estimates(walk, knows_scenes):
-    """Value, low and high for each plot of TRUTH."""
+def estimates(walk, per_class, checks):
+    """For each plot: value, low, high, whether it is known, and the width from its checks alone."""
     with tempfile.TemporaryDirectory() as work:
-        log = write_log(Path(work, "log"), walk.findings(knows_scenes))
-        plots = PlotsFile(write_plots(Path(work, "plots.json"), walk.plots()))
-        survey = survey_logs([log], plots, 2)
-    found = {each.plot.name: each.labels[RUST] for each in survey.latest}
-    return [(found[name].value, found[name].low, found[name].high) for name in TRUTH]
+        log = write_log(Path(work, "log"), walk.findings())
+        plots = PlotsFile(write_plots(Path(work, "plots.json"), walk.plots(SHARES)))
+        if per_class:
+            add_error_rates(log, "", measured(walk.right, per_class, walk.seed))
+        survey, alone = survey_logs([log], plots, 2), dict.fromkeys(SHARES, np.nan)
+        if checks:
+            rng, names = np.random.default_rng(walk.seed), survey.field.sightings.rows.snapshot
+            for day in survey.latest:
+                labels = {a: true_label(a) for a in rng.choice(names[day.rows], checks, False)}
+                review(log, labels, is_check=True)
+                low, high = wilson(list(labels.values()).count(RUST) / checks, checks)
+                alone[day.plot.name] = high - low
+            survey = survey_logs([log], plots, 2)
+    found = {each.plot.name: each.diseased for each in survey.latest}
+    return [(*attrgetter("value", "low", "high", "is_known")(found[a]), alone[a]) for a in SHARES]
 
 
-def accuracy():
-    truth = np.array(list(TRUTH.values()))
-    for name, walk in WALKS.items():
-        for knows_scenes in True, False:
-            pairs = [[replace(walk, seed=s, pause_s=pause) for pause in (15, 60)] for s in SEEDS]
-            found = np.array([[estimates(each, knows_scenes) for each in pair] for pair in pairs])
-            value, low, high = np.moveaxis(found, -1, 0)
-            errors, moves = 100 * abs(value - truth), 100 * abs(value[:, 0] - value[:, 1])
-            print(
-                f"{name}, {'with' if knows_scenes else 'without'} scenes: "
-                f"{((low <= truth + 1e-9) & (truth <= high)).mean():.0%} of intervals cover, "
-                f"error {errors.mean():.1f} (worst {errors.max():.1f}), "
-                f"longer pauses move it by {moves.mean():.1f} (worst {moves.max():.1f}, "
-                f"3 or more in {(moves.max(axis=1) >= 3).sum()} of {len(SEEDS)} pairs)",
-                flush=True,
+def accuracy(seeds=SEEDS):
+    """A plot that is not known counts with the estimate and the interval that it would have."""
+    truth = np.array(list(SHARES.values()))
+    print(
+        "| Walk | Intervals that cover | Mean error | Mean width | Not known |\n" + "|---" * 5 + "|"
+    )
+    for name, (walk, *evidence) in WALKS.items():
+        found = np.array([estimates(replace(walk, seed=seed), *evidence) for seed in seeds])
+        value, low, high, is_known, alone = np.moveaxis(found, -1, 0)
+        covers, width = (low <= truth) & (truth <= high), f"{100 * (high - low).mean():.0f}"
+        if evidence[1]:
+            width += (
+                f" ({100 * alone.mean():.0f} alone, narrower in {(high - low < alone).mean():.0%})"
             )
+        error, unknown = 100 * abs(value - truth).mean(), 1 - is_known.mean()
+        print(
+            f"| {name} | {covers.mean():.0%} | {error:.1f} | {width} | {unknown:.0%} |", flush=True
+        )
 
 
 def write_farm(work):
-    """Fifty plots. Each finding has a snapshot of 1280x720, which is a link to one of two files."""
-    walk = Walk(pause_s=8, rows=6, per_row=100, shares=(0, 0.05, 0.1, 0.3, 0.5) * 10)
-    findings = islice(walk.findings(), FINDINGS)
-    (pictures := work / "snapshots").mkdir()
-    originals = {}
-
-    def with_snapshot(number, finding):
-        key = finding.label, number // 50_000  # a file system limits the links to one file
-        if key not in originals:
-            originals[key] = work / f"{len(originals)}.jpg"
-            label = RUST if finding.label == RUST else HEALTHY
-            draw_leaf(label, "field", 0, (1280, 720)).save(originals[key], quality=90)
-        (pictures / f"{number}.jpg").hardlink_to(originals[key])
-        return replace(finding, snapshot=f"snapshots/{number}.jpg")
-
-    write_log(work / "log", (with_snapshot(*each) for each in enumerate(findings)))
-    pictures.rename(work / "log/snapshots")
-    write_plots(work / "plots.json", walk.plots([f"Plot {n + 1}" for n in range(50)]))
+    """Few leaves still have their cut-outs, as when the log has reached its size limit."""
+    days, plots, leaves = SEASON
+    shares = (0, 0.05, 0.1, 0.3, 0.5) * (plots // 5)
+    walk = Walk(pause_s=0, per_row=leaves // 40, shares=shares, leaves=10, right=0.85, speed=2)
+    log = write_log(work / "log", (each for day in range(days) for each in walk.findings(7 * day)))
+    add_error_rates(log, "", measured(walk.right, 100))
+    (log / "snapshots").mkdir()
+    for each in islice(walk.findings(7 * (days - 1)), 0, None, 100):
+        draw_leaf(each.label, "field", 0, (192, 192)).save(log / each.snapshot, quality=90)
+    write_plots(work / "plots.json", walk.plots([f"Plot {n + 1}" for n in range(plots)]))
 
 
 def timed_survey(work):

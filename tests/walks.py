@@ -7,7 +7,9 @@ from datetime import datetime, timedelta, timezone
 
 import msgspec
 import numpy as np
+from scipy.ndimage import gaussian_filter
 
+from leafedge.formats.review_labels import LABELS_FILE, MARKS, Decision, LabelWriter
 from leafedge.formats.scouting import FINDINGS_FILE, Finding, LogWriter
 
 START = datetime(2026, 5, 4, 9, 30, tzinfo=timezone.utc)
@@ -79,11 +81,30 @@ def write_log(folder, findings):
     return folder
 
 
+def review(log, labels, is_check=False):
+    """`labels` are by snapshot."""
+    LabelWriter(log, log / LABELS_FILE).close()
+    with (log / LABELS_FILE).open("ab") as file:
+        for photo, label in labels.items():
+            choice = {"withdrawn" if label in MARKS else "label": label}
+            decision = Decision(time="", photo=photo, is_check=is_check, **choice)
+            file.write(msgspec.json.encode(decision) + b"\n")
+
+
+def measured(right, per_class, seed=0):
+    """What `adapt` would count for a model that is `right` of the time."""
+    sick, sound = np.random.default_rng(seed).binomial(per_class, right, 2).tolist()
+    return {
+        RUST: {RUST: sick, HEALTHY: per_class - sick},
+        HEALTHY: {HEALTHY: sound, RUST: per_class - sound},
+    }
+
+
 @dataclass(frozen=True)
 class Walk:
     """Up and down the rows of adjacent plots, with a pause at each sick plant."""
 
-    pause_s: float = 15
+    pause_s: float | tuple[float, ...] = 15  # or one for each plot
     seed: int = 0
     rows: int = 4  # of each plot, 4 m apart
     per_row: int = 25
@@ -93,6 +114,11 @@ class Walk:
     drift: float = 0  # the correlation of one second's GPS error with the next one's
     shares: tuple[float, ...] = tuple(TRUTH.values())
     origin: tuple[float, float] = UGANDA
+    clump_m: float = 0  # the deviation of the Gaussian that smooths the disease
+    every: int = 1  # only every so many rows are walked
+    revisits: bool = False  # each plot's sickest row is walked again
+    right: float = 1  # the share of the model's answers
+    leaves: int = 0  # of each plant, all as sick as it is. With none, the camera logs frames.
 
     def plots(self, names=TRUTH):
         right, depth = self.per_row * self.spacing_m + 6, 4 * self.rows + 8
@@ -102,15 +128,23 @@ class Walk:
         ]
 
     def plants(self):
-        """Their places, whether they are sick, and when the scout comes to and leaves them."""
-        rng, count = np.random.default_rng(self.seed), self.rows * self.per_row
-        sick = np.concatenate([rng.permutation(count) < round(s * count) for s in self.shares])
-        row, place = np.divmod(np.arange(len(sick)), self.per_row)
-        x = np.where(row % 2, self.per_row - 1 - place, place) * self.spacing_m
-        xy = np.c_[x, 4 * row + 8 * (row // self.rows)]
-        ways = np.r_[self.spacing_m / 2, np.hypot(*np.diff(xy, axis=0).T)]
-        leaves = np.cumsum(ways / self.speed + self.pause_s * sick)
-        return xy, sick, leaves - self.pause_s * sick, leaves
+        """As they are met: places, whether they are sick, and when the scout comes and leaves."""
+        rng, met = np.random.default_rng(self.seed), []
+        for plot, share in enumerate(self.shares):
+            risk = rng.normal(size=(self.rows, self.per_row))
+            risk = gaussian_filter(risk, (self.clump_m / 4, self.clump_m / self.spacing_m))
+            is_sick = risk.argsort(None).argsort().reshape(risk.shape) < round(share * risk.size)
+            route = list(range(rng.integers(self.every), self.rows, self.every))
+            route += [max(route, key=lambda row: is_sick[row].sum())] * self.revisits
+            pause_s = np.broadcast_to(self.pause_s, len(self.shares))[plot]
+            for row in route:
+                y, step = 4 * row + (4 * self.rows + 8) * plot, (-1) ** (len(met) // self.per_row)
+                for at in range(self.per_row)[::step]:
+                    met.append((at * self.spacing_m, y, is_sick[row, at], pause_s))
+        x, y, sick, pauses = np.transpose(met)
+        ways = np.r_[self.spacing_m / 2, np.hypot(np.diff(x), np.diff(y))]
+        leaves = np.cumsum(ways / self.speed + pauses * sick)
+        return np.c_[x, y], sick > 0, leaves - pauses * sick, leaves
 
     def views(self):
         """For each plant, whether it is sick, and from when to when the camera sees it."""
@@ -122,7 +156,7 @@ class Walk:
         """A row per second, with the time and the noisy position in metres."""
         xy, _, comes, leaves = self.plants()
         seconds = np.arange(leaves[-1] + 4).round()
-        rng = np.random.default_rng([self.seed, int(self.pause_s)])
+        rng = np.random.default_rng([self.seed, int(np.sum(self.pause_s))])
         errors = rng.normal(0, self.noise_m, (len(seconds), 2))
         for at in range(1, len(errors) if self.drift else 0):
             errors[at] = self.drift * errors[at - 1] + math.sqrt(1 - self.drift**2) * errors[at]
@@ -130,19 +164,32 @@ class Walk:
         true = [np.interp(seconds, knots, np.repeat(axis, 2)) for axis in xy.T]
         return np.c_[seconds, np.transpose(true) + errors]
 
-    def findings(self, knows_scenes=True, day=0, **more):
-        """One a second, as `camera --gps` logs. Without scenes, each shows something new."""
+    def findings(self, day=0, **more):
+        """Each leaf, or else a frame a second. A snapshot's name ends in the true disease."""
         seconds, *axes = self.fixes().T.copy()
-        for sick, first, last in self.views():
-            for moment in np.arange(first, last - 1e-6):
-                at = [np.interp(moment, seconds, axis) for axis in axes]
+        rng, count = np.random.default_rng([self.seed, 1]), 0
+        for plant, (sick, first, last) in enumerate(self.views()):
+            moments = np.arange(first, last - 1e-6)
+            if self.leaves:
+                moments = np.linspace(first, last, self.leaves, endpoint=False)
+            places = np.transpose([np.interp(moments, seconds, axis) for axis in axes]).tolist()
+            is_wrong = np.resize(rng.random(self.leaves or 1) > self.right, len(moments))
+            for moment, at, wrong in zip(moments.tolist(), places, is_wrong, strict=True):
+                count += 1
+                name = f"{day}-{count if self.leaves else plant}-{'rust' if sick else 'healthy'}"
                 yield finding(
-                    RUST if sick else HEALTHY,
+                    RUST if sick != wrong else HEALTHY,
                     day * 86400 + moment,
                     at,
                     self.origin,
+                    snapshot=f"snapshots/{name}.jpg",
                     source="walk.mp4",
-                    position_s=float(moment),
-                    same_scene=bool(knows_scenes and moment > first),
+                    position_s=moment,
+                    same_scene=bool(moment > first),
+                    leaf=count if self.leaves else None,
                     **more,
                 )
+
+
+def true_label(snapshot):
+    return RUST if snapshot.endswith("rust.jpg") else HEALTHY

@@ -113,6 +113,7 @@ class Survey(_Written):
     rows: tuple[dict[str, Any], ...] = field(repr=False)  # of survey.csv: each plot's latest day
     trend: tuple[dict[str, Any], ...] = field(repr=False)  # of trend.csv: every day
     notes: tuple[str, ...]  # what the reader should know of these figures
+    changes: tuple[dict[str, Any], ...] = field(repr=False)  # of changes.csv
 
 
 def trained_run(folder: Path | None) -> TrainedRun:

@@ -26,12 +26,13 @@ import leafedge
     metavar="EPSG:CODE",
     help="The coordinate system of the plots, if their file does not name it.",
 )
+@click.option("--control", metavar="PLOT", help="Compare the other plots with this untreated one.")
 @click.option(
     "--cell",
     type=float,
     default=2.0,
     metavar="METRES",
-    help="The width of the patches of ground that incidence is counted in (default 2).",
+    help="The width of the ground that counts as one place (default 2).",
 )
 @click.option(
     "--lang",
@@ -58,6 +59,7 @@ def command(as_json: bool, **flags: Any) -> None:
     """
     survey = leafedge.survey(**flags)
     if as_json:
-        click.echo(json.dumps({"rows": survey.rows, "trend": survey.trend, "notes": survey.notes}))
+        keys = "rows", "trend", "changes", "notes"
+        click.echo(json.dumps({key: getattr(survey, key) for key in keys}))
     else:
         click.echo(f"{survey.summary}\nSurvey: {survey.path / 'survey.html'}")

@@ -1,19 +1,20 @@
-"""Lays the sightings out on the ground: what each is worth, and which plot it is in."""
+"""Lays the sightings out on the ground: where and on which day each was, and in which plot."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
 
 import numpy as np
 
 from leafedge._support.optional import require
-from leafedge.field.survey.ground import Coverage, cover
 from leafedge.field.survey.plots import Outline
 from leafedge.field.survey.projection import Projection
-from leafedge.field.survey.sightings import Answer, Sighting
+from leafedge.field.survey.sightings import Sightings
 
 WHOLE_WALK = "Whole walk"
 _BORDER_M = 6.0  # from another plot. GPS error may have put such a finding in the wrong one.
+_LONGEST_SCENE_M = 20.0  # A picture that is mostly sky or tractor seems never to move.
 
 
 @dataclass(frozen=True)
@@ -26,76 +27,83 @@ class Plot:
 
 @dataclass(frozen=True)
 class Field:
-    """Its arrays have a row per sighting. `coverage.xy` is NaN for one without a position."""
+    """Its arrays have a row per sighting."""
 
-    sightings: Sequence[Sighting]
+    sightings: Sightings
     days: np.ndarray  # ordinals
     projection: Projection
-    coverage: Coverage
-    tracks: list[np.ndarray]  # the rows of each unbroken part of a walk, in order
+    xy: np.ndarray  # in metres, or NaN
     plots: list[Plot]
 
-    @property
+    @cached_property
     def is_placed(self) -> np.ndarray:
-        return ~np.isnan(self.coverage.xy[:, 0])
+        return ~np.isnan(self.xy[:, 0])
+
+    @cached_property
+    def has_plot(self) -> np.ndarray:
+        return np.isin(np.arange(len(self.xy)), np.concatenate([each.rows for each in self.plots]))
 
 
-def lay_out(sightings: Sequence[Sighting], outlines: dict[str, Outline], cell: float) -> Field:
-    days = np.array([each.day.toordinal() for each in sightings])
-    degrees = np.array([each.position or (np.nan, np.nan) for each in sightings])
-    placed = np.flatnonzero(~np.isnan(degrees[:, 0]))
+def lay_out(sightings: Sightings, outlines: dict[str, Outline], cell: float) -> Field:
+    rows = sightings.rows
+    placed = np.flatnonzero(~np.isnan(rows.degrees[:, 0]))
     if len(placed):  # the middle one, since one stray fix must not distort the map
-        origin = degrees[placed[np.argsort(degrees[placed, 0])[len(placed) // 2]]]
+        origin = rows.degrees[placed[np.argsort(rows.degrees[placed, 0])[len(placed) // 2]]]
     else:
         origin = next((each.bounds[:2] for each in outlines.values()), (0, 0))
     projection = Projection(*map(float, origin))
-    coverage, tracks = _covered(sightings, days, projection.metres(degrees), placed, cell)
-    plots = _plots(sightings, coverage.xy, outlines, projection, cell)
-    return Field(sightings, days, projection, coverage, tracks, plots)
+    xy = projection.metres(rows.degrees)
+    _settle_scenes(rows, xy, placed)
+    plots = _plots(rows.plot, xy, outlines, projection, cell)
+    return Field(sightings, _days(rows), projection, xy, plots)
 
 
-def _covered(
-    sightings: Sequence[Sighting], days: np.ndarray, xy: np.ndarray, placed: np.ndarray, cell: float
-) -> tuple[Coverage, list[np.ndarray]]:
-    walks = defaultdict(list)
-    for row in sorted(placed.tolist(), key=lambda row: sightings[row].time):
-        walks[sightings[row].log, sightings[row].video, days[row]].append(row)
-    whole, tracks, along_m = Coverage(xy, *np.zeros((4, len(xy)))), [], 0.0
-    answers: dict[Answer, int] = {}
-    for (_, video, _), rows in walks.items():
-        walk = [sightings[row] for row in rows]
-        # The scout's pace followed what the camera saw then, not what a review said later.
-        numbers = np.array([answers.setdefault(each.predicted, len(answers)) for each in walk])
-        seconds = None if video is None else np.array([each.time.timestamp() for each in walk])
-        part = cover(xy[rows], seconds, numbers, np.array([each.scene for each in walk]), cell)
-        for column in fields(Coverage):
-            getattr(whole, column.name)[rows] = getattr(part, column.name)
-        whole.along_m[rows] += along_m
-        along_m += part.along_m[-1] + 1000  # so that two walks are never taken for one visit
-        tracks += np.split(np.array(rows), np.flatnonzero(np.diff(part.legs)) + 1)
-    return whole, tracks
+def groups(values: np.ndarray) -> list[np.ndarray]:
+    """The places of each distinct value, in order."""
+    order = np.argsort(values, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(values[order])) + 1) if len(order) else []
+
+
+def _days(rows: np.recarray) -> np.ndarray:
+    """By the sun where there is a position, so that no time zone splits a morning's walk."""
+    days = (rows.time + rows.degrees[:, 0] * 240) // 86400 + date(1970, 1, 1).toordinal()
+    unplaced = np.isnan(days)
+    days[unplaced] = [date.fromtimestamp(each).toordinal() for each in rows.time[unplaced].tolist()]
+    return days.astype(int)
+
+
+def _settle_scenes(rows: np.recarray, xy: np.ndarray, placed: np.ndarray) -> None:
+    """Puts each scene in one place, so that GPS noise cannot carry a pause into the next plot."""
+    _, firsts, scenes = np.unique(rows.scene[placed], return_index=True, return_inverse=True)
+    parts = np.zeros(len(rows), int)
+    parts[placed] = np.hypot(*(xy[placed] - xy[placed[firsts]][scenes]).T) // _LONGEST_SCENE_M
+    _, rows.scene[:] = np.unique(rows.scene * (parts.max() + 1) + parts, return_inverse=True)
+    scenes, size = rows.scene[placed], rows.scene.max() + 1
+    sums = [np.bincount(scenes, values, size) for values in (*xy[placed].T, None)]
+    is_moved = (sums[2] > 0)[rows.scene] & ~(rows.is_followed & ~np.isnan(xy[:, 0]))
+    xy[is_moved] = (np.transpose(sums[:2]) / sums[2].clip(1)[:, None])[rows.scene[is_moved]]
 
 
 def _plots(
-    sightings: Sequence[Sighting],
+    names: Sequence[str],
     xy: np.ndarray,
     outlines: dict[str, Outline],
     projection: Projection,
     cell: float,
 ) -> list[Plot]:
     """A sighting is in every outline that holds it, or else in the plot that its walk named."""
-    inside, borders = _inside(xy, outlines, projection) if outlines else ({}, {})
-    rows = defaultdict(list, {name: each.tolist() for name, each in inside.items()})
-    has_plot = {row for each in rows.values() for row in each}
+    members, borders = _inside(xy, outlines, projection) if outlines else ({}, {})
+    loose = np.setdiff1d(np.arange(len(xy)), np.concatenate([[], *members.values()]))
+    numbers: dict[str, int] = {}
+    walks = np.array([numbers.setdefault(names[row], len(numbers)) for row in loose.tolist()], int)
     spellings = {name.casefold(): name for name in outlines}
-    for row, sighting in enumerate(sightings):
-        given = sighting.plot or (None if outlines else WHOLE_WALK)
-        if given and row not in has_plot:
+    for given, own in zip(numbers, groups(walks), strict=True):
+        if given := given or ("" if outlines else WHOLE_WALK):
             name = given if given in outlines else spellings.setdefault(given.casefold(), given)
-            rows[name].append(row)
+            members[name] = np.r_[members.get(name, loose[:0]), loose[own]]
     plots = []
-    for name, members in rows.items():
-        own = np.array(sorted(members), int)
+    for name, rows in members.items():
+        own = np.sort(rows)
         outline = outlines[name] if name in outlines else _around(xy[own], projection, cell)
         plots.append(Plot(name, own, np.isin(own, borders.get(name, [])), outline))
     return plots
@@ -108,10 +116,12 @@ def _inside(
     shapely = require("shapely", "survey")
     placed = np.flatnonzero(~np.isnan(xy[:, 0]))
     # In degrees a straight edge is as the user drew it, also across the 180th meridian's cut.
-    tree = shapely.STRtree(shapely.points(projection.degrees(xy[placed])))
-    shapes = np.array(list(outlines.values()), object)
-    inside = [placed[tree.query(shape, "intersects")] for shape in shapes]
-    del tree
+    east, north = projection.degrees(xy[placed]).T.copy()
+    shapes, inside = np.array(list(outlines.values()), object), []
+    for shape in shapes:
+        left, bottom, right, top = shape.bounds
+        near = np.flatnonzero((left <= east) & (east <= right) & (bottom <= north) & (north <= top))
+        inside.append(placed[near[shapely.intersects_xy(shape, east[near], north[near])]])
     flat = shapely.make_valid(shapely.transform(shapes, projection.metres))
     neighbours, borders = shapely.STRtree(flat), []
     for shape, rows in zip(flat, inside, strict=True):

@@ -1,141 +1,189 @@
 """Reads scouting logs as a survey counts them: with corrections, and with no finding twice."""
 
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta, timezone
-from itertools import chain
+from functools import cache
 from pathlib import Path
 
-from leafedge.formats.review_labels import LABELLED_FOLDER, read_labels
+import numpy as np
+
+from leafedge.formats.review_labels import LABELLED_FOLDER, MARKS, read_corrections, read_decisions
 from leafedge.formats.scouting import (
     UNSURE_FOLDER,
     Finding,
-    Position,
     is_snapshot_name,
     log_folder,
     read_findings,
 )
 from leafedge.formats.taxonomy.healthy import is_healthy
 from leafedge.formats.taxonomy.labels import crop_of
+from leafedge.imaging.boxes import Box
 
-Answer = frozenset[str] | None  # labels, of which a detector may find none. None is unsure.
+Answer = frozenset[str]  # one label, or any number from a detector of lesions
 
+# What a row's answer is worth: a person's label, `ok`, a fair guess, or nothing.
+LABELLED, SURE, GUESS, BLIND = range(4)
+_FAIR_GUESSES = ("low_confidence", "views_disagree", "not_steady", "too_few_frames")
+_UNPROVEN = ("never_sure", "healthy_unproven")  # fair only where the error rates are known
 _LIVE_SOURCE = re.compile(r"(pi|jetson)(:\d+)?|USB camera \d+|/dev/.*|\w+://.*|the \w+ stream")
+_COLUMNS = [
+    ("key", int),  # the same for the same finding in another log
+    ("log", int),
+    ("walk", int),  # These four count up. A walk is one video, or a run of photos.
+    ("scene", int),
+    ("picture", int),  # The leaves that were followed through a scene count as one picture.
+    ("finding", int),  # A frame of an early log has a row for each of its leaves.
+    ("time", float),
+    ("degrees", float, 2),  # NaN without a position
+    ("unit", object),  # "leaf", "scene" or "photo"
+    ("is_followed", bool),
+    ("is_thinned", bool),  # from a log that left out scenes which looked alike
+    ("guess", int),  # the model's answer, as a place in `answers`
+    ("answer", int),  # a person's, or else the same
+    ("worth", np.int8),  # of the guess
+    ("is_labelled", bool),
+    ("is_check", bool),
+    ("is_new_site", bool),
+    ("plot", object),
+    ("model", object),
+    ("source", object),
+    ("position_s", np.float32),
+    ("snapshot", object),
+]
 
 
-@dataclass(slots=True)
-class Sighting:
-    """A finding, without what a survey does not need."""
+@dataclass(frozen=True)
+class Sightings:
+    rows: np.recarray  # a season has a million, so they are not objects
+    answers: list[Answer]
+    folders: list[Path]  # of the logs
 
-    log: Path  # its folder
-    time: datetime
-    position: Position | None
-    plot: str | None
-    video: str | None  # what its frame is from, or None for a photo
-    scene: int
-    predicted: Answer
-    reviewed: str | None
-    is_new_site: bool
-    is_detection: bool
-    snapshot: str | None
-
-    @property
-    def answer(self) -> Answer:
-        if self.reviewed:
-            return frozenset([self.reviewed])
-        return None if self.is_new_site else self.predicted
-
-    @property
-    def day(self) -> date:
-        """By the sun where it has a position, so that no time zone splits a morning's walk."""
-        if not self.position:
-            return self.time.astimezone().date()
-        return (self.time + timedelta(hours=self.position[0] / 15)).date()
-
-    def snapshot_file(self) -> Path | None:
+    def snapshot_file(self, at: int) -> Path | None:
         """None if the size limit has deleted it. No link is followed out of the log."""
-        if not self.snapshot or not is_snapshot_name(self.snapshot):
+        row = self.rows[at]
+        if not row.snapshot or not is_snapshot_name(row.snapshot):
             return None
-        folders = self.log / LABELLED_FOLDER, self.log, self.log / UNSURE_FOLDER
-        names = self.snapshot, self.snapshot, f"{self.reviewed}/{Path(self.snapshot).name}"
-        files = (folder / name for folder, name in zip(folders, names, strict=True))
+        log, label = self.folders[row.log], min(self.answers[row.answer], default="")
+        by_hand = log / UNSURE_FOLDER / label / Path(row.snapshot).name
+        files = log / LABELLED_FOLDER / row.snapshot, log / row.snapshot, by_hand
         return next((file for file in files if file.is_file() and file.resolve() == file), None)
 
 
-def read_sightings(logs: Sequence[Path]) -> list[Sighting]:
+def read_sightings(logs: Sequence[Path], measured_models: Sequence[str] = ()) -> Sightings:
     """Where logs overlap, as two exports of one history do, the later log's finding counts."""
-    kept: dict[object, Sighting] = {}
-    for number, log in enumerate(logs):
-        own: dict[object, Sighting] = {}
-        for key, sighting in _read_log(log, first_scene=number << 32):
-            if earlier := kept.get(key):
-                sighting.reviewed = sighting.reviewed or earlier.reviewed
-            own[(key, len(own)) if key in own else key] = sighting
-        kept |= own
-    sightings = list(kept.values())
-    # A detector that knows healthy leaves finds nothing only where there is no leaf.
-    detected = {label for each in sightings if each.is_detection for label in each.predicted or ()}
-    if any(map(is_healthy, detected)):
-        return [each for each in sightings if each.answer != frozenset()]
-    return sightings
+    reader = _Reader(logs, measured_models)
+    rows = np.fromiter(reader.rows(), np.dtype(_COLUMNS)).view(np.recarray)
+    if len(logs) > 1 and len(rows):
+        rows = _without_copies(rows)
+    withdrawn = [reader.answers.get(frozenset([mark]), -1) for mark in MARKS]
+    if (is_withdrawn := np.isin(rows.answer, withdrawn)).any():
+        rows = rows[~is_withdrawn].view(np.recarray)
+    return Sightings(rows, list(reader.answers), reader.folders)
 
 
-def _read_log(log: Path, first_scene: int) -> Iterator[tuple[object, Sighting]]:
-    """Each with a key that is the same for the same finding in another log."""
-    folder = log_folder(log).resolve()
-    labels = _sorted_by_hand(folder) | read_labels(log)
-    answers: dict[Answer, Answer] = {}  # so that equal ones share their memory
-    unchecked: dict[str, list[Sighting]] = {}  # by crop
-    scene = first_scene
-    for finding in read_findings(log):
-        scene += not finding.same_scene
-        source = finding.source_id or finding.source
-        is_frame = finding.is_frame or finding.position_s is not None
-        time = finding.time if finding.time.tzinfo else finding.time.astimezone()
-        sighting = Sighting(
-            log=folder,
-            time=time.astimezone(timezone.utc),
-            position=finding.position,
-            plot=finding.plot,
-            video=source if is_frame or _LIVE_SOURCE.fullmatch(finding.source) else None,
-            scene=scene,
-            predicted=answers.setdefault(answer := _predicted(finding), answer),
-            reviewed=labels.get(finding.snapshot or ""),
-            is_new_site=finding.site == "new",
-            is_detection=finding.boxes is not None,
-            snapshot=finding.snapshot,
+def _without_copies(rows: np.recarray) -> np.recarray:
+    order = np.argsort(rows.key, kind="stable")
+    last = order[np.searchsorted(rows.key[order], rows.key, "right") - 1]
+    is_copy = rows.log != rows.log[last]
+    heirs = np.flatnonzero(is_copy & rows.is_labelled & ~rows.is_labelled[last])
+    for column in "answer", "is_labelled", "is_check":
+        rows[column][last[heirs]] = rows[column][heirs]
+    return rows[~is_copy].view(np.recarray) if is_copy.any() else rows
+
+
+class _Reader:
+    def __init__(self, logs: Sequence[Path], measured_models: Sequence[str]) -> None:
+        self.folders = [log_folder(log).resolve() for log in logs]
+        self.answers: dict[Answer, int] = {}
+        self._logs, self._measured = logs, measured_models
+
+    def rows(self) -> Iterator[tuple[object, ...]]:
+        walk = scene = picture = count = 0
+        for number, log in enumerate(self._logs):
+            labels, decisions = read_corrections(log), read_decisions(log).values()
+            checks = {each.photo for each in decisions if each.label and each.is_check}
+            sites, leaf_models = _overview(log)
+            last_walk = last_source = None
+            for finding, site in zip(read_findings(log), sites, strict=False):
+                source, is_frame = finding.source_id or finding.source, _is_frame(finding)
+                is_followed = is_frame and finding.leaf is not None
+                walk += last_walk != (last_walk := (is_frame and source, finding.plot))
+                scene += not finding.same_scene
+                is_same_source = last_source == (last_source := finding.source)
+                picture += not (finding.leaf and finding.same_scene and is_same_source)
+                count += 1
+                label, time = labels.get(finding.snapshot or ""), finding.time.timestamp()
+                has_leaves = finding.boxes is not None and finding.model in leaf_models
+                unit = "leaf" if finding.leaf or has_leaves else "scene" if is_frame else "photo"
+                parts: Sequence[Finding | Box] = [finding]
+                if has_leaves and not label:
+                    parts = finding.boxes or ()
+                is_complete = finding.has_every_scene or finding.plot or finding.position
+                for place, part in enumerate(parts):
+                    guess = self._number(_guess(part))
+                    yield (
+                        hash((time, source, finding.position_s, finding.plot, finding.leaf, place)),
+                        *(number, walk, scene, picture, count, time),
+                        finding.position or (np.nan, np.nan),
+                        *(unit, is_followed, is_frame and not is_complete),
+                        *(guess, self._number(frozenset([label])) if label else guess),
+                        self._worth(part, finding, site),
+                        *(bool(label), finding.snapshot in checks, site == "new"),
+                        *map(sys.intern, (finding.plot or "", finding.model, finding.source)),
+                        np.nan if finding.position_s is None else finding.position_s,
+                        finding.snapshot,
+                    )
+
+    def _number(self, answer: Answer) -> int:
+        return self.answers.setdefault(answer, len(self.answers))
+
+    def _worth(self, part: Finding | Box, finding: Finding, site: str) -> int:
+        code = part.reason_code
+        if site == "new":
+            return BLIND
+        if part.status == "ok":
+            return SURE
+        is_fair = (
+            code in _FAIR_GUESSES
+            or (code in _UNPROVEN and finding.model in self._measured)
+            or (code == "not_adapted" and site == "known")
         )
-        if finding.site == "unchecked":
-            unchecked.setdefault(crop_of(finding.label), []).append(sighting)
-        elif finding.site == "known":
-            unchecked.pop(crop_of(finding.label), None)
-        else:  # the verdict needs 20 views, and holds for those that got none of their own
-            for earlier in chain.from_iterable(unchecked.values()):
-                earlier.is_new_site = _walk(earlier) == _walk(sighting)
-            unchecked.clear()
-        yield (sighting.time, source, finding.position_s, finding.plot), sighting
+        return GUESS if is_fair else BLIND
 
 
-def _walk(sighting: Sighting) -> object:
-    return sighting.video, sighting.day, sighting.plot
+def _guess(part: Finding | Box) -> Answer:
+    if isinstance(part, Box) or part.boxes is None:
+        return frozenset([part.label])
+    sure = [box.label for box in part.boxes if box.status == "ok"]
+    return frozenset(sure or (box.label for box in part.boxes))
 
 
-def _sorted_by_hand(folder: Path) -> dict[str, str]:
-    """The labels of the unsure snapshots that a person moved into a class's folder."""
-    return {
-        f"{UNSURE_FOLDER}/{path.name}": f"{path.parent.parent.name}/{path.parent.name}"
-        for path in (folder / UNSURE_FOLDER).glob("*/*/*.jpg")
-    }
+def _is_frame(finding: Finding) -> bool:
+    is_marked = finding.is_frame or finding.position_s is not None
+    return is_marked or bool(_LIVE_SOURCE.fullmatch(finding.source))
 
 
-def _predicted(finding: Finding) -> Answer:
-    """One diseased leaf makes a frame diseased. One in doubt keeps it from being healthy."""
-    if finding.status != "ok":
-        return None
-    if finding.boxes is None:
-        return frozenset([finding.label])
-    sure = frozenset(box.label for box in finding.boxes if box.status == "ok")
-    if diseases := frozenset(label for label in sure if not is_healthy(label)):
-        return diseases
-    return sure if all(box.status == "ok" for box in finding.boxes) else None
+def _overview(log: Path) -> tuple[list[str], set[str]]:
+    """Each finding's site verdict, and the models whose boxes are leaves and not lesions.
+
+    A verdict needs 20 views. It holds for those of the walk that got none of their own.
+    """
+    sites, leaf_models, last_walk = [], set(), None
+    waiting: dict[str, list[int]] = {}  # by crop
+    is_sound, crop_of_label = cache(is_healthy), cache(crop_of)
+    for at, finding in enumerate(read_findings(log)):
+        if any(box.confidence is not None or is_sound(box.label) for box in finding.boxes or ()):
+            leaf_models.add(finding.model)
+        video = _is_frame(finding) and (finding.source_id or finding.source)
+        if last_walk != (last_walk := (video, finding.plot, finding.time.astimezone().date())):
+            waiting.clear()
+        sites.append(site := sys.intern(finding.site))
+        if site == "unchecked":
+            waiting.setdefault(crop_of_label(finding.label), []).append(at)
+            continue
+        for crop in list(waiting) if site == "new" else [crop_of_label(finding.label)]:
+            for earlier in waiting.pop(crop, ()):
+                sites[earlier] = site
+    return sites, leaf_models

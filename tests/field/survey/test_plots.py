@@ -52,7 +52,8 @@ def farm(origin):
         (115, 45): RUST,
         (115, 75): HEALTHY,
     }
-    findings = [finding(a, n, at, origin) for n, (at, a) in enumerate(places.items())]
+    # Minutes apart, so that each counts, and enough of them for a figure.
+    findings = [finding(a, 90 * n, at, origin) for at, a in places.items() for n in range(30)]
     return write_log(Path("log"), findings), write_plots(Path("plots.geojson"), plots)
 
 
@@ -61,8 +62,8 @@ def test_holes_and_parts_work_anywhere_on_earth(origin):
     log, plots = farm(origin)
     survey = leafedge.survey(log, plots=plots)
     rows = [(r["plot"], r["incidence"], r["units"]) for r in survey.rows if r["label"] == RUST]
-    assert rows == [("split", 0.5, 2), ("holed", 0, 1), ("fallow", None, 0)]
-    assert survey.notes == ("Findings outside every plot (not counted): 2.",)
+    assert rows == [("split", 0.5, 60), ("holed", 0, 30), ("fallow", None, 0)]
+    assert survey.notes == ("Findings outside every plot (not counted): 60.",)
     written, given = read_plots(Path("survey/survey.geojson")), read_plots(plots)
     assert all(written[name].hausdorff_distance(given[name]) < 1e-7 for name in given)
 
@@ -84,7 +85,7 @@ def test_gdal_opens_the_map_and_its_projected_copy_gives_the_same():
 def test_a_named_walk_joins_its_plot_and_a_walk_alone_gets_an_outline():
     log = write_log(Path("log"), [finding(RUST, plot="A"), finding(HEALTHY, 1, (5, 5))])
     row = leafedge.survey(log, plots=write_plots(Path("plots.json"), [SQUARE])).rows[0]
-    assert (row["plot"], row["incidence"], row["unit"]) == ("a", 0.5, "patch+photo")
+    assert (row["plot"], row["findings"]) == ("a", 2)
     leafedge.survey(log)
     named, walked = json.loads(Path("survey/survey.geojson").read_text())["features"]
     assert named["geometry"] is None and walked["properties"]["plot"] == "Whole walk"
@@ -186,7 +187,9 @@ def test_each_format_gives_the_same_survey(name):
         archive.writestr("__MACOSX/farm/._a.shp", "junk")
         for suffix in ("shp", "shx", "dbf", "prj", "cpg"):
             archive.write(f"a.{suffix}", f"farm/a.{suffix}")
-    log = write_log(Path("log"), [finding(HEALTHY, 0, (1, 1)), finding(RUST, 1, (28, 8))])
+    places = {HEALTHY: (1, 1), RUST: (28, 8)}
+    photos = [finding(label, 90 * n, at) for label, at in places.items() for n in range(10)]
+    log = write_log(Path("log"), photos)
     if name == "metres.json":
         rings = (shapely.get_coordinates(each).tolist() for each in in_utm())
         write_plots(Path(name), [feature(n, [r]) for n, r in zip(names, rings, strict=True)])

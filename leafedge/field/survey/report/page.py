@@ -1,45 +1,36 @@
 """A survey as one HTML page, which needs no other file."""
 
 from bisect import bisect_right
-from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 
-from leafedge.field.survey.incidence import PlotDay, Surveyed
+from leafedge.field.survey.changes import Change
+from leafedge.field.survey.estimates import Share
+from leafedge.field.survey.incidence import Surveyed
 from leafedge.field.survey.report import tables
-from leafedge.field.survey.report.drawing import KINDS, draw, on_page
+from leafedge.field.survey.report.drawing import KINDS, draw, kinds_of, on_page
 from leafedge.field.survey.report.snapshots import choose_snapshots
 from leafedge.formats.advice import Advice
 from leafedge.formats.pages import render
-from leafedge.formats.result import Estimate
 
 _STEPS = (0.05, 0.1, 0.25, 0.5)  # between the shades of a plot with disease
 _LEGEND = ("none found", "under 5%", "5 to 10%", "10 to 25%", "25 to 50%", "50% or more")
-_MOSTLY_UNSURE = 0.5
 
 
-def survey_page(survey: Surveyed, advice: Advice, language: str | None) -> str:
-    field = survey.field
-    # Like the figures, the map is of each plot's latest day.
-    latest_rows = {
-        each.plot.name: each.plot.rows[field.days[each.plot.rows] == each.day.toordinal()]
-        for each in survey.latest
-        if each.day
-    }
-    has_plot = np.zeros(len(field.days), bool)
-    for plot in field.plots:
-        has_plot[plot.rows] = True
-    outside = np.flatnonzero(~has_plot & field.is_placed & (field.days == field.days.max()))
-    is_shown = np.zeros(len(field.days), bool)
-    is_shown[np.concatenate([*latest_rows.values(), outside])] = True
-    snapshots = choose_snapshots(field, list(latest_rows.values()))
+def survey_page(
+    survey: Surveyed, changes: Sequence[Change], advice: Advice, language: str | None
+) -> str:
+    field, kinds = survey.field, kinds_of(survey.field.sightings)
+    # Like the figures, the map is of each plot's latest walk.
+    latest_rows = {each.plot.name: each.rows for each in survey.latest if each.day}
+    outside = np.flatnonzero(~field.has_plot & (field.days == field.days.max()))
+    shown = np.unique(np.concatenate([*latest_rows.values(), outside]))
+    snapshots = choose_snapshots(field.sightings, kinds, list(latest_rows.values()))
     in_order = sorted(snapshots.values(), key=lambda each: (KINDS.index(each.kind), -each.row))
-    xy = on_page(field.coverage.xy).round(1)
-    histories = defaultdict(list)
-    for each in survey.days:
-        histories[each.plot.name].append(each)
+    xy = on_page(field.xy).round(1)
     labels = {label for each in survey.days for label in each.labels}
     texts = {
         tag: {label: asdict(text) for label, text in by_label.items() if label in labels}
@@ -49,11 +40,11 @@ def survey_page(survey: Surveyed, advice: Advice, language: str | None) -> str:
     return render(
         Path(__file__).with_name("survey.html"),
         survey=survey,
-        dates=sorted({each.day for each in survey.days if each.day}),
+        dates=sorted({each.day for each in survey.latest if each.day}),
         units={unit for each in survey.days for unit in each.units},
-        histories=histories,
+        changes=changes,
         found=sorted({label for each in survey.latest for label in tables.diseases(each)}),
-        drawing=draw(field, is_shown),
+        drawing=draw(field, kinds, shown),
         markers=[(each, xy[each.row]) for each in in_order if not np.isnan(xy[each.row, 0])],
         galleries={
             name: [each for each in reversed(in_order) if each.row in members]
@@ -77,8 +68,7 @@ def _in_words(label: str) -> str:
     return words[:1].upper() + words[1:]
 
 
-def _shade(day: PlotDay, estimate: Estimate | None) -> str:
-    """A plot that is mostly unsure never gets the colour of one without disease."""
-    if not estimate or (not estimate.value and (day.unsure or 0) > _MOSTLY_UNSURE):
+def _shade(share: Share) -> str:
+    if not share.is_known:
         return "unknown"
-    return str(1 + bisect_right(_STEPS, round(estimate.value, 2)) if estimate.value else 0)
+    return str(1 + bisect_right(_STEPS, round(share.value, 2)) if share.value > 1e-9 else 0)
