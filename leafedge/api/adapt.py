@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from leafedge._support.errors import os_errors_as_input_errors
+from leafedge._support.errors import InputError, os_errors_as_input_errors
 from leafedge.api.arguments import (
     Paths,
     Reading,
@@ -31,6 +31,8 @@ def adapt(
     data: Paths,
     *,
     out: StrPath,
+    name: str | None = None,
+    allow_shortcuts: bool = False,
     task: str = DataOptions.task,
     threads: int | None = None,
     **reading: "Unpack[Reading]",
@@ -46,6 +48,8 @@ def adapt(
 
     check_choice("--task", task, ADAPTED_TASKS)
     check_number("--threads", threads, int, 1)
+    if name is not None and not (name.strip() and name.isprintable() and len(name) <= 80):
+        raise InputError("--name takes one line of up to 80 characters")
     specs = path_strings(data, required="dataset")
     options = data_options(reading, task=task)
     source, destination = resolve_bundle(bundle), Path(out)
@@ -59,7 +63,9 @@ def adapt(
             carry_site_over(source.folder, staging, adapted, target)
 
     check_apart(destination, archive, inputs=(source.name, source.folder))
-    outcome = adapt_bundle(source, specs, options, destination, threads, bool(archive), add_app)
+    outcome = adapt_bundle(
+        source, specs, options, destination, name, allow_shortcuts, threads, bool(archive), add_app
+    )
     figures = {"before": outcome.before.by_name(), "after": outcome.after.by_name()}
     before, after = ({name: f.value for name, f in each.items()} for each in figures.values())
     return AdaptedBundle(
@@ -72,6 +78,7 @@ def adapt(
             when: {name: (f.low, f.high) for name, f in each.items()}
             for when, each in figures.items()
         },
+        verdict=outcome.verdict.word,
         needs_photos=outcome.needs_photos,
         zip=archive,
     )

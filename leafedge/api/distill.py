@@ -17,7 +17,6 @@ from leafedge.api.results import (
     trained_run,
 )
 from leafedge.data.options import DataOptions
-from leafedge.runtime.starters import run_folder
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -48,11 +47,12 @@ def distill(
     """
     from leafedge.training.classify.distill import distill_run
     from leafedge.training.classify.recipes import STUDENT
+    from leafedge.training.models import resolve_model
 
     options = data_options(reading, seed=seed, group_by=group_by)
     overrides = overrides_of(set, model=model, head=head, weights=weights, size=size, epochs=epochs)
     student = STUDENT.with_overrides(overrides)
-    teachers = [run_folder(Path(each)) for each in (run, *path_strings(teacher))]
+    teachers = [resolve_model(Path(each)) for each in (run, *path_strings(teacher))]
     specs, folder = path_strings(data), optional_path(out)
     folder = distill_run(teachers, specs, student, options, folder, str(device), trust_checkpoint)
     return trained_run(folder)

@@ -47,13 +47,13 @@ class AdaptedBundle(_Written):
     before: dict[str, float]  # by name; a class's are "f1:LABEL", "ok_share:LABEL" and so on
     after: dict[str, float]  # the same, by cross-validation
     intervals: dict[str, dict[str, tuple[float, float]]] = field(repr=False)  # 95%, of both
+    verdict: str  # "better" or "too close to tell", from the photos that neither model had learned
     needs_photos: dict[str, str]  # the classes that need more, each with the reason
     zip: Path | None  # for a target whose app imports one
 
     def __repr__(self) -> str:
-        change = f"{self.before['macro_f1']:.3f} to {self.after['macro_f1']:.3f}"
         needs = list(self.needs_photos)
-        return f"AdaptedBundle(path={self.path!r}, macro_f1={change}, needs_photos={needs})"
+        return f"AdaptedBundle(path={self.path!r}, verdict={self.verdict!r}, needs_photos={needs})"
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,7 @@ def train(
     tile: bool = False,
     tile_size: int | None = None,
     trust_checkpoint: bool = False,
+    allow_shortcuts: bool = False,
     task: str = DataOptions.task,
     group_by: str | None = None,
     scheme: str | None = None,
@@ -61,6 +62,13 @@ def train(
     from leafedge.training.trained import train_from_data
 
     run = train_from_data(
-        specs, recipe, overrides, options, optional_path(out), str(device), trust_checkpoint
+        specs,
+        recipe,
+        overrides,
+        options,
+        optional_path(out),
+        str(device),
+        trust_checkpoint,
+        allow_shortcuts,
     )
     return trained_run(run)

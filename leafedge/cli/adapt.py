@@ -5,7 +5,7 @@ import click
 
 import leafedge
 from leafedge.api.adapt import ADAPTED_TASKS
-from leafedge.cli.flags import label_flags, threads_flag
+from leafedge.cli.flags import label_flags, shortcuts_flag, threads_flag
 
 
 @click.command("adapt", short_help="Adapt a bundle to a new farm with a few labelled photos.")
@@ -18,6 +18,8 @@ from leafedge.cli.flags import label_flags, threads_flag
     default=ADAPTED_TASKS[0],
     help="classify (the default) learns from whole photos, and patches from their boxes.",
 )
+@click.option("--name", help="What to call the model in logs, reports and `deploy --status`.")
+@shortcuts_flag
 @threads_flag
 @click.option(
     "--out", required=True, type=click.Path(path_type=Path), help="The new bundle's folder."
@@ -30,6 +32,8 @@ def command(**flags: Any) -> None:
     a new crop. BUNDLE is not changed. The result can be adapted again without these photos.
     """
     bundle = leafedge.adapt(**flags)
-    click.echo(f"{bundle.summary}\nBundle: {bundle}")
+    *figures, verdict = bundle.summary.splitlines()
+    click.echo("\n".join([*figures, f"Bundle: {bundle}"]))
     if bundle.zip:
         click.echo(f"For the app: {bundle.zip}")
+    click.echo(verdict)

@@ -133,6 +133,11 @@ recipe_flags = combined(
     click.option("--epochs", type=int, help="Maximum number of epochs."),
     set_flag("Change a setting of the recipe, such as batch_size=16. May be repeated."),
 )
+shortcuts_flag = click.option(
+    "--allow-shortcuts",
+    is_flag=True,
+    help="Go on even if the files' size, compression or border tells the classes apart.",
+)
 threads_flag = click.option(
     "--threads", type=click.IntRange(1), help="Number of CPU threads. Default: one per core."
 )

@@ -11,6 +11,7 @@ from leafedge.cli.flags import (
     data_flags,
     label_flags,
     recipe_flags,
+    shortcuts_flag,
     trust_checkpoint_flag,
 )
 from leafedge.exporting.targets import target_names
@@ -45,6 +46,7 @@ _device_flag = click.option(
     help="The width and height of a tile. Default: --size.",
 )
 @trust_checkpoint_flag
+@shortcuts_flag
 @data_flags
 @click.option(
     "--out", type=click.Path(path_type=Path), help="The run's folder (default: under ./runs)."
@@ -169,6 +171,7 @@ def export(**flags: Any) -> None:
     The accuracy check, called the gate, compares the two on the validation photos of each region.
 
     Without RUN, it takes the newest run under ./runs, or the starter model if there is no ./runs.
+    RUN may also be an adapted bundle, whose head is then fitted to each new variant.
     CHECKPOINT is any model file that `leafedge import` accepts without options.
     """
     bundle = leafedge.export(**flags)

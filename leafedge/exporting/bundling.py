@@ -24,6 +24,7 @@ from leafedge.formats.bundle import (
     Bundle,
     Finder,
     Variant,
+    verified_file,
     write_zip,
     zip_beside,
 )
@@ -33,12 +34,29 @@ from leafedge.formats.files import sha256_of
 from leafedge.formats.folders import staged_folder
 from leafedge.formats.manifest import Manifest
 from leafedge.formats.run import FINGERPRINTS_FILE, Run
+from leafedge.runtime.resolving import ResolvedBundle
 from leafedge.runtime.selftest import record_golden
 from leafedge.runtime.starters import is_shipped
+from leafedge.training.adapting.fitting import AdaptedModel
+from leafedge.training.adapting.writing import add_head
 
 _GOLDEN_FILE, _GOLDEN_INPUT_FILE = "golden.png", "golden-input.png"
 _FINDER_PREFIX = "finder-"  # of its files
 _TOOLS = ("torch", "onnx", "onnxruntime", "openvino", "nncf", "litert-torch", "ai-edge-quantizer")
+
+
+@dataclass(frozen=True)
+class Head:
+    """An adapted bundle's, fitted again."""
+
+    source: ResolvedBundle
+    fitted: AdaptedModel
+    with_features: bool
+
+    def add_to(self, staging: Path, bundle: Bundle) -> Bundle:
+        folder, source = self.source.folder, self.source.description
+        learned = verified_file(folder, source, FINGERPRINTS_FILE).read_bytes()
+        return add_head(staging, bundle, self.fitted, source.origin, learned, self.with_features)
 
 
 @dataclass(frozen=True)
@@ -52,6 +70,7 @@ class Converted:
     sample: FeatureSample | None = None
     advice: Advice | None = None
     is_run_kept: bool = True  # a checkpoint's run is temporary
+    head: Head | None = None
 
 
 def write_bundle(
@@ -62,6 +81,8 @@ def write_bundle(
         bundle = write_model_files(
             staging, folder, network.run, target, network.kept, network.sample
         )
+        if network.head:
+            bundle = network.head.add_to(staging, bundle)
         if finder:
             bundle = _with_finder(staging, bundle, finder, target)
         if network.is_run_kept and not is_shipped(folder):

@@ -7,13 +7,14 @@ from pathlib import Path
 from leafedge._support.errors import InputError
 from leafedge.data.drawn import check_pictures
 from leafedge.exporting.advice import advice_for_labels
-from leafedge.exporting.bundling import Converted
+from leafedge.exporting.bundling import Converted, Head
 from leafedge.exporting.candidates import Converter
 from leafedge.exporting.choose import Chooser, Plan
 from leafedge.exporting.gate import REFERENCES, choose_photos
 from leafedge.exporting.options import ExportOptions, Source
+from leafedge.exporting.refitting import Refit
 from leafedge.exporting.targets import Target
-from leafedge.formats.advice import Advice
+from leafedge.formats.advice import ADVICE_FILE, Advice
 from leafedge.formats.bundle import PRECISIONS
 from leafedge.formats.gate import Gate
 from leafedge.formats.run import Run
@@ -31,17 +32,21 @@ log = logging.getLogger(__name__)
 def convert(
     source: Source, target: Target, backend: Backend, advice: Advice | None, work: Path
 ) -> Converted:
-    folder, options, is_checkpoint = source
+    folder, options, is_checkpoint, adapted = source
     log.info(f"loading {folder.name}")
     run, model = load_trained(folder, options.trust_checkpoint)
     _refuse_unreachable(run, target, backend)
+    spec = adapted.description.model if adapted else run.model
     if advice and options.advice:
-        advice = advice_for_labels(advice, run.model.labels, options.advice)
+        advice = advice_for_labels(advice, spec.labels, options.advice)
+    elif adapted and ADVICE_FILE in adapted.description.sha256:
+        advice = adapted.read_advice()
+    refit = Refit(adapted, options) if adapted else None
     gate = REFERENCES[run.model.kind]
     max_drop = gate.max_drop(options.max_drop)
     _suggest_a_small_model(run, folder, target)
 
-    manifest = run_photos(folder, options.data, options.reading)
+    manifest = run_photos(folder, options.data, options.reading, spec)
     if options.with_tests and not manifest.in_split("test"):
         raise InputError("--with-tests needs test photos, and none were found. Give --data.")
     calibration, photos = choose_photos(manifest, run.model.labels)
@@ -49,6 +54,8 @@ def convert(
     if not (calibration and photos):
         calibration, recorded = [], _recorded_gates(folder, backend, max_drop)
         wanted = wanted if "int8" in recorded else _without_int8(wanted)
+    if refit and not refit.has_photos:
+        wanted = _without_int8(wanted)
     is_added = options.leaves and run.model.kind.finds_boxes  # --data would not reach it
     if not (photos or is_added or recorded.keys() & wanted):
         log.warning(
@@ -62,10 +69,12 @@ def convert(
     converter = Converter(folder, backend, work, run.model, calibration, options.trust_checkpoint)
     example = run.model.preprocessing.load(check_pictures()[0])[None]
     kept = Chooser(converter, reference, plan, recorded).choose(example)
-    sample = None
+    tests, sample = manifest if options.with_tests else None, None
+    if adapted and refit:
+        head = Head(adapted, refit.fit(run.model, kept), not options.no_features)
+        return Converted(folder, run, kept, tests, advice=advice, head=head)
     if isinstance(model, Classifier) and not options.no_features:
         sample = sample_of_run(folder, model, run.model, manifest.photos)
-    tests = manifest if options.with_tests else None
     return Converted(folder, run, kept, tests, sample, advice, not is_checkpoint)
 
 

@@ -17,6 +17,8 @@ from leafedge.formats.run import RUNS_FOLDER, finished_runs, read_run
 from leafedge.runtime import starters
 from leafedge.runtime.backends import backend_for_export
 from leafedge.runtime.options import check_pairing
+from leafedge.training.adapting.writing import refuse_losing_labels
+from leafedge.training.models import NamedModel, resolve_model
 
 log = logging.getLogger(__name__)
 
@@ -50,8 +52,11 @@ def export_run(
     from leafedge.exporting.bundling import write_bundle
     from leafedge.exporting.converting import convert
 
-    folder = starters.run_folder(folder or _newest_run() or Path(starters.DEFAULT))
+    folder = folder or _newest_run() or Path(starters.DEFAULT)
+    model = resolve_model(folder)
+    options = _with_its_finder(model, options) if target.python else options
     out = out or BUNDLES_FOLDER / _default_name(folder, target, options)
+    _refuse_replacing(out, [model, *map(resolve_model, filter(None, [options.then]))])
     refuse_writing_into(options.data, out)
     check_replaceable(out, "bundle")
     if target.is_app:
@@ -60,22 +65,43 @@ def export_run(
         fetch(package)  # before the long work, which a missing network would waste
     with tempfile.TemporaryDirectory(prefix="leafedge-") as scratch:
         work = Path(scratch)
-        named, added = _sources(folder, options, work)
-        model, detector = (added, named) if added and options.then else (named, added)
-        network = convert(model, target, backend, advice, work / "model")
+        named, added = _sources(model, options, work)
+        answering, detector = (added, named) if added and options.then else (named, added)
+        network = convert(answering, target, backend, advice, work / "model")
         finder = detector and convert(detector, target, backend, None, work / "finder")
         log.info(f"writing {out}")
         return out, write_bundle(out, target, network, finder, options.offline)
 
 
-def _sources(folder: Path, options: ExportOptions, work: Path) -> tuple[Source, Source | None]:
+def _with_its_finder(model: NamedModel, options: ExportOptions) -> ExportOptions:
+    finder = model.bundle.description.finder if model.bundle else None
+    if not finder or options.leaves:
+        return options
+    if finder.origin.name == starters.FINDER:
+        return replace(options, leaves=True)
+    log.warning(
+        f"the detector {finder.origin.name} is left out. To keep it, export that detector's run, "
+        "and give this bundle as --then."
+    )
+    return options
+
+
+def _refuse_replacing(out: Path, models: list[NamedModel]) -> None:
+    for bundle in filter(None, (model.bundle for model in models)):
+        if bundle.folder.resolve().is_relative_to(out.resolve()):
+            raise InputError(f"--out {out} would replace {bundle.name}. Choose another.")
+    samples = [model.adapted.read_sample() for model in models if model.adapted]
+    refuse_losing_labels(out, {photo for sample in samples for photo in sample.photos})
+
+
+def _sources(model: NamedModel, options: ExportOptions, work: Path) -> tuple[Source, Source | None]:
     """The run that was named, to which --data, --size and --max-drop belong, and the added one."""
-    named = _as_run(folder, options, work / "run")
+    named = _as_run(model, options, work / "run")
     rest = replace(options, data=(), size=None, max_drop=None)
     is_detector = read_run(named.folder).model.kind.finds_boxes
     check_pairing(is_detector, options.leaves, options.then)
     if options.then:
-        classifier = _as_run(starters.run_folder(options.then), rest, work / "then")
+        classifier = _as_run(resolve_model(options.then), rest, work / "then")
         if read_run(classifier.folder).model.kind.finds_boxes:
             raise InputError(f"--then needs a classifier, and {options.then} is a detector")
         return named._replace(options=replace(named.options, with_tests=False)), classifier
@@ -87,11 +113,11 @@ def _sources(folder: Path, options: ExportOptions, work: Path) -> tuple[Source, 
     return named, None
 
 
-def _as_run(path: Path, options: ExportOptions, imported: Path) -> Source:
+def _as_run(model: NamedModel, options: ExportOptions, imported: Path) -> Source:
     from leafedge.training.importing.options import ImportOptions
     from leafedge.training.importing.run import import_run
 
-    if path.is_file():
+    if (path := model.run).is_file():
         importing = ImportOptions(size=options.size, trust_checkpoint=options.trust_checkpoint)
         import_run(str(path), options.data, options.reading, importing, imported)
         return Source(imported, replace(options, data=(), size=None), is_checkpoint=True)
@@ -100,7 +126,7 @@ def _as_run(path: Path, options: ExportOptions, imported: Path) -> Source:
             "--size cannot change the input size of a run. Leave it out, or train or import "
             "the model again with that --size."
         )
-    return Source(path, options)
+    return Source(path, options, adapted=model.adapted)
 
 
 def _newest_run() -> Path | None:

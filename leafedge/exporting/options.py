@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from leafedge.data.options import DataOptions
 from leafedge.exporting.targets import Target
+from leafedge.runtime.resolving import ResolvedBundle
 
 
 @dataclass(frozen=True)
@@ -36,3 +37,4 @@ class Source(NamedTuple):
     folder: Path
     options: ExportOptions
     is_checkpoint: bool = False
+    adapted: ResolvedBundle | None = None  # whose head goes on top of it

@@ -10,6 +10,7 @@ import logging
 import os
 import re
 import shutil
+import sys
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -138,12 +139,7 @@ def _swap(staging: Path, destination: Path, receipt: _Receipt | None, new: dict[
         if name != _RECEIPT and not _holds(destination / name, written.get(name), new.get(name))
     ]
     earlier = hidden_beside(destination, "earlier")
-    destination.rename(earlier)
-    try:
-        staging.rename(destination)
-    except BaseException:
-        earlier.rename(destination)
-        raise
+    _replace(destination, staging, earlier)
     # Edited files go last, so that their copies take no name that the user's own files have.
     for name in sorted(users, key=lambda name: name in written or name in new):
         kept = destination / name
@@ -155,6 +151,32 @@ def _swap(staging: Path, destination: Path, receipt: _Receipt | None, new: dict[
         kept.parent.mkdir(parents=True, exist_ok=True)
         (earlier / name).replace(kept)
     shutil.rmtree(earlier)
+
+
+def _replace(destination: Path, new: Path, earlier: Path) -> None:
+    """Moves `destination` to `earlier`. Where the system can, a kill never leaves it missing."""
+    new.rename(earlier)
+    if _exchanged(earlier, destination):
+        return
+    earlier.rename(new)
+    destination.rename(earlier)
+    try:
+        new.rename(destination)
+    except BaseException:
+        earlier.rename(destination)
+        raise
+
+
+def _exchanged(one: Path, other: Path) -> bool:
+    """In one step, which Windows and some network file systems cannot do."""
+    import ctypes
+
+    first, second, here, swap = os.fsencode(one), os.fsencode(other), -100, 2
+    with contextlib.suppress(AttributeError, OSError, TypeError):
+        if sys.platform == "darwin":
+            return ctypes.CDLL(None).renamex_np(first, second, swap) == 0
+        return ctypes.CDLL(None).renameat2(here, first, here, second, swap) == 0
+    return False
 
 
 def _early_files(folder: Path, receipt: _Receipt) -> dict[str, str]:

@@ -1,17 +1,26 @@
 """An adapted bundle's model: its network, followed by the head that `adapt` fitted."""
 
+from pathlib import Path
+
 import numpy as np
 
 from leafedge._support.linear import log_softmax, unit_rows
 from leafedge.formats.adapted_head import AdaptedHead
-from leafedge.formats.bundle import Adaptation
+from leafedge.formats.bundle import Adaptation, Bundle, verified_file
 from leafedge.formats.model import ModelSpec
 from leafedge.formats.taxonomy.labels import crop_of
 from leafedge.runtime.backends import Engine
 from leafedge.runtime.predictor import Outputs, check_outputs
+from leafedge.runtime.resolving import ResolvedBundle
 from leafedge.runtime.tasks.classification import ClassDecoder
 
 _SMALLEST_PROBABILITY = 1e-30  # keeps its logarithm finite
+
+
+def read_head(folder: Path, bundle: Bundle, adaptation: Adaptation) -> AdaptedHead:
+    crops, model = adaptation.crops, bundle.model
+    sizes = len(crops), sum(len(model.tree[crop]) for crop in crops), model.outputs["features"][1]
+    return AdaptedHead.load(verified_file(folder, bundle, adaptation.head), *sizes)
 
 
 class AdaptedEngine:
@@ -28,6 +37,21 @@ class AdaptedEngine:
         self._members = np.array([crops == crop for crop in model.tree])
         self._adapted_members = np.array([crops == crop for crop in adaptation.crops])
         self._is_adapted = self._adapted_members.any(0)
+
+    @staticmethod
+    def of(engine: Engine, bundle: ResolvedBundle) -> "AdaptedEngine":
+        model, adaptation = bundle.description.model, bundle.description.adaptation
+        assert adaptation
+        head = read_head(bundle.folder, bundle.description, adaptation)
+        return AdaptedEngine(engine, model, adaptation, head)
+
+    def weights_of(self, label: str) -> np.ndarray | None:
+        """On the features, against its crop's other labels. None if the network itself names it."""
+        labels = np.array(self._model.labels)[self._is_adapted]
+        if label not in labels:
+            return None
+        weights, crops = self._head.label_weights, np.array(list(map(crop_of, labels)))
+        return weights[labels == label][0] - weights[crops == crop_of(label)].mean(0)
 
     def run(self, image: np.ndarray) -> Outputs:
         outputs = self._engine.run(image)

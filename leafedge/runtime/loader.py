@@ -16,8 +16,7 @@ from PIL import Image
 
 from leafedge._support.errors import InputError, LeafedgeError, last_line
 from leafedge._support.machine import physical_cores
-from leafedge.formats.adapted_head import AdaptedHead
-from leafedge.formats.bundle import PRECISIONS, Adaptation, Bundle, Variant, verified_file
+from leafedge.formats.bundle import PRECISIONS, Bundle, Variant, verified_file
 from leafedge.formats.documents import too_new
 from leafedge.runtime.backends import BACKENDS, Engine, import_runtime, open_engine
 from leafedge.runtime.fastest import fastest_first
@@ -145,8 +144,7 @@ def _load_network(
     if description.adaptation:
         from leafedge.runtime.adapted import AdaptedEngine
 
-        head = _read_head(folder, description, description.adaptation)
-        engine = AdaptedEngine(engine, description.model, description.adaptation, head)
+        engine = AdaptedEngine.of(engine, bundle)
     from leafedge.runtime.tasks import predictor_for
 
     return predictor_for(engine, description.model, options, bundle)
@@ -181,12 +179,6 @@ def _test(engine: Engine, folder: Path, bundle: Bundle, variant: Variant) -> Non
     except Exception as error:  # includes the runtime's errors, such as a wrong input layout
         cause = " ".join(str(error).split())
         raise LeafedgeError(f"{variant.name} in {folder} fails its self-test: {cause}") from error
-
-
-def _read_head(folder: Path, bundle: Bundle, adaptation: Adaptation) -> AdaptedHead:
-    crops, model = adaptation.crops, bundle.model
-    sizes = len(crops), sum(len(model.tree[crop]) for crop in crops), model.outputs["features"][1]
-    return AdaptedHead.load(verified_file(folder, bundle, adaptation.head), *sizes)
 
 
 def unsupported_in(variant: Variant) -> str | None:

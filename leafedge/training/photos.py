@@ -11,15 +11,18 @@ from leafedge.data.load import load_manifest
 from leafedge.data.options import DataOptions
 from leafedge.data.sources import parse_spec
 from leafedge.formats.manifest import MANIFEST_FILE, Manifest, Photo
+from leafedge.formats.model import ModelSpec
 from leafedge.formats.run import FINGERPRINTS_FILE, read_run
 from leafedge.imaging.file_types import is_photo
 
 log = logging.getLogger(__name__)
 
 
-def run_photos(run: Path, data: Sequence[str], options: DataOptions) -> Manifest:
+def run_photos(
+    run: Path, data: Sequence[str], options: DataOptions, adapted: ModelSpec | None = None
+) -> Manifest:
     """The run keeps its splits. A folder of loose photos joins training, without labels."""
-    model = read_run(run).model
+    model = adapted or read_run(run).model
     task, options = model.task, replace(options, task=model.task, model_labels=model.labels)
     own = Manifest.load(run) if (run / MANIFEST_FILE).is_file() else Manifest((), task)
     loose = {spec: _loose_photos(spec) for spec in data}

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from leafedge.data.load import load_manifest
 from leafedge.data.options import DataOptions
+from leafedge.data.shortcuts import refuse_shortcuts
 from leafedge.formats.manifest import Manifest
 from leafedge.formats.model import CLASSIFICATION, DETECTION, TASKS
 from leafedge.formats.run import Run, read_run
@@ -52,12 +53,15 @@ def train_from_data(
     out: Path | None,
     device: str,
     trust_checkpoint: bool,
+    allow_shortcuts: bool,
 ) -> Path | None:
     """Returns the run's folder; under torchrun, only in the first process."""
     trainer = TRAINERS[TASKS[options.task]]
     recipe = trainer.recipe(preset, overrides)
     check_destination(data, out)
     manifest = load_manifest(data, replace(options, scheme=options.scheme or recipe.scheme))
+    if not allow_shortcuts:
+        refuse_shortcuts(manifest.in_split("train", "val"))
     return trainer.train(manifest, recipe, out, options.seed, device, trust_checkpoint)
 
 

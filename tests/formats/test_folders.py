@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -125,3 +126,18 @@ def test_exporting_over_a_bundle(bundles, tiny_run, tmp_path):
     leafedge("export", tiny_run, "--target", "cpu", "--precision", "fp32", "--out", out)
     assert {name: (out / name).read_text() for name in mine} == mine
     assert not list(out.rglob("*.yours")) and not list(out.glob("*int8*"))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs an exchange of two folders")
+def test_no_moment_of_a_replacement_is_without_the_output(tmp_path, monkeypatch):
+    out, rename, seen = tmp_path / "out", Path.rename, []
+
+    def watched(path, target):
+        rename(path, target)
+        seen.append((out / "model").exists())
+
+    for content in ("old", "new"):
+        with staged_folder(out, "bundle") as staging:
+            (staging / "model").write_text(content)
+        monkeypatch.setattr(Path, "rename", watched)
+    assert seen and all(seen) and (out / "model").read_text() == "new"

@@ -10,7 +10,7 @@ from ports.cases import FOLDER
 from leafedge._support.errors import InputError
 from leafedge.formats.bundle import BUNDLE
 from leafedge.imaging.decode import decode
-from leafedge.runtime.loader import _read_head
+from leafedge.runtime.adapted import read_head
 from leafedge.runtime.selftest import SelfTestError, check_elements, check_plausible
 
 
@@ -62,7 +62,7 @@ def test_adapted_answers():
 def test_damaged_heads(case):
     bundle = bundle_with(case)
     with pytest.raises(InputError, match=case["names"]):
-        _read_head(FOLDER, bundle, bundle.adaptation)
+        read_head(FOLDER, bundle, bundle.adaptation)
 
 
 def test_inputs_and_their_quality():

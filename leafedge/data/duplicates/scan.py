@@ -1,6 +1,7 @@
 """Decodes each photo once and keeps what identifies it in a cache."""
 
 import hashlib
+import io
 import sqlite3
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +13,7 @@ from typing import cast
 import msgspec
 import numpy as np
 from PIL import Image
+from PIL.JpegImagePlugin import JpegImageFile
 
 from leafedge._support.errors import ImageError
 from leafedge._support.machine import cache_dir, usable_cores
@@ -24,6 +26,7 @@ from leafedge.imaging.file_types import IMAGE_SUFFIXES
 
 THUMBNAIL_SIDE = 32
 _BATCH = 256
+_PLAIN = 2.0  # the deviation, in grey levels, that JPEG adds to a plain edge
 _MIN_DECODED_SIDE = 4096  # only JPEGs of about 70 MP and more shrink, so that they fit in memory
 _LARGEST_PHOTO = 512 * 2**20
 _LARGEST_OTHER = 64 * 2**20  # under another name, such as a video's
@@ -38,6 +41,8 @@ class Scan(msgspec.Struct, frozen=True, array_like=True, gc=False):
     thumbnail: bytes  # grey, THUMBNAIL_SIDE squared
     keypoints: bytes
     colours: bytes  # deciles of hue and saturation, which hardly change with the light
+    compression: float  # a JPEG's mean quantisation step, and 0 for other formats
+    has_border: bool  # a whole edge is of one grey
 
 
 def scan_photos(paths: Iterable[Path]) -> tuple[dict[Path, Scan], dict[Path, str]]:
@@ -45,7 +50,7 @@ def scan_photos(paths: Iterable[Path]) -> tuple[dict[Path, Scan], dict[Path, str
     scans: dict[Path, Scan] = {}
     broken: dict[Path, str] = {}
     keys: dict[Path, bytes] = {}
-    with closing(_Cache(cache_dir("scans") / "scans-3.sqlite")) as cache:
+    with closing(_Cache(cache_dir("scans") / "scans-4.sqlite")) as cache:
         for path in paths:
             try:
                 key = _key(path)
@@ -106,7 +111,26 @@ def _scan(path: Path) -> Scan | str:
         thumbnail.tobytes(),
         find_keypoints(grey),
         _colours(image),
+        _compression(data),
+        _has_border(grey),
     )
+
+
+def _compression(data: bytes) -> float:
+    if not data.startswith(b"\xff\xd8"):
+        return 0.0
+    return float(np.mean(JpegImageFile(io.BytesIO(data)).quantization.get(0, 0)))
+
+
+def _has_border(grey: Image.Image) -> bool:
+    width, height = grey.size
+    edges = (
+        (0, 0, width, 1),
+        (0, 0, 1, height),
+        (0, height - 1, width, height),
+        (width - 1, 0, width, height),
+    )
+    return any(np.std(grey.crop(edge)) < _PLAIN for edge in edges)
 
 
 def _colours(image: Image.Image) -> bytes:

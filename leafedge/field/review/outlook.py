@@ -54,8 +54,8 @@ class Outlook:
             return Expectation(len(labels), {}, {}, {})
         network, known = self._bundle.network, self._bundle.model.labels
         sample = joined(self._remembered, new)
-        *_, crops = fit_adapted_model(network, known, sample, set(new.photos))
-        answers = {key: each for crop in crops for key, each in crop.held_out_answers().items()}
+        crops = fit_adapted_model(network, known, sample, set(new.photos)).crops
+        answers = {key: each for crop in crops for key, each in crop.answers.items()}
         truth = dict(zip(new.photos.tolist(), new.labels.tolist(), strict=True))
         answered = [key for key in truth if answers[key].status == "ok"]
         return Expectation(

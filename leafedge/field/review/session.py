@@ -17,7 +17,7 @@ from leafedge.formats.features import FEATURES_FILE
 from leafedge.formats.review_labels import read_decisions, unfinished_round
 from leafedge.formats.scouting import SNAPSHOTS_FOLDER, UNSURE_FOLDER, is_log
 from leafedge.runtime.loader import open_bundle
-from leafedge.runtime.options import DEFAULT_OPTIONS
+from leafedge.runtime.options import AnswerOptions
 from leafedge.runtime.resolving import ResolvedBundle, resolve_bundle
 
 log = logging.getLogger(__name__)
@@ -63,7 +63,7 @@ def review_page(
             yield ReviewPage(blind, None, shlex.join(["leafedge", "survey", str(path)]))
         return
     source = resolve_bundle(bundle) if bundle else _default_bundle()
-    predictor = open_bundle(source, None, None, DEFAULT_OPTIONS) if source else None
+    predictor = open_bundle(source, None, None, AnswerOptions(leaves=False)) if source else None
     has_features = source and FEATURES_FILE in source.description.sha256
     sample = source.read_sample() if source and has_features else None
     with folder_to_review(path) as (folder, writer), ExitStack() as stack:

@@ -1,6 +1,5 @@
 """Writes an adapted bundle, from a bundle and labelled photos."""
 
-import hashlib
 import logging
 import os
 import shutil
@@ -8,30 +7,24 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
-from leafedge import __version__
 from leafedge._support.errors import InputError
 from leafedge.data.duplicates.fingerprints import find_seen, join_fingerprints, pack_fingerprints
 from leafedge.data.load import load_labelled_photos
 from leafedge.data.options import DataOptions
+from leafedge.data.shortcuts import refuse_shortcuts
 from leafedge.data.sources import refuse_writing_into
-from leafedge.formats.adapted_head import ADAPTED_HEAD_FILE
 from leafedge.formats.bundle import (
     BUNDLE,
     BUNDLE_FILE,
     TEST_PACK_FOLDER,
     WHEELS_FOLDER,
-    Adaptation,
     Bundle,
     check_zip_replaceable,
     verified_file,
     write_zip,
     zip_beside,
 )
-from leafedge.formats.documents import digest, timestamp
-from leafedge.formats.features import FEATURES_FILE, FeatureSample, short_id
-from leafedge.formats.files import sha256_of
+from leafedge.formats.features import short_id
 from leafedge.formats.folders import check_replaceable, staged_folder
 from leafedge.formats.manifest import Photo
 from leafedge.formats.model import CLASSIFICATION, ModelSpec
@@ -41,14 +34,22 @@ from leafedge.formats.taxonomy.labels import UNNAMED_CROP, crop_of
 from leafedge.runtime.evaluation import SCORERS
 from leafedge.runtime.prediction import Prediction
 from leafedge.runtime.resolving import ResolvedBundle
-from leafedge.training.adapting.checks import Figures, classes_to_add, figures_of, refuse_if_worse
+from leafedge.training.adapting.checks import (
+    Figures,
+    Verdict,
+    classes_to_add,
+    figures_of,
+    refuse_if_worse,
+    verdict_on,
+)
 from leafedge.training.adapting.fitting import AdaptedCrop, fit_adapted_model
 from leafedge.training.adapting.photos import chosen_photos, joined, run_on_photos
-from leafedge.trust.site import fit_site_limit
+from leafedge.training.adapting.places import remember_places
+from leafedge.training.adapting.writing import HEAD_FILES, add_head, refuse_losing_labels
 
 log = logging.getLogger(__name__)
 
-_REWRITTEN = (BUNDLE_FILE, ADAPTED_HEAD_FILE, FEATURES_FILE, FINGERPRINTS_FILE)
+_REWRITTEN = (BUNDLE_FILE, *HEAD_FILES)
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,8 @@ class Outcome:
     before: Figures
     after: Figures  # by cross-validation
     needs_photos: dict[str, str]  # each class's reason
-    already_learned: int  # of the photos, by the input bundle
+    verdict: Verdict
+    targets: dict[str, float | None]  # by crop: the share of `ok` answers that must be right
     not_shown: list[str]  # the adapted crops' classes that no farm's photo has
 
 
@@ -67,6 +69,8 @@ def adapt_bundle(
     data: Sequence[str],
     options: DataOptions,
     out: Path,
+    name: str | None = None,
+    allow_shortcuts: bool = False,
     threads: int | None = None,
     with_zip: bool = False,
     add_app: Callable[[Path, Bundle], None] = lambda staging, adapted: None,
@@ -82,42 +86,46 @@ def adapt_bundle(
     if with_zip:
         check_zip_replaceable(zip_beside(out))
     photos = _read_photos(data, options, bundle.model)
+    refuse_losing_labels(out, {*remembered.photos, *(short_id(photo.id) for photo in photos)})
+    photos = chosen_photos(photos)
+    if not allow_shortcuts:
+        refuse_shortcuts(photos)
     fingerprints = verified_file(folder, bundle, FINGERPRINTS_FILE).read_bytes()
     learned = find_seen(fingerprints, photos)
 
     predictions, new = run_on_photos(source, photos, threads)
     sample = joined(remembered, new)
     log.info("fitting and cross-validating the adapted head")
-    model, head, crops = fit_adapted_model(
-        bundle.network, bundle.model.labels, sample, set(new.photos)
-    )
+    fitted = fit_adapted_model(bundle.network, bundle.model.labels, sample, set(new.photos))
+    crops = fitted.crops
     before, after = _answers(photos, predictions, crops)
-    refuse_if_worse(before, after, learned, crops)
+    verdict = verdict_on(before, after, learned)
+    refuse_if_worse(verdict, after, crops)
     for crop in crops:
         _warn_of_limits(crop)
 
-    head_bytes = head.to_bytes()
-    adapted = _described(bundle, model, crops, photos, head_bytes)
-    if bundle.run:
-        run = os.path.relpath((folder / bundle.run).resolve(), out.resolve())
-        adapted = replace(adapted, run=Path(run).as_posix())
+    origin = replace(
+        bundle.origin,
+        name=name or bundle.origin.name + ("" if bundle.adaptation else ", adapted"),
+        regions=tuple(dict.fromkeys([*bundle.origin.regions, *(each.region for each in photos)])),
+    )
     with staged_folder(out, "bundle") as staging:
         _copy_unchanged(folder, bundle, staging)
-        (staging / ADAPTED_HEAD_FILE).write_bytes(head_bytes)
-        _with_site_limit(sample).save(staging / FEATURES_FILE)
-        (staging / FINGERPRINTS_FILE).write_bytes(
-            join_fingerprints(fingerprints, pack_fingerprints(photos))
-        )
-        checksums = {name: sha256_of(staging / name) for name in _REWRITTEN[1:]}
-        adapted = replace(adapted, sha256=bundle.sha256 | checksums)
+        fingerprints = join_fingerprints(fingerprints, pack_fingerprints(photos))
+        adapted = add_head(staging, bundle, fitted, origin, fingerprints)
+        if bundle.run:
+            run = os.path.relpath((folder / bundle.run).resolve(), out.resolve())
+            adapted = replace(adapted, run=Path(run).as_posix())
         BUNDLE.write(adapted, staging / BUNDLE_FILE)
         add_app(staging, adapted)
         if with_zip:
             write_zip(staging, zip_beside(out))
+    remember_places(photos)
     figures = figures_of(after)
     needs = classes_to_add(crops, after, figures)
+    targets = {crop.name: crop.trust.target_accuracy for crop in crops}
     not_shown = [label for crop in crops for label in crop.not_shown]
-    return Outcome(adapted, photos, figures_of(before), figures, needs, len(learned), not_shown)
+    return Outcome(adapted, photos, figures_of(before), figures, needs, verdict, targets, not_shown)
 
 
 def _read_photos(data: Sequence[str], options: DataOptions, model: ModelSpec) -> list[Photo]:
@@ -126,14 +134,14 @@ def _read_photos(data: Sequence[str], options: DataOptions, model: ModelSpec) ->
     photos = load_labelled_photos(data, options).photos
     if UNNAMED_CROP in {crop_of(photo.label or "") for photo in photos} - set(model.tree):
         raise InputError("the labels of these photos name no crop. Name it, as in --crop coffee.")
-    return chosen_photos(photos)
+    return list(photos)
 
 
 def _answers(
     photos: Sequence[Photo], predictions: Sequence[Prediction], crops: Sequence[AdaptedCrop]
 ) -> tuple[list[Answer], list[Answer]]:
     """The answers before adapting, and the cross-validated answers after it."""
-    held_out = {key: each for crop in crops for key, each in crop.held_out_answers().items()}
+    held_out = {key: each for crop in crops for key, each in crop.answers.items()}
     before, after = [], []
     for photo, old in zip(photos, predictions, strict=True):
         new = held_out[short_id(photo.id)]
@@ -164,40 +172,6 @@ def _warn_of_limits(crop: AdaptedCrop) -> None:
             "that the model can tell sick leaves from healthy ones. Add photos of the rarest "
             "diseases."
         )
-
-
-def _described(
-    bundle: Bundle,
-    model: ModelSpec,
-    crops: Sequence[AdaptedCrop],
-    photos: Sequence[Photo],
-    head: bytes,
-) -> Bundle:
-    origin, network_run_id = bundle.origin, bundle.network_run_id
-    return replace(
-        bundle,
-        created=timestamp(),
-        origin=replace(
-            origin,
-            run_id=digest(network_run_id, model, hashlib.sha256(head).hexdigest())[:16],
-            name=origin.name if bundle.adaptation else f"{origin.name}, adapted",
-            regions=tuple(dict.fromkeys([*origin.regions, *(photo.region for photo in photos)])),
-        ),
-        model=model,
-        versions=bundle.versions | {"leafedge adapt": __version__},
-        adaptation=Adaptation(
-            bundle.network, network_run_id, ADAPTED_HEAD_FILE, tuple(crop.name for crop in crops)
-        ),
-    )
-
-
-def _with_site_limit(sample: FeatureSample) -> FeatureSample:
-    """A run with too few photos to choose the limit may have enough now."""
-    if sample.site_limit is not None:
-        return sample
-    whole = sample[sample.views == 0]
-    limit = fit_site_limit(whole, whole.is_adapted, np.zeros(len(whole), bool))
-    return replace(sample, site_limit=limit)
 
 
 def _copy_unchanged(folder: Path, bundle: Bundle, staging: Path) -> None:

@@ -43,6 +43,12 @@ class Figures:
         }
 
 
+@dataclass(frozen=True)
+class Verdict:
+    word: str  # "better", "worse" or "too close to tell"
+    reason: str
+
+
 def figures_of(answers: Sequence[Answer]) -> Figures:
     classes = {}
     for label in sorted({answer.truth for answer in answers}):
@@ -74,18 +80,31 @@ def classes_to_add(
     return dict(sorted(needs.items()))
 
 
+def verdict_on(
+    before: Sequence[Answer], after: Sequence[Answer], learned: Collection[str]
+) -> Verdict:
+    """Both models are judged on the same photos, none of which either had learned.
+
+    `learned` has the ids of the photos that the input bundle was fitted on.
+    """
+    if not (unseen := [answer for answer in before if answer.id not in learned]):
+        reason = "The bundle had already learned all of these photos, so none can compare the two."
+        return Verdict("too close to tell", reason)
+    old = METRICS["macro_f1"].measure(unseen).value
+    change = METRICS["macro_f1"].change([(unseen, after)])
+    return Verdict(
+        "better" if change.low > 0 else "worse" if change.high < 0 else "too close to tell",
+        f"On {len(unseen)} photos that neither model had learned, macro-F1 went from "
+        f"{100 * old:.0f} to {100 * (old + change.value):.0f}. The 95% interval of the change is "
+        f"{100 * change.low:+.0f} to {100 * change.high:+.0f}.",
+    )
+
+
 def refuse_if_worse(
-    before: Sequence[Answer],
-    after: Sequence[Answer],
-    learned: Collection[str],
-    crops: Sequence[AdaptedCrop],
+    verdict: Verdict, after: Sequence[Answer], crops: Sequence[AdaptedCrop]
 ) -> None:
-    """`learned` has the ids of the photos that the input bundle was fitted on."""
-    unseen = [answer for answer in before if answer.id not in learned]
-    if unseen and (change := METRICS["macro_f1"].change([(unseen, after)])).high < 0:
-        raise _refusal(
-            f"its macro-F1 on these photos is {-100 * change.value:.0f} points lower than before"
-        )
+    if verdict.word == "worse":
+        raise _refusal(f"it is worse. {verdict.reason.removesuffix('.')}")
     for crop in crops:
         if crop.is_new.any():
             _check_learning(crop.name, [a for a in after if crop_of(a.truth) == crop.name])

@@ -1,7 +1,9 @@
 """Fits and calibrates the adapted head, from all the features that a bundle is to remember."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +24,8 @@ _REPLAYED_PER_CLASS = 40
 # A disease that the farm has not shown looks healthy to the head, but seldom as healthy as the
 # farm's plainest healthy leaves.
 _HEALTHY_WITHHELD = 0.4
+# With this many independent photos, the first of these targets that still answers half is taken.
+_HIGHER_TARGETS, _PLENTY, _MIN_ANSWERED = (0.95, 0.9), 100, 0.5
 
 
 class AdaptedCrop:
@@ -57,25 +61,40 @@ class AdaptedCrop:
             label: calibration.evidence.count(photos.labels == label) for label in shown
         }
         self.not_shown = tuple(label for label in labels if label not in shown)
-        target = network.trust.target_accuracy or DEFAULT_TARGET
-        self.trust = calibration.fit(target, healthy_withheld=_HEALTHY_WITHHELD)
         # Without both healthy and sick leaves from the farm, the head only learns the farm's look.
         self.has_both_kinds = len(shown) > 1 and HEALTHY in map(disease_of, shown)
-        if not self.has_both_kinds and not blind_spot(model.tree[self.name]):
-            self.trust = replace(self.trust, rules=never_ok(labels))
-        # Too few photos give poor prototypes and a low limit, which would let anything through.
-        limit = max(self.trust.min_familiarity, network.trust.min_familiarity)
-        self.trust = replace(self.trust, min_familiarity=limit)
-        self._decoder = ClassDecoder(replace(model, trust=self.trust))
+        usual = network.trust.target_accuracy or DEFAULT_TARGET
+        higher = _HIGHER_TARGETS if sum(self.evidence.values()) >= _PLENTY else ()
+        for target in (*(each for each in higher if each > usual), usual):
+            self.trust = calibration.fit(target, healthy_withheld=_HEALTHY_WITHHELD)
+            if not self.has_both_kinds and not blind_spot(model.tree[self.name]):
+                self.trust = replace(self.trust, rules=never_ok(labels))
+            # Too few photos give poor prototypes and a low limit, which would let anything through.
+            limit = max(self.trust.min_familiarity, network.trust.min_familiarity)
+            self.trust = replace(self.trust, min_familiarity=limit)
+            self.answers = self._held_out_answers(replace(model, trust=self.trust))
+            if np.mean([each.status == "ok" for each in self.answers.values()]) >= _MIN_ANSWERED:
+                break
 
-    def held_out_answers(self) -> dict[str, Prediction]:
-        """For each new photo, the answer of a head that was fitted without its group."""
+    def _held_out_answers(self, model: ModelSpec) -> dict[str, Prediction]:
+        """For each photo of a farm, the answer of a head that was fitted without its group."""
+        decoder = ClassDecoder(model)
         return {
-            str(self.rows.photos[at]): self._decoder.decode(
+            str(self.rows.photos[at]): decoder.decode(
                 {name: values[None, at] for name, values in self._held_out.items()}, self.name
             )
-            for at in np.flatnonzero(self.is_new & (self.rows.views == 0))
+            for at in np.flatnonzero(self.rows.is_adapted & (self.rows.views == 0))
         }
+
+    def confusion(self) -> dict[str, dict[str, int]]:
+        """By true label and best guess. A group counts once."""
+        own = self.rows[self.rows.is_adapted & (self.rows.views == 0)]
+        counts: dict[str, Counter[str]] = {}
+        for at in np.unique(own.groups, return_index=True)[1]:
+            counts.setdefault(str(own.labels[at]), Counter())[
+                self.answers[own.photos[at]].label
+            ] += 1
+        return {label: dict(guesses) for label, guesses in counts.items()}
 
     def remembered_answers(self) -> tuple[FeatureSample, np.ndarray, np.ndarray]:
         """The earlier photos, and their held-out labels without the new photos and with them."""
@@ -85,9 +104,16 @@ class AdaptedCrop:
         return self.rows[earlier], labels[without], labels[with_new]
 
 
+class AdaptedModel(NamedTuple):
+    model: ModelSpec
+    head: AdaptedHead
+    crops: list[AdaptedCrop]
+    sample: FeatureSample
+
+
 def fit_adapted_model(
     network: ModelSpec, labels: Sequence[str], sample: FeatureSample, new_photos: Collection[str]
-) -> tuple[ModelSpec, AdaptedHead, list[AdaptedCrop]]:
+) -> AdaptedModel:
     """Every crop with photos from a farm is fitted anew. `labels` are in the order to keep."""
     base, farms = sample[~sample.is_adapted], sample[sample.is_adapted]
     labels = tuple(dict.fromkeys([*labels, *sorted(map(str, set(farms.labels)))]))
@@ -108,12 +134,13 @@ def fit_adapted_model(
         temperature=1.0,  # the adapted head applies the network's and each crop's own
         rules=network.trust.rules | {k: rule for c in crops for k, rule in c.trust.rules.items()},
         resemblance=network.trust.resemblance | resemblance,
+        confusion={label: row for crop in crops for label, row in crop.confusion().items()},
     )
     if LEAF_VIEW in farms.views:
         of_leaves = fit_resemblance(farms.with_leaves_as_photos(), base)
         trust = replace(trust, leaf_resemblance=of_leaves)
     model = replace(network, labels=labels, tree=tree, outputs=outputs, trust=trust)
-    return model, _assembled(model, crops, sample, whitening), crops
+    return AdaptedModel(model, _assembled(model, crops, sample, whitening), crops, sample)
 
 
 def _assembled(

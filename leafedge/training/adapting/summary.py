@@ -11,19 +11,13 @@ _HEADER = ("class", "photos", "F1", "answered ok", "right when ok")
 
 def adaptation_summary(outcome: Outcome) -> str:
     counts = Counter(str(photo.label) for photo in outcome.photos)
-    before = "Before adapting, without the site check"
-    if outcome.already_learned:
-        before += (
-            f" (it had learned {outcome.already_learned} of these photos, so its scores are too "
-            "high)"
-        )
+    aims = ", ".join(f"{target:.0%} right for {crop}" for crop, target in outcome.targets.items())
     lines = [
-        f"{before}:",
-        _figures_table(outcome.before, counts),
         "After adapting, by cross-validation:",
         _figures_table(outcome.after, counts),
         "The figures are percentages, with 95% intervals. To verify them on other photos, run "
         "`leafedge bench --data`.",
+        printable(f"The thresholds for `ok` aim at {aims}."),
     ]
     if outcome.needs_photos:
         lines.append("These classes need more photos:")
@@ -36,7 +30,7 @@ def adaptation_summary(outcome: Outcome) -> str:
                 "appear."
             )
         )
-    return "\n".join(lines)
+    return "\n".join([*lines, f"Verdict: {outcome.verdict.word}. {outcome.verdict.reason}"])
 
 
 def _figures_table(figures: Figures, counts: Counter[str]) -> str:

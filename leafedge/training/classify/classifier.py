@@ -14,7 +14,7 @@ from leafedge.formats.documents import digest, timestamp
 from leafedge.formats.manifest import Manifest, Photo
 from leafedge.formats.model import ModelSpec, Origin
 from leafedge.formats.rules import blind_spot
-from leafedge.formats.run import WEIGHTS_FILE, Architecture, Run, read_run
+from leafedge.formats.run import RUN_FILE, WEIGHTS_FILE, Architecture, Run, read_run
 from leafedge.runtime.predictor import Outputs
 from leafedge.runtime.pretrained import published
 from leafedge.training.cache import weights_digest
@@ -148,7 +148,7 @@ def _origin(
     """`sources` are the runs that it learned or started from."""
     size = spec.preprocessing.width
     licences: dict[str, str] = {}
-    for source in sources:
+    for source in filter(lambda each: (each / RUN_FILE).is_file(), sources):  # or it is a bundle
         licences |= read_run(source).origin.licences
     if recipe.weights == PRETRAINED:
         licence = pretrained_config(recipe.model).license

@@ -14,11 +14,12 @@ from leafedge._support.errors import ImageError, InputError
 from leafedge.formats.files import check_output, write_atomically
 from leafedge.formats.run import read_run
 from leafedge.imaging.signatures import encode_signed, is_signed
+from leafedge.runtime.adapted import AdaptedEngine
 from leafedge.runtime.prediction import Prediction, sureness
-from leafedge.runtime.starters import run_folder
 from leafedge.runtime.tasks import predictor_for
 from leafedge.training.classify.model import Classifier, averaged
 from leafedge.training.engines import TorchEngine
+from leafedge.training.models import resolve_model
 from leafedge.training.runs import load_run
 
 _PANEL, _CAPTION = 336, 30
@@ -30,17 +31,21 @@ def write_explanation(folder: Path, image: Path, out: Path) -> Prediction:
     check_output(
         out, "a picture that leafedge drew", lambda path: is_signed(path, _SIGNATURE), "--out"
     )
-    if read_run(run_folder(folder)).origin.imported:
+    named = resolve_model(folder)
+    if read_run(named.run).origin.imported:
         raise InputError(
             f"{folder} was imported, and `explain` works only on runs that leafedge trained"
         )
-    run, model = load_run(run_folder(folder))
+    run, model = load_run(named.run)
     try:
         pixels = run.model.preprocessing.load(image)
     except ImageError as error:
         raise InputError(f"{image}: {error}") from error
-    prediction = predictor_for(TorchEngine(model), run.model).predict(image)
-    heat = grad_cam(model, pixels, run.model.labels.index(prediction.label))
+    adapted = AdaptedEngine.of(TorchEngine(model), named.adapted) if named.adapted else None
+    spec = named.spec if adapted else run.model
+    prediction = predictor_for(adapted or TorchEngine(model), spec).predict(image)
+    weights = adapted.weights_of(prediction.label) if adapted else None
+    heat = grad_cam(model, pixels, spec.labels.index(prediction.label), weights)
 
     photo = Image.fromarray(pixels).resize((_PANEL, _PANEL), Image.Resampling.BICUBIC)
     grey = Image.fromarray((heat * 255).astype(np.uint8)).resize(
@@ -56,8 +61,10 @@ def write_explanation(folder: Path, image: Path, out: Path) -> Prediction:
     return prediction
 
 
-def grad_cam(model: Classifier, pixels: np.ndarray, label: int) -> np.ndarray:
-    """A map from 0 to 1, of the input's height and width."""
+def grad_cam(
+    model: Classifier, pixels: np.ndarray, label: int, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """A map from 0 to 1, of the input's height and width. `weights` replace the model's head."""
     backbone = model.encoder.backbone
     activations: list[Tensor] = []
     if isinstance(backbone, VisionTransformer):
@@ -75,8 +82,8 @@ def grad_cam(model: Classifier, pixels: np.ndarray, label: int) -> np.ndarray:
         )
         features = backbone.forward_head(activations[0])
     outputs = model.head(features)
-    score = outputs["logits"][0, label]
-    if "crop_logits" in outputs:
+    score = outputs["logits"][0, label] if weights is None else features[0] @ torch.tensor(weights)
+    if weights is None and "crop_logits" in outputs:
         score = score + outputs["crop_logits"][0, model.head.crop_index[label]]
     (gradient,) = torch.autograd.grad(score, activations[0])
 

@@ -1,7 +1,6 @@
 """`adapt` on the colour model, where the right answer to every photo is known."""
 
 import json
-import random
 import shutil
 from pathlib import Path
 
@@ -9,8 +8,10 @@ import pytest
 from commands import leafedge
 from farms import bundle_with_features, leaves, pattern, saved
 from field.camera.rigs import BLUE, GREEN, RED
+from PIL import Image, ImageOps
 
 from leafedge import LeafedgeError, adapt, load
+from leafedge.formats.bundle import read_bundle
 from leafedge.formats.files import sha256_of
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
@@ -28,14 +29,8 @@ def photos_of(name, count, first):
 
 def farm(folder, count=12, first=0, names=tuple(LOOKS)):
     for name in names:
-        saved_apart(folder / name, photos_of(name, count, first))
+        saved(folder / name, photos_of(name, count, first))
     return folder
-
-
-def saved_apart(folder, images):
-    """Numbered names would read as one burst of shots."""
-    for path in sorted(saved(folder, images).iterdir()):
-        path.rename(path.with_stem("".join(random.Random(sha256_of(path)).choices("bcdfg", k=12))))
 
 
 def usual_answer(model, name, crop=None):
@@ -91,7 +86,7 @@ def test_it_adapts_again_to_a_new_crop_without_the_earlier_photos(adapted, tmp_p
     looks = {"healthy": GREEN, "rust": RED}
     for number, (name, colour) in enumerate(looks.items()):
         photos = leaves(12, first=7000 + 50 * number, colour=colour, marks=pattern(3, 8))
-        saved_apart(tmp_path / "coffee" / name, photos)
+        saved(tmp_path / "coffee" / name, photos)
     model = load(adapt(adapted, tmp_path / "coffee", crop="coffee", out=tmp_path / "again"))
     for name, colour in looks.items():
         photos = leaves(8, first=8000, colour=colour, marks=pattern(3, 8))
@@ -130,7 +125,7 @@ def test_without_a_healthy_class_nothing_is_ok_until_it_is_named(bundle, tmp_pat
 
 def test_swapped_labels_are_refused_and_nothing_is_written(bundle, tmp_path):
     for name, colour in (("healthy", RED), ("rust", GREEN)):
-        saved_apart(tmp_path / "farm" / name, leaves(20, first=100 * len(name), colour=colour))
+        saved(tmp_path / "farm" / name, leaves(20, first=100 * len(name), colour=colour))
     with pytest.raises(LeafedgeError, match="was not written"):
         adapt(bundle, tmp_path / "farm", crop="bean", out=tmp_path / "bundle")
     assert [path.name for path in tmp_path.iterdir()] == ["farm"]
@@ -138,7 +133,7 @@ def test_swapped_labels_are_refused_and_nothing_is_written(bundle, tmp_path):
 
 def test_random_labels_are_refused(bundle, tmp_path):
     for first, name in ((0, "healthy"), (100, "rust")):
-        saved_apart(tmp_path / "farm" / name, leaves(15, is_new=True, first=first))
+        saved(tmp_path / "farm" / name, leaves(15, is_new=True, first=first))
     command = ["adapt", bundle, tmp_path / "farm", "--crop", "coffee", "--out", tmp_path / "out"]
     assert "no better than chance" in leafedge(*command, exit_code=1).stderr
 
@@ -167,3 +162,60 @@ def test_a_damaged_head_is_refused(adapted, tmp_path):
     head.write_bytes(head.read_bytes()[::-1])
     with pytest.raises(LeafedgeError, match="checksum"):
         load(copy)
+
+
+def test_the_verdict_comes_last_and_ignores_photos_that_were_already_learned(bundle, tmp_path):
+    def verdict(source, data, out):
+        done = leafedge("adapt", source, data, "--crop", "bean", "--out", tmp_path / out)
+        return done.stdout.splitlines()[-1]
+
+    data = farm(tmp_path / "farm")
+    assert verdict(bundle, data, "first").startswith("Verdict: better. On 36 photos")
+    assert "too close to tell. The bundle had already" in verdict(tmp_path / "first", data, "same")
+    saved(data / "rust/more", photos_of("rust", 5, 9000))
+    assert "too close to tell. On 5 photos" in verdict(tmp_path / "first", data, "more")
+
+
+def test_plenty_of_labels_raise_the_target_and_record_the_confusion(bundle, adapted, tmp_path):
+    many = adapt(bundle, farm(tmp_path / "farm", 60), crop="bean", out=tmp_path / "bundle")
+    assert "95% right for bean" in many.summary and "85% right for bean" in adapted.summary
+    assert many.after["ok_share"] >= 0.5
+    assert read_bundle(many.path).model.trust.confusion[RED] == {RED: 60}
+
+
+def test_a_name_stays_and_another_farms_labels_are_not_replaced(bundle, tmp_path):
+    north, south = farm(tmp_path / "north", 4), farm(tmp_path / "south", 4, first=1000)
+    out = adapt(bundle, north, crop="bean", name="North field", out=tmp_path / "out").path
+    before = contents(out)
+    with pytest.raises(LeafedgeError, match="only copy of their labels"):
+        adapt(bundle, south, crop="bean", out=out)
+    assert contents(out) == before
+    both = adapt(out, south, crop="bean", out=tmp_path / "both")
+    assert read_bundle(both.path).origin.name == "North field"
+    next(north.glob("*/*")).unlink()
+    adapt(bundle, north, crop="bean", out=out)
+
+
+@pytest.mark.parametrize("command", ["adapt", "train"])
+@pytest.mark.parametrize(
+    ("change", "quality", "cause"),
+    [
+        (lambda image: image.resize((32, 32)), 95, "are larger"),
+        (lambda image: image, 40, "more heavily compressed"),
+        (lambda image: ImageOps.expand(image, 8, "white"), 95, "plain border"),
+    ],
+)
+def test_classes_that_differ_in_their_files_are_refused(
+    bundle, tmp_path, command, change, quality, cause
+):
+    for path in list(farm(tmp_path / "farm", names=("healthy", "rust")).glob("*/*")):
+        with Image.open(path) as image:
+            is_sick = path.parent.name == "rust"
+            saving = change(image) if is_sick else image
+            saving.save(path.with_suffix(".jpg"), quality=quality if is_sick else 95)
+        path.unlink()
+    arguments = [tmp_path / "farm", "--crop", "bean", "--out", tmp_path / "out"]
+    arguments = [command, bundle, *arguments] if command == "adapt" else [command, *arguments]
+    assert cause in leafedge(*arguments, exit_code=2).stderr
+    if command == "adapt":
+        leafedge(*arguments, "--allow-shortcuts")
