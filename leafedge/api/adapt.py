@@ -62,7 +62,8 @@ def adapt(
 
             carry_site_over(source.folder, staging, adapted, target)
 
-    check_apart(destination, archive, inputs=(source.name, source.folder))
+    if not destination.resolve() == source.name.resolve() == source.folder.resolve():
+        check_apart(destination, archive, inputs=(source.name, source.folder))
     outcome = adapt_bundle(
         source, specs, options, destination, name, allow_shortcuts, threads, bool(archive), add_app
     )

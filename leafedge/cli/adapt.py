@@ -29,7 +29,8 @@ def command(**flags: Any) -> None:
 
     Each DATA holds one folder of photos per class, or is a folder or a scouting log that was
     labelled with `leafedge review`. The classes may be known diseases, new diseases or those of
-    a new crop. BUNDLE is not changed. The result can be adapted again without these photos.
+    a new crop. BUNDLE is not changed, unless it is also --out. The result can be adapted again
+    without these photos.
     """
     bundle = leafedge.adapt(**flags)
     *figures, verdict = bundle.summary.splitlines()

@@ -37,8 +37,8 @@ class Check(Review):
         checks = {name: each for name, each in decisions.items() if each.is_check}
         return super()._restored([by_name[n] for n in self._names if n in by_name], checks)
 
-    def _decision(self, change: Change, is_mid_round: bool) -> Decision:
-        decision = super()._decision(change, is_mid_round)
+    def _decision(self, change: Change, is_mid_round: bool | None) -> Decision:
+        decision = super()._decision(change, None)
         if change.now in ("", SKIPPED) and change.photo.name in self._earlier:
             return replace(self._earlier[change.photo.name], time=decision.time)
         return replace(decision, is_check=True)

@@ -184,7 +184,7 @@ class Review:
             end, waiting = self.current_round()
             left = set(waiting) - {each.photo for each in changes}
             is_open = end > FIRST_ROUND and len(left) > _NEARLY_DONE
-            decisions = [self._decision(each, is_open and not each.was) for each in changes]
+            decisions = [self._decision(each, None if each.was else is_open) for each in changes]
             if self._is_log:
                 self._keep([each.photo for each in decisions if each.label])
             self._writer.append(decisions)
@@ -194,7 +194,7 @@ class Review:
             self._changed.notify_all()
         return changes
 
-    def _decision(self, change: Change, is_mid_round: bool) -> Decision:
+    def _decision(self, change: Change, is_mid_round: bool | None) -> Decision:
         photo, _, choice = change
         is_label = choice not in ("", *MARKS)
         return Decision(

@@ -8,6 +8,7 @@ from pathlib import Path
 from leafedge.field.scouting.exports import reviewed_findings
 from leafedge.formats.review_labels import read_decisions
 from leafedge.formats.scouting import UNSURE_FOLDER, Finding, log_folder
+from leafedge.formats.tables import printable
 from leafedge.runtime.prediction import box_name
 
 
@@ -18,12 +19,12 @@ def summarise(folder: Path) -> str:
     sites: Counter[tuple[str, str]] = Counter()  # by verdict and status, if not reviewed
     first: dict[str, datetime] = {}
     last: dict[str, datetime] = {}
+    models = set()
     for finding, label in reviewed_findings(folder):
+        models.add(finding.model_name)
         if label:
-            guesses = {box.label for box in finding.boxes or ()} or {
-                finding.label or "nothing found"
-            }
-            reviews[", ".join(sorted(guesses)), label] += 1
+            guesses = sorted({box.label for box in finding.boxes or ()} or {finding.label})
+            reviews[", ".join(guesses) or "nothing found", label] += 1
         else:
             sites[finding.site, finding.status] += 1
         for name in {label} if label else _names(finding):
@@ -37,6 +38,8 @@ def summarise(folder: Path) -> str:
     for name, count in counts.most_common():
         times = (f"{times[name].astimezone():%Y-%m-%d %H:%M %Z}" for times in (first, last))
         lines.append("{:{}}  {:8}  {:20}  {}".format(name, width, count, *times))
+    if names := sorted(models - {""}):
+        lines.append("\n" + printable(f"Model: {'; '.join(names)}"))
     return "\n".join([*lines, *_corrections(reviews), *_new_site(sites), *_waiting(folder)])
 
 

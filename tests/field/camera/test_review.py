@@ -30,6 +30,7 @@ from leafedge.field.review.grid import next_screen
 from leafedge.field.review.labelling import Change, Review
 from leafedge.field.review.names import clean_label, similar_class
 from leafedge.field.review.zipped import folder_to_review
+from leafedge.formats.bundle import read_bundle
 from leafedge.formats.journal import Journal
 from leafedge.formats.review_labels import labels_path, read_decisions, read_labels
 
@@ -134,7 +135,7 @@ def test_folders_label_the_other_photos_only_if_they_are_classes(
     assert classes_in(tmp_path / "farm") == {RED: 1} | others
 
 
-def test_a_wrong_ok_is_corrected_in_every_form_of_the_log(log, start_review):
+def test_a_wrong_ok_is_corrected_in_every_form_of_the_log(classifier, log, start_review):
     findings = (log / "findings.jsonl").read_bytes()
     reviewer = start_review(log)
     by_answer = {photo["logged"]["label"]: photo for photo in reviewer.photos("ok")}
@@ -147,6 +148,7 @@ def test_a_wrong_ok_is_corrected_in_every_form_of_the_log(log, start_review):
     assert table == {
         name: str(n) for name, n in Counter([BLUE, GREEN, guess, *["unsure"] * 2]).items()
     }
+    assert f"Model: {read_bundle(classifier).origin.name}" in text
     for words in ("3, of which corrected: 1", f"{RED} -> {BLUE}: 1", "to label: 2"):
         assert words in text
     lines = list(map(json.loads, leafedge("log", log, "--json").stdout.splitlines()))
@@ -388,7 +390,10 @@ def test_only_whole_rounds_count_as_independent_evidence(classifier, tmp_path, s
         return len({each.group for each in load_labelled_photos([str(photos)]).photos})
 
     assert set(review.next_screen("bean", 24)[0]) <= set(list(review.photos.values())[:40])
-    assert [label(40), label(20), label(20)] == [40, 42, 80]
+    assert [label(40), label(20)] == [40, 42]
+    first = next(iter(review.photos.values()))
+    review.decide([Change(first, first.choice, BLUE)])
+    assert [label(0), label(20)] == [42, 80]
 
 
 def test_a_second_page_cannot_undo_what_it_has_not_seen(photos, start_review):

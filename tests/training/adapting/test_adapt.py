@@ -143,7 +143,6 @@ def test_random_labels_are_refused(bundle, tmp_path):
     [
         (FIXTURES / "version-1/bundle", "out", "Export it again"),
         (FIXTURES / "version-1b/detector", "out", "needs a classifier"),
-        ("bundle", "bundle", "would change the input"),
         ("bundle", "bundle/new", "would change the input"),
         ("bundle", "farm/new", "farm"),
     ],
@@ -194,6 +193,7 @@ def test_a_name_stays_and_another_farms_labels_are_not_replaced(bundle, tmp_path
     assert read_bundle(both.path).origin.name == "North field"
     next(north.glob("*/*")).unlink()
     adapt(bundle, north, crop="bean", out=out)
+    assert adapt(out, south, crop="bean", out=out).path == out and load(out).labels
 
 
 @pytest.mark.parametrize("command", ["adapt", "train"])

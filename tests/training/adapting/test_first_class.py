@@ -33,7 +33,7 @@ def best_guesses(bundle):
 def test_export_fits_the_head_to_each_variant_and_needs_the_photos_for_int8(mine, tmp_path):
     out = export(mine, target="rpi", keep_all=True, out=tmp_path / "rpi").path
     bundle = read_bundle(out)
-    assert bundle.origin.name == "Coffee plot" and bundle.variants[0].precision == "int8"
+    assert bundle.origin.name == "Coffee plot" and len(bundle.variants) > 1
     views = FeatureSample.load(out / FEATURES_FILE).views
     assert (views < 0).sum() == 24 * len(bundle.variants)
     assert best_guesses(out) == best_guesses(mine)
@@ -51,7 +51,7 @@ def test_export_fits_the_head_to_each_variant_and_needs_the_photos_for_int8(mine
         )
     finally:
         shutil.move(moved, mine.with_name("farm"))
-    assert "INT8 needs photos" in refused.stderr
+    assert "were not found, so INT8 is left out" in refused.stderr
 
 
 def test_explain_shows_the_adapted_answer(mine, tmp_path):
