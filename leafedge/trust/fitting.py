@@ -113,23 +113,24 @@ class Calibration:
         self.evidence = Evidence(photos.groups, photos.strata, margins)
         self._strata = self.evidence.large_strata or [np.ones(len(margins), bool)]
 
-    def fit(
-        self, target: float, temperature: float | None = None, healthy_withheld: float = 0
-    ) -> Trust:
+    def fit(self, target: float, temperature: float | None = None, is_farm: bool = False) -> Trust:
         """`target` is the share of the `ok` answers that must be right.
 
-        `healthy_withheld` is the least share of healthy leaves that must stay below their limit.
+        A farm's few photos lack diseases, which the head then takes for healthy, though seldom
+        for as healthy as most healthy leaves. So only the plainer half of those get `ok`. None of
+        a farm's photos counts as unfamiliar, because they have the test of resemblance.
         """
         temperature = temperature or self._temperature()
         scores = self._decoder.log_probabilities(self._photos.outputs, temperature)
         known_crop = np.exp(log_softmax(np.where(self._is_own_crop, scores, -np.inf)))
         familiarity = self._photos.outputs["familiarity"]
+        share = 0 if is_farm else _UNFAMILIAR_SHARE
         min_familiarity = min(
-            float(np.quantile(familiarity[each].max(1), _UNFAMILIAR_SHARE)) for each in self._strata
+            float(np.quantile(familiarity[e].max(1), share)) for e in self._strata
         )
         is_familiar = familiarity >= min_familiarity
         max_missed = min(MAX_SICK_OK_HEALTHY, 1 - target)
-        floors = [self._floor(e, known_crop, max_missed, healthy_withheld) for e in self._labels]
+        floors = [self._floor(e, known_crop, max_missed, is_farm) for e in self._labels]
         general = self._limit(np.exp(scores), is_familiar, floors, target)
         with_crop = self._limit(known_crop, is_familiar & self._is_own_crop, floors, target)
         return Trust(
@@ -163,15 +164,15 @@ class Calibration:
         return float(min(_TEMPERATURES, key=worst_loss))
 
     def _floor(
-        self, label: str, probabilities: np.ndarray, max_missed: float, withheld: float
+        self, label: str, probabilities: np.ndarray, max_missed: float, is_farm: bool
     ) -> Limit:
         """A label's own limit. A healthy one's is what few enough leaves of each disease reach."""
         if (never := self._blind_spot(label)) or disease_of(label) != HEALTHY:
             return never or 0.0
         scores, truth = probabilities[:, self._labels.index(label)], self._photos.labels
         floor: Limit = 0.0
-        if withheld and label in truth:
-            floor = float(np.quantile(scores[truth == label], withheld))
+        if is_farm and label in truth:
+            floor = float(np.median(scores[truth == label]))
         for disease in self._expected:
             if crop_of(disease) == crop_of(label) and disease != label:
                 sick, weights = truth == disease, self.evidence.weights

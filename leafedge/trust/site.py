@@ -52,6 +52,7 @@ class SiteCheck:
         if limit is None or distinct.sum() < self._settings.min_views:
             return {}
         products, crops, verdicts = self._products(rows[distinct]), crops[distinct], {}
+        some_agree = self._agreement(products) > limit
         for crop in sorted(set(crops.tolist()) - {""}):
             own = products[crops == crop]
             # A model that is new to a farm scatters its guesses, so all crops are looked at too.
@@ -60,6 +61,8 @@ class SiteCheck:
             elif len(own) >= self._settings.min_views:
                 is_new = self._agreement(own[:, crops == crop]) > limit
                 verdicts[crop] = "new" if is_new else "known"
+            elif some_agree and self._support(own)[-1] > limit:
+                verdicts[crop] = "new"
             elif 2 * len(own) >= self._settings.min_views:
                 verdicts[crop] = "unchecked"
         return verdicts
@@ -72,11 +75,13 @@ class SiteCheck:
         return self._agreement(self._products(rows))
 
     def _agreement(self, products: np.ndarray) -> float:
-        """The mean similarity at which the `count` most alike rows each match `count` columns."""
+        return float(self._support(products).mean())
+
+    def _support(self, products: np.ndarray) -> np.ndarray:
+        """The similarities at which the `count` most alike rows each match `count` columns."""
         settings = self._settings
         count = math.ceil(settings.agreeing_base + settings.agreeing_share * products.shape[1])
-        support = np.sort(products, 1)[:, -count]
-        return float(np.sort(support)[-count:].mean())
+        return np.sort(np.sort(products, 1)[:, -count])[-count:]
 
     def _distinct(self, rows: np.ndarray) -> np.ndarray:
         """Each burst of one leaf is reduced to its first shot."""

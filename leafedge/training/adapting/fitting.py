@@ -21,9 +21,6 @@ from leafedge.trust.resemblance import fit_resemblance
 
 _SHRINKAGE = 2.0
 _REPLAYED_PER_CLASS = 40
-# A disease that the farm has not shown looks healthy to the head, but seldom as healthy as the
-# farm's plainest healthy leaves.
-_HEALTHY_WITHHELD = 0.4
 # With this many independent photos, the first of these targets that still answers half is taken.
 _HIGHER_TARGETS, _PLENTY, _MIN_ANSWERED = (0.95, 0.9), 100, 0.5
 
@@ -66,7 +63,7 @@ class AdaptedCrop:
         usual = network.trust.target_accuracy or DEFAULT_TARGET
         higher = _HIGHER_TARGETS if sum(self.evidence.values()) >= _PLENTY else ()
         for target in (*(each for each in higher if each > usual), usual):
-            self.trust = calibration.fit(target, healthy_withheld=_HEALTHY_WITHHELD)
+            self.trust = calibration.fit(target, is_farm=True)
             if not self.has_both_kinds and not blind_spot(model.tree[self.name]):
                 self.trust = replace(self.trust, rules=never_ok(labels))
             # Too few photos give poor prototypes and a low limit, which would let anything through.

@@ -2,7 +2,7 @@
 // Python's is trust/site.py, which explains the method, and trust/session.py.
 
 import { parseDocument } from "./bundle.js";
-import { deviation, dot, mean, range, roundHalfEven, rowReader, unit } from "./numbers.js";
+import { deviation, dot, max, mean, range, roundHalfEven, rowReader, unit } from "./numbers.js";
 
 const VIEWS_PER_CHECK = 5; // saves time
 
@@ -97,6 +97,7 @@ export class SiteCheck {
       return view.residual;
     });
     const products = residuals.map((a) => residuals.map((b) => dot(a, b)));
+    const someAgree = this.#agreement(products) > limit;
     for (const crop of new Set(views.map((view) => view.crop).filter(Boolean))) {
       const isOwn = (/** @type {unknown} */ _, /** @type {number} */ i) => views[i].crop === crop;
       const own = products.filter(isOwn);
@@ -104,18 +105,24 @@ export class SiteCheck {
       else if (own.length >= min_views) {
         const isNew = this.#agreement(own.map((row) => row.filter(isOwn))) > limit;
         verdicts[crop] = isNew ? "new" : "known";
-      } else if (2 * own.length >= min_views) verdicts[crop] = "unchecked";
+      } else if (someAgree && max(this.#support(own)) > limit) verdicts[crop] = "new";
+      else if (2 * own.length >= min_views) verdicts[crop] = "unchecked";
     }
     return verdicts;
   }
 
-  /** The level at which the most alike rows each match enough columns. @param {number[][]} rows */
+  /** @param {number[][]} rows */
   #agreement(rows) {
+    return mean(this.#support(rows));
+  }
+
+  /** The levels at which the most alike rows each match enough columns. @param {number[][]} rows */
+  #support(rows) {
     const { agreeing_base, agreeing_share } = this.settings;
     const count = Math.ceil(agreeing_base + agreeing_share * rows[0].length);
     const largest = (/** @type {number[]} */ values) =>
       Float64Array.from(values).sort().slice(-count);
-    return mean(largest(rows.map((row) => largest(row)[0])));
+    return largest(rows.map((row) => largest(row)[0]));
   }
 
   /**
