@@ -114,7 +114,7 @@ recipe_flags = combined(
         "--model",
         metavar="NAME",
         help=f"The backbone: {', '.join(each.short_name for each in BACKBONES)}, or any timm "
-        "model. With --task detect: yolov8n, yolo11n (the default), yolo26n, yolo26s or "
+        "model. With --task detect: finder (the default), yolov8n, yolo11n, yolo26n, yolo26s or "
         "rfdetr-nano.",
     ),
     click.option(

@@ -1,4 +1,4 @@
-"""Detectors: YOLO through Ultralytics, and RF-DETR."""
+"""Detectors: the finder, YOLO through Ultralytics, and RF-DETR."""
 
 from leafedge._support.optional import require
 

@@ -1,10 +1,11 @@
-"""A copy of the training and validation photos in the YOLO layout, which both libraries read."""
+"""A copy of the training and validation photos in the YOLO layout, which each family reads."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import yaml
 from PIL import Image
 
@@ -22,7 +23,7 @@ _EMPTY_TILES = 0.1  # the share that is kept, as examples of background
 def write_dataset(
     manifest: Manifest, labels: Sequence[str], folder: Path, size: int, tile: int | None
 ) -> None:
-    """Upright, and reduced as at inference, so that neither library decodes a user's file."""
+    """Upright, and reduced as at inference, so that no library decodes a user's file."""
     for split, name in (("train", "train"), ("val", "valid")):
         photos = manifest.in_split(split)  # type: ignore[arg-type]
         for part in ("images", "labels"):
@@ -41,6 +42,13 @@ def write_dataset(
             list(track(written, f"preparing {split} photos", len(photos)))
     layout = {"path": str(folder), "train": "train/images", "val": "valid/images"}
     (folder / DATA_FILE).write_text(yaml.safe_dump(layout | {"names": list(labels)}))
+
+
+def read_boxes(image: Path) -> np.ndarray:
+    """A row for each box of a written image: its corners as fractions, and its class."""
+    text = (image.parent.parent / "labels" / f"{image.stem}.txt").read_text()
+    classes, centres, sides = np.hsplit(np.array(text.split(), float).reshape(-1, 5), [1, 3])
+    return np.hstack([centres - sides / 2, centres + sides / 2, classes])
 
 
 def _views(photo: Photo, size: int, tile: int | None) -> Iterator[tuple[Image.Image, Xyxy]]:

@@ -19,13 +19,13 @@ from leafedge._support.machine import package_versions
 from leafedge.formats.documents import digest, timestamp
 from leafedge.formats.files import sha256_of
 from leafedge.formats.manifest import Manifest
-from leafedge.formats.model import ModelSpec, Origin, tree_of
-from leafedge.formats.run import WEIGHTS_FILE, Architecture, Run
+from leafedge.formats.model import ModelSpec, Origin, Postprocessing, tree_of
+from leafedge.formats.run import WEIGHTS_FILE, Architecture, Run, read_run
 from leafedge.imaging.preprocess import Preprocessing
 from leafedge.training.cache import weights_digest
 from leafedge.training.detect.dataset import DATA_FILE, write_dataset
 from leafedge.training.detect.job import Job, Learned
-from leafedge.training.detect.recipes import DINOV2, DetectorRecipe
+from leafedge.training.detect.recipes import DINOV2, FINDER, FINDER_IOU, DetectorRecipe
 from leafedge.training.detect.trust import FAMILIARITY_FILE, Familiarity, calibrate
 from leafedge.training.device import best_device, check_triton_can_compile
 from leafedge.training.runs import count_gmacs, default_run_folder, load_weights, write_run
@@ -33,7 +33,15 @@ from leafedge.training.settings import PRETRAINED, RANDOM
 
 log = logging.getLogger(__name__)
 
-_LIBRARIES = ("torch", "ultralytics", "ultralytics-opencv-headless", "rfdetr", "numpy", "pillow")
+_LIBRARIES = (
+    "torch",
+    "timm",
+    "ultralytics",
+    "ultralytics-opencv-headless",
+    "rfdetr",
+    "numpy",
+    "pillow",
+)
 CHECKPOINT_FILE = "checkpoint.pt"  # in the run of a model that was trained elsewhere
 
 
@@ -51,7 +59,7 @@ def train_detector(
     if recipe.family == "rfdetr":
         check_triton_can_compile(device)
     photos = [(photo.id, photo.region, photo.boxes, photo.split) for photo in manifest.photos]
-    identity = digest(recipe, _weights_identity(recipe.weights), photos, seed)
+    identity = digest(recipe, _weights_identity(recipe), photos, seed)
     out = out or default_run_folder(recipe.model, identity)
     work = out.resolve().parent / f".{out.resolve().name}.{identity[:12]}.checkpoint"
     seed = seed if recipe.training_seed is None else recipe.training_seed
@@ -69,15 +77,18 @@ def train_detector(
             shutil.rmtree(work, ignore_errors=True)
         raise
     run, modules = calibrated_run(learned, labels, manifest, recipe.name, recipe.tile_side, device)
+    sources, origin = [], replace(run.origin, random_weights=recipe.weights == RANDOM)
+    if start := recipe.starting_run:
+        sources, origin = [start], replace(origin, licences=read_run(start).origin.licences)
     run = replace(
         run,
-        origin=replace(run.origin, random_weights=recipe.weights == RANDOM),
+        origin=origin,
         recipe=asdict(replace(recipe, weights=Path(recipe.weights).name)),
         seed=seed,
         history=tuple(job.history),
         versions=run.versions | package_versions(*_LIBRARIES),
     )
-    write_run(run, {WEIGHTS_FILE: learned.network, **modules}, manifest, out)
+    write_run(run, {WEIGHTS_FILE: learned.network, **modules}, manifest, out, sources)
     shutil.rmtree(work)
     return out
 
@@ -92,7 +103,15 @@ def _labels(manifest: Manifest) -> tuple[str, ...]:
     return tuple(sorted(labels))
 
 
-def _weights_identity(weights: str) -> str:
+def _weights_identity(recipe: DetectorRecipe) -> str:
+    weights = recipe.weights
+    if start := recipe.starting_run:
+        if start.is_file():
+            raise InputError(
+                f"{FINDER} starts from a run's folder, and {weights} is a file. Give the folder, "
+                "or name the checkpoint's own model with --model."
+            )
+        return read_run(start).origin.run_id
     if weights in (PRETRAINED, RANDOM, DINOV2):
         return weights
     if not Path(weights).is_file():
@@ -101,10 +120,8 @@ def _weights_identity(weights: str) -> str:
 
 
 def library(family: str) -> ModuleType:
-    """The module for "yolo" or "rfdetr". Each imports its own extra."""
-    return importlib.import_module(
-        f"leafedge.training.detect.{'yolo' if family == 'yolo' else 'detr'}"
-    )
+    """The module for "finder", "yolo" or "rfdetr". Each imports only its own extra."""
+    return importlib.import_module(f"{__package__}.{'detr' if family == 'rfdetr' else family}")
 
 
 def calibrated_run(
@@ -126,10 +143,13 @@ def calibrated_run(
         tree=tree_of(labels),
         decoder=learned.decoder,  # type: ignore[arg-type]
         preprocessing=Preprocessing.whole(
-            "letterbox" if learned.family == "yolo" else "stretch", width, height
+            "stretch" if learned.family == "rfdetr" else "letterbox", width, height
         ),
         outputs={},
         tile=tile,
+        postprocessing=Postprocessing(iou=FINDER_IOU)
+        if learned.family == FINDER
+        else Postprocessing(),
     )
     spec, validation = calibrate(network.to(device or best_device()), spec, manifest)
     origin = Origin(

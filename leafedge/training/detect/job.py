@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 class Learned:
     """A library's detector, with what is needed to build it again."""
 
-    family: str  # "yolo" or "rfdetr"
+    family: str  # "finder", "yolo" or "rfdetr"
     name: str
     network: nn.Module
     arguments: dict[str, Any]

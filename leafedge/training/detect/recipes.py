@@ -1,18 +1,29 @@
 """Detectors' presets. Any setting can be overridden with `--set NAME=VALUE`."""
 
 from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 from typing import Annotated, Any
 
 from msgspec import Meta
 
 from leafedge._support.errors import InputError
 from leafedge.runtime.options import SMALLEST_TILE
-from leafedge.training.settings import PRETRAINED, Amount, Count, Positive, overridden
+from leafedge.runtime.starters import FINDER, run_folder
+from leafedge.training.settings import PRETRAINED, RANDOM, Amount, Count, Positive, overridden
 
 YOLO_MODELS = ("yolov8n", "yolo11n", "yolo26n", "yolo26s")
 RF_DETR = "rfdetr-nano"
-DETECTORS = (*YOLO_MODELS, RF_DETR)
+DETECTORS = (FINDER, *YOLO_MODELS, RF_DETR)
 DINOV2 = "dinov2"  # as `weights`: RF-DETR with only its backbone pretrained
+FINDER_IOU = 0.45  # of NMS. At the usual 0.7, a leaf often keeps a second box.
+_NOT_FOR_FINDER = (
+    "accumulation",
+    "ema",
+    "min_improvement",
+    "skip_best_epochs",
+    "model_args",
+    "train_args",
+)
 
 
 @dataclass(frozen=True)
@@ -29,9 +40,9 @@ class DetectorRecipe:
     training_seed: int | None = None  # None takes --seed, which also splits the photos
     tile: bool | Annotated[int, Meta(ge=SMALLEST_TILE)] = False  # True: tiles of `size`
     nms: bool = True  # False takes YOLO26's NMS-free head
+    lr: Amount = 1e-4  # not for YOLO
 
     # RF-DETR only
-    lr: Amount = 1e-4
     ema: bool = True
     min_improvement: Amount = 0.001
     skip_best_epochs: Count = 0
@@ -41,7 +52,14 @@ class DetectorRecipe:
 
     @property
     def family(self) -> str:
-        return "rfdetr" if self.model == RF_DETR else "yolo"
+        return {FINDER: FINDER, RF_DETR: "rfdetr"}.get(self.model, "yolo")
+
+    @property
+    def starting_run(self) -> Path | None:
+        """The finder starts from a run, where the libraries' models start from a checkpoint."""
+        if self.model != FINDER or self.weights == RANDOM:
+            return None
+        return run_folder(Path(FINDER if self.weights == PRETRAINED else self.weights))
 
     @property
     def scheme(self) -> None:
@@ -54,11 +72,14 @@ class DetectorRecipe:
 
 
 def detector_recipe(name: str, overrides: dict[str, Any]) -> DetectorRecipe:
-    model = overrides.get("model", "yolo11n")
+    is_for_yolo = name == "grape" or str(overrides.get("weights")).endswith(".pt")
+    model = overrides.get("model", "yolo11n" if is_for_yolo else FINDER)
     if model not in DETECTORS:
         raise InputError(f"--model {model} is not a detector. Choose from: {', '.join(DETECTORS)}")
     if name not in _PRESETS:
         raise InputError(f"there is no recipe {name} for detectors. Choose field or grape.")
+    if model == FINDER and (unused := [key for key in _NOT_FOR_FINDER if key in overrides]):
+        raise InputError(f"{FINDER} has no setting {unused[0]}. Leave it out, or name a --model.")
     preset = _PRESETS[name](model)
     if overrides.get("weights") == DINOV2:
         if model != RF_DETR:
@@ -78,12 +99,16 @@ def detector_recipe(name: str, overrides: dict[str, Any]) -> DetectorRecipe:
 
 
 def _field(model: str) -> DetectorRecipe:
+    if model == FINDER:
+        return DetectorRecipe("field", model, size=384, epochs=30, batch_size=8, lr=1.5e-3)
     if model == RF_DETR:
         return DetectorRecipe("field", model, size=384, epochs=50, batch_size=8, patience=15)
     return DetectorRecipe("field", model, nms=not model.startswith("yolo26"))
 
 
 def _grape(model: str) -> DetectorRecipe:
+    if model == FINDER:
+        raise InputError(f"the grape paper has no recipe for {FINDER}. Leave out --recipe.")
     paper = DetectorRecipe("grape", model, size=1024)
     if model == RF_DETR:
         return replace(paper, batch_size=2, accumulation=8, patience=20, skip_best_epochs=3)

@@ -11,7 +11,7 @@ from leafedge._support.errors import InputError
 from leafedge.formats.taxonomy.catalogue import catalogue
 from leafedge.measuring.studies.file import read_study
 from leafedge.measuring.studies.report.papers import PAPERS
-from leafedge.training.detect.recipes import DETECTORS
+from leafedge.training.detect.recipes import RF_DETR, YOLO_MODELS
 
 STUDIES = Path(__file__).parents[3] / "benchmarks/studies"
 TRAININGS = {
@@ -50,7 +50,7 @@ def test_the_shipped_studies_ask_for_every_table_and_model_of_the_papers():
         asked = {name for each in studies.values() if each.paper == paper for name in each.tables}
         assert asked >= tables.keys()
     assert studies["grape-classification"].models == studies["grape-patches"].models == GRAPE_MODELS
-    assert studies["grape-detection"].models == DETECTORS
+    assert studies["grape-detection"].models == (*YOLO_MODELS, RF_DETR)
 
 
 def test_names_stay_text_and_one_value_is_a_list(tmp_path):

@@ -39,7 +39,7 @@ from leafedge.runtime.tasks.box_decoding import CLASS, XYXY, decode_boxes
 from leafedge.runtime.tasks.detection import Detector
 from leafedge.training.detect import detr, yolo
 from leafedge.training.detect.job import Job
-from leafedge.training.detect.recipes import DETECTORS
+from leafedge.training.detect.recipes import RF_DETR, YOLO_MODELS
 from leafedge.training.detect.trust import Familiarity
 from leafedge.training.trained import load_trained, trained_engine
 
@@ -420,7 +420,9 @@ def test_fp32_agrees_with_the_trained_model(request, run, format):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize(("model", "classes"), list(zip(DETECTORS, (2, 3, 3, 1, 3), strict=True)))
+@pytest.mark.parametrize(
+    ("model", "classes"), [*zip(YOLO_MODELS, (2, 3, 3, 1), strict=True), (RF_DETR, 3)]
+)
 def test_class_names_survive_training_export_and_prediction(model, classes, tmp_path, monkeypatch):
     """One epoch learns nothing, so the library's model is made to prefer one of its classes."""
     data = write_scenes(tmp_path / "data", LABELS[:classes], (16, 10, 4))

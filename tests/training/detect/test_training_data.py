@@ -50,6 +50,8 @@ def test_grape_follows_its_paper(shared, model, claims):
         ("--size 100", "96 or 128"),
         ("--weights dinov2", "only with --model rfdetr-nano"),
         ("--head hilead", "no setting head"),
+        ("--model finder --recipe grape", "no recipe for finder"),
+        ("--set accumulation=4", "finder has no setting accumulation"),
         ("--set nms=false", "only with YOLO26"),
     ],
 )
