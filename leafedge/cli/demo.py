@@ -10,9 +10,10 @@ import click
 import leafedge
 from leafedge._support.errors import LeafedgeError
 from leafedge.cli.flags import data_flags, recipe_flags
-from leafedge.data.drawn import STYLES, write_drawn_dataset
+from leafedge.data.drawn import STYLES, draw_canopy, write_drawn_dataset
 from leafedge.formats.documents import timestamp
 from leafedge.formats.result import RESULT
+from leafedge.runtime.pictures import picture_paths, save_picture
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +27,7 @@ _EXPORTS = [
 ]
 _DRAWN_PER_CLASS = 20
 _DRAWN_SIZE = 112  # drawn spots are large, and a small input keeps the demo short
+_CANOPY = ["bean/healthy"] * 5 + ["bean/rust"] * 2
 
 
 @click.command("demo", short_help="Train, export, measure and report, all in one go.")
@@ -42,7 +44,7 @@ _DRAWN_SIZE = 112  # drawn spots are large, and a small input keeps the demo sho
 def command(data: tuple[str, ...], out: Path, **flags: Any) -> None:
     """Train, export to all four formats, measure and report.
 
-    Without DATA, it draws its own synthetic leaves.
+    Without DATA, it draws its own synthetic leaves, and finds each leaf of a drawn canopy.
     """
     report, failures = run_demo(data, flags, out, click.echo)
     click.echo(f"Report: {report.resolve()}")
@@ -54,9 +56,9 @@ def run_demo(
     data: Sequence[str], flags: dict[str, Any], out: Path, show: Callable[[str], None]
 ) -> tuple[Path, int]:
     """Takes `train`'s flags. Returns the report, and how many steps failed."""
-    if not data:
+    if is_drawn := not data:
         log.info("no DATA was given, so the demo draws synthetic leaves to train on")
-        folders = {style: out / "leaves" / f"drawn-{style}" for style in STYLES}
+        folders = {style: out / "leaves" / f"drawn-{style}" for style in (*STYLES, "canopy")}
         data = [
             str(write_drawn_dataset(f, style, _DRAWN_PER_CLASS)) for style, f in folders.items()
         ]
@@ -79,6 +81,9 @@ def run_demo(
     if not bundles:
         raise LeafedgeError("no model could be exported, so there is no report")
 
+    if is_drawn:
+        show(_show_canopy(bundles[0].path, out))
+
     started = timestamp()
     results = leafedge.bench(
         bundles, quick=True, out=out / "results", on_result=lambda variant: show(variant.summary)
@@ -87,3 +92,12 @@ def run_demo(
     files = filter(RESULT.is_format_of, sorted(results.path.glob("*.json")))
     fresh = [file for file in files if RESULT.read(file).created >= started]
     return leafedge.report(fresh, out=out / "report.html").path, failures + len(results.failures)
+
+
+def _show_canopy(bundle: Path, out: Path) -> str:
+    """The shipped finder boxes the leaves, and the new model names each."""
+    draw_canopy(_CANOPY, seed=1)[0].save(canopy := out / "leaves/canopy.jpg", quality=90)
+    answer = leafedge.load(bundle, leaves=True).predict(canopy)
+    save_picture(canopy, answer, picture := picture_paths([canopy], out)[canopy])
+    counts = ", ".join(f"{count} {kind}" for kind, count in answer.counts.items())
+    return f"Leaves in a drawn canopy: {counts}. Picture: {picture.resolve()}"

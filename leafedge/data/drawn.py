@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
 from leafedge.formats.folders import staged_folder
-from leafedge.imaging.boxes import Box
+from leafedge.imaging.boxes import Box, clipped
 
 MARKER = "DRAWN_LEAVES.txt"
 STYLES = ("lab", "field")
@@ -30,6 +30,10 @@ LABELS = tuple(_SPOTS)
 
 def draw_leaf(label: str, style: str, seed: int, size: tuple[int, int] = (256, 224)) -> Image.Image:
     rng = random.Random(f"{label} {style} {seed}")
+    if style == "canopy":  # as the finder cuts it out
+        image, (box,) = draw_canopy([label], rng.getrandbits(32), (230, 180), rows=1)
+        corners = np.add(box.xyxy, [sign * rng.uniform(0, 20) for sign in (-1, -1, 1, 1)])
+        return image.resize(size, box=clipped(tuple(corners), image.size))
     image = _background(style, size, rng)
     length = round(min(size) * rng.uniform(0.75, 0.98))
     leaf = _leaf(label, length, rng).rotate(rng.uniform(0, 360), Image.Resampling.BICUBIC)
