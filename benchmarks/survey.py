@@ -1,8 +1,10 @@
 """How near a survey comes to the truth of generated walks, and what a large one costs.
 
 python benchmarks/survey.py [accuracy|scale]
+python benchmarks/survey.py canopy FARM...     folders of sorted photos, named as in apple-usa
 """
 
+import random
 import shutil
 import sys
 import tempfile
@@ -21,10 +23,12 @@ from leafedge._support.machine import peak_memory
 from leafedge.data.drawn import draw_leaf
 from leafedge.field.survey.incidence import survey_logs
 from leafedge.field.survey.plots import PlotsFile
+from leafedge.field.survey.report.tables import counted, interval
 from leafedge.formats.scouting import add_error_rates
 from leafedge.metrics.intervals import wilson
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from commands import leafedge as cli
 from walks import RUST, Walk, measured, review, true_label, write_log, write_plots
 
 SEEDS, SHARES = range(100, 130), {"few": 0.07, "some": 0.33, "most": 0.6}
@@ -95,6 +99,37 @@ def accuracy(seeds=SEEDS):
         )
 
 
+def filmed_row(photos, pauses, bundle, crop, work):
+    """The survey of a video that pans over a mosaic, and pauses where it ends."""
+    import cv2
+    from leaf_video import FPS, SIZE, filmed, mosaic
+
+    video, log, strip = work / "row.mp4", work / f"log-{len(list(work.iterdir()))}", mosaic(photos)
+    writer = cv2.VideoWriter(str(video), cv2.VideoWriter_fourcc(*"mp4v"), FPS / 2, SIZE)
+    ends = strip.shape[1] - SIZE[0] - np.array([600, 100][:pauses])
+    for frame in islice(filmed(strip, ends), 0, None, 2):
+        writer.write(np.ascontiguousarray(frame[..., ::-1]))
+    writer.release()
+    cli("camera", bundle, "--leaves", "--crop", crop, "--source", video, "--log", log)
+    return survey_logs([log], None, 2).latest[0]
+
+
+def canopy(farm, work, per_class=20, seed=0):
+    """A healthy row, and a row whose last half is sick, without and with two pauses there."""
+    rng, crop, unseen = random.Random(seed), farm.name.partition("-")[0], {}
+    for folder in filter(Path.is_dir, sorted(farm.iterdir())):
+        rng.shuffle(photos := sorted(folder.glob("*.jpg")))
+        (own := work / "photos" / folder.name).mkdir(parents=True)
+        for photo in photos[:per_class]:
+            shutil.copy(photo, own)
+        unseen[folder.name] = photos[per_class:]
+    bundle = leafedge.adapt("starter-small", work / "photos", crop=crop, out=work / "model").path
+    healthy = unseen.pop("healthy")
+    healthy = healthy[: len(healthy) // 3 * 3]
+    half = healthy + rng.sample([each for own in unseen.values() for each in own], len(healthy))
+    return [filmed_row(*row, bundle, crop, work) for row in ((healthy, 0), (half, 0), (half, 2))]
+
+
 def write_farm(work):
     """Few leaves still have their cut-outs, as when the log has reached its size limit."""
     days, plots, leaves = SEASON
@@ -111,8 +146,8 @@ def write_farm(work):
 def timed_survey(work):
     started = time.perf_counter()
     survey = leafedge.survey(work / "log", plots=work / "plots.json", out=work / "survey")
-    counted = sum(row["findings"] for row in survey.trend if row["label"] == RUST)
-    return counted, time.perf_counter() - started, time.process_time(), peak_memory() / 1e6
+    findings = sum(row["findings"] for row in survey.trend if row["label"] == RUST)
+    return findings, time.perf_counter() - started, time.process_time(), peak_memory() / 1e6
 
 
 def time_page(file):
@@ -142,8 +177,10 @@ def time_page(file):
 def scale(work):
     write_farm(work)
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        counted, seconds, cpu_seconds, megabytes = pool.submit(timed_survey, work).result()
-    print(f"{counted:,} findings: {seconds:.1f} s ({cpu_seconds:.1f} s of CPU), {megabytes:.0f} MB")
+        findings, seconds, cpu_seconds, megabytes = pool.submit(timed_survey, work).result()
+    print(
+        f"{findings:,} findings: {seconds:.1f} s ({cpu_seconds:.1f} s of CPU), {megabytes:.0f} MB"
+    )
     page = work / "survey/survey.html"
     print(f"The page has {page.stat().st_size / 1e6:.1f} MB. In Chromium at 360x740:")
     time_page(page)
@@ -153,6 +190,11 @@ if __name__ == "__main__":
     chosen = sys.argv[1:] or ["accuracy", "scale"]
     if "accuracy" in chosen:
         accuracy()
+    for farm in map(Path, chosen[1:] if chosen[0] == "canopy" else []):
+        with tempfile.TemporaryDirectory() as folder:
+            days = canopy(farm, Path(folder))
+        cells = (f"{d.diseased.value:.0%} ({interval(d.diseased)}), {counted(d)}" for d in days)
+        print(f"| {farm.name} | {' | '.join(cells)} | {days[0].method} |", flush=True)
     if "scale" in chosen:
         with tempfile.TemporaryDirectory() as folder:
             scale(Path(folder))
