@@ -76,7 +76,8 @@ class Tally:
         value, draws = float(np.clip(value, 0, 1)), draws.clip(0, 1)
         low, high = np.quantile(draws, [0.025, 0.975]).tolist()
         low, high = min(low, value), max(high, value)
-        return Share(value, low, high, high - low <= WIDEST and self._units >= _FEWEST, draws)
+        is_known = bool(high - low <= WIDEST and self._units >= _FEWEST)
+        return Share(value, low, high, is_known, draws)
 
     def more_checks(self, share: Share, has_it: Callable[[Answer], bool]) -> int | None:
         """How many would narrow the interval by a quarter or make it known. None if none would."""
@@ -179,17 +180,18 @@ class Tally:
         """What it adds to one over the count that the leaves of a plant, or a clump, are alike.
 
         The variance comes from stretches of the walk. A trend along it, which the walk covers,
-        drops out of their successive differences. It is never less than half a sick stop would
-        cause, so a walk with no disease counts as its stops and not as its leaves.
+        drops out of their successive differences. A short or healthy walk shows little of it, so
+        it is never less than half a sick plant would cause.
         """
         weights = self._weights if weights is None else weights / weights.sum()
-        share, half = shown @ weights, 0.5 / self._stops
+        plants = max(self._stops, (self._stops * self._units) ** 0.5)  # a scene may show several
+        share, half = shown @ weights, 0.5 / plants
         stretches = self._stop_of * min(_STRETCHES, self._stops) // self._stops
         errors = np.bincount(stretches, weights * (shown - share))
         squares = min(errors @ errors, np.square(np.diff(errors)).sum() / 2)
         variance = _STUDENT * squares * len(errors) / max(1, len(errors) - 1)
         share = (share + half) / (1 + 2 * half)
-        return max(0, max(variance, half / self._stops) / (share * (1 - share)) - 1 / self._units)
+        return max(0, max(variance, half / plants) / (share * (1 - share)) - 1 / self._units)
 
 
 def difference(*terms: tuple[int, Share]) -> Estimate:
