@@ -68,7 +68,7 @@ def counted(model, frames):
 
 
 def count(bundle, *folders):
-    """The reference is what `predict` finds and can judge on the same mosaics as still photos."""
+    """The reference is what `predict` finds at that score, and can judge, on stills of the mosaic."""
     model = leafedge.load(bundle, site_check=False, threads=1)
     print(
         "| Photos | Tiles | Leaves on stills | Counted on video | With pauses |"
@@ -79,8 +79,9 @@ def count(bundle, *folders):
     for folder in folders:
         strip = mosaic(photos := some_photos(folder, 90))
         stills = np.split(strip, strip.shape[1] // SIZE[0], axis=1)
-        answers = [seen for still in stills for seen in model.predict(still).seen]
-        leaves = sum(not seen.retake for seen in answers)
+        answers = map(model.predict, stills)
+        found = [pair for each in answers for pair in zip(each.boxes, each.seen, strict=True)]
+        leaves = sum(box.score >= model.score_to_count and not seen.retake for box, seen in found)
         counts = [counted(model, filmed(strip, pauses)) for pauses in ((), (900, 2900, 4700))]
         cells = " | ".join(f"{each} ({each / leaves - 1:+.0%})" for each in counts)
         print(f"| {Path(folder).name} | {len(photos)} | {leaves} | {cells} |", flush=True)

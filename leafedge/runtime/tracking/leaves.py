@@ -99,7 +99,7 @@ class LeafFollower(Generic[T]):
         wait: bool = True,
     ) -> None:
         self._predictor, self._crop = predictor, predictor._known_crop(crop)
-        self._tracker = Tracker(self._find, predictor.min_score, skip, wait)
+        self._tracker = Tracker(self._find, predictor.score_to_count, skip, wait)
         self._leaves: dict[Track, Leaf[T]] = {}
         self._finished: list[Leaf[T]] = []
         self._session, self._site = predictor.site_session(), "unchecked"
@@ -130,7 +130,7 @@ class LeafFollower(Generic[T]):
         return finished
 
     def _find(self, picture: Picture) -> np.ndarray:
-        weak = WEAK * self._predictor.min_score
+        weak = WEAK * self._predictor.score_to_count
         rows, self._fault = self._predictor.finder.find(picture, weak, Stopwatch())
         return rows
 
