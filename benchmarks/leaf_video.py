@@ -68,7 +68,7 @@ def counted(model, frames):
 
 
 def count(bundle, *folders):
-    """The reference is what `predict` finds at that score, and can judge, on stills of the mosaic."""
+    """The reference is what `predict` finds clearly, and can judge, on stills of the mosaic."""
     model = leafedge.load(bundle, site_check=False, threads=1)
     print(
         "| Photos | Tiles | Leaves on stills | Counted on video | With pauses |"

@@ -134,6 +134,13 @@ class Predictor(ABC):
         """For one stretch of photos."""
         return SiteSession(self._model.trust.site, lambda: self._site_check)
 
+    def is_same_view(self, first: Prediction, second: Prediction) -> bool:
+        """Whether two photos are shots of one leaf, as far as the site check can tell."""
+        if first.features is None or second.features is None or not (check := self._site_check):
+            return False
+        rows = check.embed(np.array([first.features, second.features]))
+        return bool(check.is_same_view(rows[:1], rows[1])[0])
+
     @cached_property
     def _site_check(self) -> SiteCheck | None:
         """Its file is read only when there are enough photos to check."""

@@ -25,6 +25,7 @@ class Reading:
     answer: Prediction
     age_ms: float | None  # of a live frame, when the model got it
     is_reused: bool = False  # the scene had not changed, so the model was not run
+    is_same_leaf: bool = False  # as the photo before
     leaves: Sequence[Leaf[Frame]] | None = None  # if they are followed, those that are finished
 
     @property
@@ -60,6 +61,7 @@ def watch(
     With `skip`, the model rests while the scene does not change.
     """
     smoother, scene, session = Smoother(smoothing), StillScene(), predictor.site_session()
+    last = None
     for frame in frames:
         if isinstance(frame, Fault):
             smoother, scene = Smoother(smoothing), StillScene()
@@ -80,7 +82,8 @@ def watch(
                 scene.remember(frame, Answers(raw, answer))
         if answer.status == "retake" and not retake:
             answer = replace(answer, status="unsure")
-        yield Reading(frame, raw, answer, age_ms, reused is not None)
+        is_same_leaf = bool(frame.path and last and predictor.is_same_view(last, raw))
+        yield Reading(frame, last := raw, answer, age_ms, reused is not None, is_same_leaf)
 
 
 def follow(
@@ -102,7 +105,7 @@ def follow(
         if frame.path:
             follower.finish()
         is_reused = not follower.has_looked
-        yield Reading(frame, answer, answer, age_ms, is_reused, follower.take_finished())
+        yield Reading(frame, answer, answer, age_ms, is_reused, leaves=follower.take_finished())
 
 
 def _age_ms(frame: Frame) -> float | None:

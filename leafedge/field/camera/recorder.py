@@ -90,7 +90,7 @@ class Scout:
         frame = reading.frame
         is_due = frame.path or frame.clock - self._tracked_at >= _TRACK_S
         if reading.is_usable and not reading.is_reused and is_due:
-            self._track(frame)
+            self._track(frame, reading.is_same_leaf)
         if reading.leaves is not None:
             return self.add_leaves(reading.leaves)
         if not self._is_loggable(reading) or not (self._every_frame or self._is_news(reading)):
@@ -115,9 +115,9 @@ class Scout:
     def _earlier(self) -> EarlierRuns:
         return EarlierRuns(self._folder)
 
-    def _track(self, frame: Frame) -> None:
+    def _track(self, frame: Frame, is_same: bool = False) -> None:
         if frame.path or frame.clock != self._tracked_at:
-            self._scenes.update(decode(frame.image if frame.path else frame.content))
+            self._scenes.update(decode(frame.image if frame.path else frame.content), is_same)
             self._tracked_at = frame.clock
 
     def _is_loggable(self, reading: Reading) -> bool:

@@ -17,12 +17,13 @@ class SceneTracker:
         self._views: tuple[Thumbnail, Thumbnail] | None = None  # the scene's first and last
         self._shift = np.zeros(2)
 
-    def update(self, picture: Picture) -> None:
+    def update(self, picture: Picture, is_same: bool = False) -> None:
+        """`is_same` says that the scene goes on, however the picture has moved."""
         view = Thumbnail(picture)
         first, last = self._views or (view, view)
         shift = view.shift_since(first, _MIN_PEAK)
         if shift is None and (step := view.shift_since(last, _MIN_PEAK)) is not None:
             shift = self._shift + step
         if shift is None or np.hypot(*shift) > _MAX_SHIFT:
-            self.scene, first, shift = self.scene + 1, view, np.zeros(2)
+            self.scene, first, shift = self.scene + (not is_same), view, np.zeros(2)
         self._views, self._shift = (first, view), shift

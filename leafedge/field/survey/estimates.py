@@ -11,13 +11,14 @@ from statistics import NormalDist
 
 import numpy as np
 
-from leafedge.field.survey.sightings import BLIND, GUESS, Answer
+from leafedge.field.survey.sightings import BLIND, GUESS, SURE, Answer
 from leafedge.formats.result import Estimate
 from leafedge.formats.scouting import Confusion
 from leafedge.metrics.intervals import wilson
 
 MIN_CHECKS = 20  # fewer count as ordinary labels
 WIDEST, _FEWEST = 2 / 3, 5  # of an interval, and of the units, for a share to be known
+_LEAST_SURE = 0.25  # of the units, for the same, if nothing says how good the guesses are
 _DRAWS = 4000
 _Z = np.array([NormalDist().inv_cdf((at + 0.5) / _DRAWS) for at in range(_DRAWS)])
 _STRETCHES, _STUDENT = 20, (2.093 / 1.96) ** 2  # of a walk, and the price of having so few
@@ -76,7 +77,9 @@ class Tally:
         value, draws = float(np.clip(value, 0, 1)), draws.clip(0, 1)
         low, high = np.quantile(draws, [0.025, 0.975]).tolist()
         low, high = min(low, value), max(high, value)
-        is_known = bool(high - low <= WIDEST and self._units >= _FEWEST)
+        sure = (self._rows.is_labelled | (self._rows.worth == SURE)) @ self._weights
+        is_guesswork = self.method == "uncorrected" and sure < _LEAST_SURE
+        is_known = bool(high - low <= WIDEST and self._units >= _FEWEST and not is_guesswork)
         return Share(value, low, high, is_known, draws)
 
     def more_checks(self, share: Share, has_it: Callable[[Answer], bool]) -> int | None:
@@ -136,9 +139,9 @@ class Tally:
             total += labelled.sum() * _wilson_draws(np.average(shown, weights=labelled), count, z)
         if modelled.any():
             said = np.full(len(z), np.average(guessed, weights=fair))
-            if not self._confusion:  # up to half of the guesses may then be wrong, all one way
+            if not self._confusion:  # up to a third of the guesses may then be wrong, all one way
                 guesses = modelled * (rows.worth == GUESS) / fair.sum()
-                said[1:] += (is_high[1:] * guesses.sum() - guesses @ guessed) / 2
+                said[1:] += (is_high[1:] * guesses.sum() - guesses @ guessed) / 3
             said = _wilson_draws(said, count, z)
             found, alarms = self._rates(has_it, fair)
             true = ((said - alarms) / np.maximum(found - alarms, 1e-3)).clip(0, 1)
