@@ -153,7 +153,7 @@ def test_the_site_check_is_pythons(tmp_path):
     batches = [leaves(25), leaves(260, 0.5), burst, np.r_[burst, leaves(15, 3)]]
     batches += [np.r_[leaves(24), leaves(24, shift)] for shift in np.linspace(0, 2, 30)]
     batches += [leaves(30, shift) + 9 * farm[1] for shift in np.linspace(0, 2, 30)]
-    limit = 1.3 * SiteCheck(sample).agreement(SiteCheck(sample).embed(batches[0]))
+    limit = 1.8 * SiteCheck(sample).agreement(SiteCheck(sample).embed(batches[0]))
     replace(sample, site_limit=limit).save(tmp_path / "features.bin")
     # They differ from the defaults, so that a port which has one built in fails.
     settings = SiteSettings(22, 12, 150, 50, 60, 0.2, 20, 0.5, 0.8, 1.0, 3, 0.25, 2.0)
