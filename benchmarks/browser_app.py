@@ -22,7 +22,6 @@ from leafedge._support.machine import describe_machine
 from leafedge.data.drawn import draw_leaf
 from leafedge.field.server.server import Server
 from leafedge.field.serving.app_files import app_routes
-from leafedge.formats.bundle import read_bundle
 from leafedge.formats.result import STAGES
 
 RACE = """async (rounds) => {
@@ -92,7 +91,7 @@ def write_video(path):
 
 
 def main(folder, rounds=30):
-    site = Counted(Router(app_routes(folder, read_bundle(folder))))
+    site = Counted(Router(app_routes(folder)))
     with (
         tempfile.TemporaryDirectory() as scratch,
         closing(Server("0", [Mount("", site)])) as server,

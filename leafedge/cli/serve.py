@@ -24,6 +24,19 @@ from leafedge.field.server import API_ADDRESS
     help="The bearer token that clients must send. Default: a random one, if one is needed.",
 )
 @click.option(
+    "--inbox",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Accept the browser app's findings and labels into a scouting log in this folder.",
+)
+@click.option(
+    "--inbox-max-mb",
+    type=click.FloatRange(0.001, 10**6),
+    default=5000,
+    metavar="MB",
+    help="Maximum size of the inbox (default 5000). Phones keep what a full one refuses.",
+)
+@click.option(
     "--lang",
     metavar="CODE",
     help="The language of local names and advice. Default: the one that a browser asks for.",

@@ -47,6 +47,8 @@ class Finding:
     longitude: float | None = None
     latitude: float | None = None
     plot: str | None = None  # the name that the user gave the walk
+    farm: str | None = None
+    scout: str | None = None  # who took the photo
     source_id: str | None = None  # from the content of a photo or a video
     is_frame: bool = False  # of a video or a live camera, and so not a photo
     same_scene: bool = False  # as the finding before it
@@ -115,13 +117,13 @@ def is_snapshot_name(name: str) -> bool:
 class LogWriter:
     """Starts a log or continues one. Lines are only ever added, by one writer at a time."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, flag: str = "--log") -> None:
         if (folder / LOG_FILE).exists():
             SCOUTING_LOG.read(folder / LOG_FILE)
         elif any((folder / n).exists() for n in (FINDINGS_FILE, SNAPSHOTS_FOLDER, UNSURE_FOLDER)):
             raise InputError(
                 f"{folder} is not a scouting log, and its files will not be replaced. "
-                "Choose another folder for --log."
+                f"Choose another folder for {flag}."
             )
         else:
             SCOUTING_LOG.write(ScoutingLog(timestamp()), folder / LOG_FILE)
@@ -129,7 +131,7 @@ class LogWriter:
             self._journal = Journal(folder / FINDINGS_FILE)
         except BlockingIOError as error:
             raise InputError(
-                f"another camera is writing to {folder}. Give each camera its own --log folder."
+                f"another camera or server is writing to {folder}. Give each its own {flag} folder."
             ) from error
 
     @property

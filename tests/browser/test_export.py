@@ -96,7 +96,7 @@ def test_serve_hosts_the_apps_files_and_no_others(site, tmp_path):
     folder = shutil.copytree(site, tmp_path / "site")
     saved(folder / "scouting", leaves(1))
     (folder / "app/.secret").write_text("the user's")
-    with closing(Server("0", app_routes(folder, read_bundle(folder)), "key", True)) as server:
+    with closing(Server("0", app_routes(folder), "key", True)) as server:
         cookie = {"Cookie": "leafedge_token=key", "Accept-Encoding": "gzip"}
         for path, file in (("/app/", "index.html"), ("/app/bundle.json", "bundle.json")):
             status, body = get(server.port, path, **cookie)

@@ -135,7 +135,7 @@ def test_fp32_stands_in_for_a_variant_that_fails_here(copy, host, new_phone, rus
 
 
 def test_serve_hosts_it_over_plain_http_with_a_token(site, new_phone, rust):
-    with closing(Server("0", app_routes(site, read_bundle(site)), "s;cret", is_api=True)) as server:
+    with closing(Server("0", app_routes(site), "s;cret", is_api=True)) as server:
         phone = new_phone().open(f"http://{PLAIN_HOST}:{server.port}/?token=s%3Bcret")
         assert not phone.page.evaluate("isSecureContext")
         assert "Bean: rust" in phone.pick(rust, button="#take") and not phone.text("#notices")

@@ -13,8 +13,8 @@ import numpy as np
 from leafedge._support.errors import InputError, LeafedgeError
 from leafedge._support.linear import Whitening
 from leafedge.field.review.grid import next_screen
-from leafedge.field.review.names import clean_label
 from leafedge.field.review.photos import Photo, photos_in
+from leafedge.field.scouting.names import clean_label
 from leafedge.formats.documents import timestamp
 from leafedge.formats.features import FeatureSample
 from leafedge.formats.files import sha256_of, write_atomically

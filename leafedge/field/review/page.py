@@ -14,9 +14,9 @@ from starlette.routing import Route
 
 from leafedge._support.errors import ImageError, InputError
 from leafedge.field.review.labelling import Change, Review
-from leafedge.field.review.names import clean_label, similar_class
 from leafedge.field.review.outlook import Outlook
 from leafedge.field.review.photos import Photo
+from leafedge.field.scouting.names import clean_label, similar_class
 from leafedge.field.server.server import json_response, page_route, read_body
 from leafedge.formats.review_labels import MARKS
 from leafedge.formats.taxonomy.labels import crop_of

@@ -15,7 +15,8 @@ _EARLY_HEADER = (
     "time,status,label,confidence,left,top,right,bottom,snapshot,source,position_s,model"
 )
 _REVIEWED_HEADER = f"{_EARLY_HEADER},site,reviewed_label"
-_HEADER = f"{_REVIEWED_HEADER},longitude,latitude,plot"
+_PLACED_HEADER = f"{_REVIEWED_HEADER},longitude,latitude,plot"
+_HEADER = f"{_PLACED_HEADER},farm,scout"
 
 
 def reviewed_findings(folder: Path) -> Iterator[tuple[Finding, str | None]]:
@@ -42,7 +43,7 @@ def export_csv(folder: Path, path: Path) -> None:
 def _is_export(path: Path) -> bool:
     """With a column that the user added, it is theirs."""
     header = start_of(path, 1000).splitlines()[0].decode(errors="replace")
-    return header in (_HEADER, _REVIEWED_HEADER, _EARLY_HEADER)
+    return header in (_HEADER, _PLACED_HEADER, _REVIEWED_HEADER, _EARLY_HEADER)
 
 
 def _rows(folder: Path) -> Iterator[tuple[object, ...]]:
@@ -50,7 +51,8 @@ def _rows(folder: Path) -> Iterator[tuple[object, ...]]:
         time = finding.time.isoformat(timespec="milliseconds")
         snapshot = _kept_snapshot(folder, finding.snapshot) if finding.snapshot else None
         origin = snapshot, finding.source, finding.position_s, finding.model, finding.site
-        rest = *origin, label, finding.longitude, finding.latitude, finding.plot
+        names = finding.plot, finding.farm, finding.scout
+        rest = *origin, label, finding.longitude, finding.latitude, *names
         if not finding.boxes:
             yield time, finding.status, finding.label, finding.confidence, *[None] * 4, *rest
         for box in finding.boxes or ():

@@ -17,11 +17,14 @@ def summarise(folder: Path) -> str:
     counts: Counter[str] = Counter()
     reviews: Counter[tuple[str, str]] = Counter()  # by the model's best guess and the person's
     sites: Counter[tuple[str, str]] = Counter()  # by verdict and status, if not reviewed
+    walks: Counter[str] = Counter()  # of the farm, the plot and the scout
     first: dict[str, datetime] = {}
     last: dict[str, datetime] = {}
     models = set()
     for finding, label in reviewed_findings(folder):
         models.add(finding.model_name)
+        if finding.farm or finding.scout:
+            walks[", ".join(filter(None, (finding.farm, finding.plot, finding.scout)))] += 1
         if label:
             guesses = sorted({box.label for box in finding.boxes or ()} or {finding.label})
             reviews[", ".join(guesses) or "nothing found", label] += 1
@@ -40,6 +43,9 @@ def summarise(folder: Path) -> str:
         lines.append("{:{}}  {:8}  {:20}  {}".format(name, width, count, *times))
     if names := sorted(models - {""}):
         lines.append("\n" + printable(f"Model: {'; '.join(names)}"))
+    if walks:
+        lines.append("\nFindings by farm, plot and scout:")
+        lines += [printable(f"  {name}: {count}") for name, count in sorted(walks.items())]
     return "\n".join([*lines, *_corrections(reviews), *_new_site(sites), *_waiting(folder)])
 
 

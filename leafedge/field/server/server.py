@@ -7,7 +7,7 @@ import secrets
 import socket
 import threading
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from pathlib import Path
 from string import Template
 
@@ -88,9 +88,10 @@ class Server:
         query = f"?token={self._own_token}" if self._own_token else ""
         return f"http://{host}:{self.port}/{query}"
 
-    def wait(self) -> None:
+    def wait(self, each_second: Callable[[], None] = lambda: None) -> None:
         """Until KeyboardInterrupt."""
         while self._thread.is_alive():
+            each_second()
             time.sleep(1)  # after an interrupted join, `close` would not wait for the thread
 
     def close(self) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -36,21 +36,24 @@ class PredictApi:
         self, predictor: Predictor, bundle: Bundle, advice: Advice, language: str | None = None
     ) -> None:
         """`language` is one of the advice's, for the requests that name none with ?lang."""
-        self._predictor, self._bundle = predictor, bundle
-        self._advice, self._language = advice, language
+        self.use(predictor, bundle, advice)
+        self._language = language
         self._pool = ThreadPoolExecutor(worker_count(predictor))
         self._queued = self._held_bytes = 0  # only the server's one thread touches these
         openapi = yaml.safe_load(Path(__file__).with_name("openapi.yaml").read_text("utf-8"))
         openapi["info"]["version"] = __version__
         self.routes = [
             Route("/predict", self._predict, methods=["POST"]),
-            _document("/health", {"status": "ok"}),
-            _document(
-                "/model", _described(predictor, bundle) | {"languages": list(advice.languages)}
-            ),
-            _document("/openapi.json", openapi),
+            _document("/health", lambda: {"status": "ok"}),
+            _document("/model", lambda: self._described),
+            _document("/openapi.json", lambda: openapi),
             page_route(_PAGE, ANSWER_STYLE, _PAGE.with_suffix(".css")),
         ]
+
+    def use(self, predictor: Predictor, bundle: Bundle, advice: Advice) -> None:
+        """For the requests that follow."""
+        self._predictor, self._advice, self.labels = predictor, advice, predictor.labels
+        self._described = _described(predictor, bundle) | {"languages": list(advice.languages)}
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
@@ -98,19 +101,21 @@ class PredictApi:
 
     def _answer(self, uploads: list[Upload], crop: str | None) -> dict[str, Any]:
         """What `predict --json` prints, with `--together` for several photos."""
-        leaves = [self._leaf(upload, crop) for upload in uploads]
+        predictor = self._predictor  # one model for all of them
+        leaves = [_leaf(predictor, upload, crop) for upload in uploads]
         if len(leaves) == 1:
             return {"image": uploads[0].name} | leaves[0].to_dict()
-        site = self._predictor.check_site(leaves)
-        diagnosis = self._predictor.combine([leaf.at_site(site) for leaf in leaves], crop=crop)
+        site = predictor.check_site(leaves)
+        diagnosis = predictor.combine([leaf.at_site(site) for leaf in leaves], crop=crop)
         names = [upload.name for upload in uploads]
         return {"images": names} | left_out_of(diagnosis, names) | diagnosis.to_dict()
 
-    def _leaf(self, upload: Upload, crop: str | None) -> Prediction:
-        try:
-            return self._predictor.predict(upload.data, crop=crop)
-        except ImageError as error:  # it may have been the one sick leaf, so none is answered
-            raise InputError(f"{upload.name}: {error}") from error
+
+def _leaf(predictor: Predictor, upload: Upload, crop: str | None) -> Prediction:
+    try:
+        return predictor.predict(upload.data, crop=crop)
+    except ImageError as error:  # it may have been the one sick leaf, so none is answered
+        raise InputError(f"{upload.name}: {error}") from error
 
 
 def _check_options(request: Request) -> None:
@@ -133,9 +138,9 @@ def _busy() -> HTTPException:
     return HTTPException(503, message, {"Retry-After": str(_RETRY_AFTER_S)})
 
 
-def _document(path: str, value: object) -> Route:
+def _document(path: str, value: Callable[[], object]) -> Route:
     async def get(request: Request) -> Response:
-        return json_response(value)
+        return json_response(value())
 
     return Route(path, get)
 

@@ -28,8 +28,8 @@ from leafedge.data.load import load_labelled_photos
 from leafedge.field.review import labelling
 from leafedge.field.review.grid import next_screen
 from leafedge.field.review.labelling import Change, Review
-from leafedge.field.review.names import clean_label, similar_class
 from leafedge.field.review.zipped import folder_to_review
+from leafedge.field.scouting.names import clean_label, similar_class
 from leafedge.formats.bundle import read_bundle
 from leafedge.formats.journal import Journal
 from leafedge.formats.review_labels import labels_path, read_decisions, read_labels
