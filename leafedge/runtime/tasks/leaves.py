@@ -29,7 +29,7 @@ SMALLEST_LEAF = 64  # pixels; docs/leaves.md has the measurement
 _ENOUGH_DETAIL, _USUAL_SMALLEST = 0.5, 32
 # mAP follows the precision-recall curve down to this score of a box, and probability of a label.
 _SCORING_FLOOR, _LABEL_FLOOR = 0.05, 0.01
-_CLEAR_SCORE = 0.3
+_CLEAR_SCORE = 0.5
 
 
 class LeafPredictor(Predictor):
@@ -66,9 +66,11 @@ class LeafPredictor(Predictor):
 
     @property
     def score_to_count(self) -> float:
-        """From which a box is followed and counted. Fainter ones are often no whole leaf."""
+        """From which a box is followed and counted. The finder's fainter ones are fragments."""
         given, usual = self._options.min_score, self._options.min_box_score(self.finder._model)
-        return max(usual, _CLEAR_SCORE) if given is None else given
+        return (
+            max(usual, _CLEAR_SCORE) if given is None and self.finder.labels == ("leaf",) else usual
+        )
 
     @cached_property
     def advice(self) -> Advice:

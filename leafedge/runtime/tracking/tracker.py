@@ -116,7 +116,7 @@ class Tracker:
         seen, kept = {}, []
         for at, track in enumerate(self.tracks):
             track.xyxy, track.is_seen = expected[at], at in pairs
-            track.looks += bool(is_whole[at] and not (track.is_seen and is_cut[pairs[at]]))
+            track.looks += bool(is_whole[at])
             if track.is_seen:
                 seen[pairs[at]] = track
             elif track.id and (is_alike[at] or not is_whole[at]):
