@@ -3,6 +3,7 @@
 import random
 
 import yaml
+from PIL import Image
 
 from leafedge.data import drawn
 
@@ -23,6 +24,15 @@ def draw_scene(labels, seed, size=(144, 96)):
         image.paste(leaf, (left, top), leaf)
         boxes.append((label, (left, top, left + leaf.width, top + leaf.height)))
     return image, boxes
+
+
+def draw_crowd(side=200):
+    """Twelve leaves, which the shipped finder finds."""
+    image = Image.new("RGB", (4 * side, 3 * side))
+    for at in range(12):
+        leaf = drawn.draw_leaf(LABELS[at % 2], "lab", at).resize((side, side))
+        image.paste(leaf, (at % 4 * side, at // 4 * side))
+    return image
 
 
 def write_scenes(folder, labels, counts=(48, 12, 12), size=(144, 96)):

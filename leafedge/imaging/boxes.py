@@ -80,10 +80,12 @@ def whole_pixels(box: Xyxy) -> tuple[int, int, int, int]:
 
 def box_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Intersection over union of every box in `first` with every box in `second`."""
-    near = np.maximum(first[:, None, :2], second[None, :, :2])
-    far = np.minimum(first[:, None, 2:], second[None, :, 2:])
-    sides = (far - near).clip(0)
-    shared = sides[..., 0] * sides[..., 1]
+    width, height = (
+        np.minimum.outer(first[:, axis + 2], second[:, axis + 2])
+        - np.maximum.outer(first[:, axis], second[:, axis])
+        for axis in (0, 1)
+    )
+    shared = np.maximum(width, 0) * np.maximum(height, 0)
     areas = [(each[:, 2] - each[:, 0]) * (each[:, 3] - each[:, 1]) for each in (first, second)]
     return shared / np.maximum(areas[0][:, None] + areas[1] - shared, 1e-12)
 

@@ -6,16 +6,17 @@ from leafedge._support.errors import LeafedgeError
 from leafedge.imaging.cutouts import leaf_side
 from leafedge.imaging.decode import ImageSource, decode
 from leafedge.runtime.loader import open_bundle
-from leafedge.runtime.options import DEFAULT_OPTIONS
+from leafedge.runtime.options import AnswerOptions
 from leafedge.runtime.resolving import shipped_finder
 
+_CLEAR = 0.15  # the score from which a leaf is counted
 _MANY, _SMALL = 8, 0.2  # leaves, and the largest one's share of the picture's area
 
 
 def leaves_hint(images: Iterable[ImageSource], color: str = "rgb") -> str | None:
     """It loads the finder, so call it once, and only for answers that are not `ok`."""
     try:
-        finder = open_bundle(shipped_finder(), None, None, DEFAULT_OPTIONS)
+        finder = open_bundle(shipped_finder(), None, None, AnswerOptions(min_score=_CLEAR))
         for image in images:
             pixels = decode(image, finder._model.preprocessing.short_side, color).pixels
             boxes = finder.predict(pixels).boxes or ()

@@ -91,9 +91,10 @@ T = TypeVar("T", Prediction, Box)
 
 
 def stated(answer: T, doubt: Reason | None) -> T:
-    if doubt is None:
-        return replace(answer, status="ok", reason=None, reason_code=None)
-    return replace(answer, status=doubt.status, reason=doubt.text, reason_code=doubt.code)
+    status, text, code = (doubt.status, doubt.text, doubt.code) if doubt else ("ok", None, None)
+    if (answer.status, answer.reason, answer.reason_code) == (status, text, code):
+        return answer  # `replace` is slow, and a canopy has dozens of leaves
+    return replace(answer, status=status, reason=text, reason_code=code)
 
 
 def with_reason(answer: T, doubt: Reason | None) -> T:

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from arm.emulator import PI_4, PI_5, Emulator, conda_python, debian
 from commands import leafedge
-from scenes import LABELS, draw_scene, write_scenes
+from scenes import LABELS, draw_crowd, draw_scene, write_scenes
 
 from leafedge import load
 from leafedge.data.drawn import draw_leaf
@@ -198,6 +198,20 @@ def test_camera_answers_for_a_folder_and_keeps_a_log(pi, models, work, model, pr
     command = ["camera", bundle, "--source", photos, "--precision", precision, "--no-smooth"]
     check_agreement(precision, *compare(pi, *command, only_there=["--log", log]))
     assert list(read_findings(log))
+
+
+def test_a_bundle_with_a_finder_counts_this_machines_leaves(pi, tiny_run, made_once, work):
+    command = ["export", tiny_run, "--target=rpi", "--precision=fp32", "--leaves"]
+    bundle = made_once("bundles/rpi-leaves", lambda out: leafedge(*command, "--out", out))
+    photo = work / f"{pi.folder.name}-leaves.jpg"
+    draw_crowd(400).save(photo)
+    predict = ["predict", bundle, photo, "--min-score=0.4", "--json"]
+    (there,), (here,) = answers(pi.leafedge(*predict)), answers(leafedge(*predict))
+    assert len(there["boxes"]) == len(here["boxes"]) >= 10
+    # Without cykooz.resizer the cut-outs differ by a level, which can tip a near tie.
+    same = [a["label"] == b["label"] for a, b in zip(there["boxes"], here["boxes"], strict=True)]
+    assert sum(same) >= len(same) - 2
+    assert scores_of(there) == pytest.approx(scores_of(here), abs=0.002)
 
 
 def test_a_model_that_is_adapted_there_knows_the_new_crop(pi, work):

@@ -17,9 +17,11 @@ from field.camera.rigs import BLUE, GREEN, RED, picture
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from scenes import draw_crowd
 
 import leafedge
 from leafedge._support.errors import InputError, LeafedgeError
+from leafedge.data.drawn import draw_leaf
 from leafedge.formats.bundle import BUNDLE_FILE, Finder, read_bundle
 from leafedge.imaging.boxes import Box
 from leafedge.imaging.cutouts import part_of, stretched_leaf
@@ -242,3 +244,9 @@ def test_boxes_are_in_the_pixels_of_a_large_photo(packed):
         GREEN: (0, 0, 700, 900),
         RED: (700, 0, 1400, 900),
     }
+
+
+def test_predict_suggests_the_flag_for_many_leaves_and_not_for_one(tmp_path):
+    for name, image in {"one": draw_leaf("bean/rust", "lab", 0), "many": draw_crowd()}.items():
+        image.save(photo := tmp_path / f"{name}.jpg")
+        assert ("--leaves" in cli("predict", "starter-small", photo).stderr) == (name == "many")

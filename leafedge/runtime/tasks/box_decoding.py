@@ -11,6 +11,7 @@ from leafedge.formats.model import ModelSpec
 from leafedge.imaging.boxes import box_iou
 
 XYXY, SCORE, CLASS = slice(4), 4, 5  # columns
+_NMS_BLOCK = 48  # boxes that are compared at once, since a numpy call for each is slow
 
 
 def decode_boxes(
@@ -53,16 +54,21 @@ def nms(
     boxes: np.ndarray, iou: float, max_boxes: int | None, across_classes: bool = False
 ) -> np.ndarray:
     """Greedy non-maximum suppression of boxes that are sorted best first."""
-    waiting = np.arange(len(boxes))
-    kept: list[int] = []
-    while len(waiting) and len(kept) != max_boxes:
-        best, waiting = waiting[0], waiting[1:]
-        kept.append(best)
-        doubles = box_iou(boxes[None, best, XYXY], boxes[waiting, XYXY])[0] > iou
-        if not across_classes:
-            doubles &= boxes[waiting, CLASS] == boxes[best, CLASS]
-        waiting = waiting[~doubles]
-    return boxes[np.array(kept, np.intp)]
+
+    def doubles(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        overlap = box_iou(first[:, XYXY], second[:, XYXY]) > iou
+        return overlap if across_classes else overlap & (first[:, None, CLASS] == second[:, CLASS])
+
+    kept = boxes[:0]
+    while len(boxes) and len(kept) < (max_boxes or math.inf):
+        best, boxes = boxes[:_NMS_BLOCK], boxes[_NMS_BLOCK:]
+        is_dropped = np.zeros(len(best), bool)
+        for at, row in enumerate(np.triu(doubles(best, best), 1)):
+            if not is_dropped[at]:
+                is_dropped |= row
+        best = best[~is_dropped]
+        kept, boxes = np.concatenate([kept, best]), boxes[~doubles(best, boxes).any(0)]
+    return kept[:max_boxes]
 
 
 def _on_picture(boxes: np.ndarray, model: ModelSpec, size: tuple[int, int]) -> np.ndarray:

@@ -28,7 +28,7 @@ SMALLEST_LEAF = 64  # pixels; docs/leaves.md has the measurement
 # input. The first try suits leaves down to this many pixels of the finder's input.
 _ENOUGH_DETAIL, _USUAL_SMALLEST = 0.5, 32
 # mAP follows the precision-recall curve down to this score of a box, and probability of a label.
-_SCORING_FLOOR, _LABEL_FLOOR = 0.05, 0.01
+_SCORING_FLOOR, _LABEL_FLOOR = 0.02, 0.01
 _CLEAR_SCORE = 0.5
 
 
@@ -132,12 +132,10 @@ class LeafPredictor(Predictor):
     def _find(
         self, picture: Picture, min_score: float | None, watch: Stopwatch
     ) -> tuple[np.ndarray, Reason | None]:
-        model, small = self.finder._model, picture
-        if not self._options.tile_side(model):
-            size = model.preprocessing.placement(picture.size)[2:]
-            small = sampled(
-                picture, size[::-1] if model.preprocessing.is_turned(picture.size) else size
-            )
+        shape, small = self.finder._model.preprocessing, picture
+        if not self._options.tile_side(self.finder._model):
+            size = shape.placement(picture.size)[2:]
+            small = sampled(picture, size[::-1] if shape.is_turned(picture.size) else size)
         rows, fault = self.finder.find(small, min_score, watch)
         rows[:, XYXY] *= np.divide(picture.size * 2, small.size * 2)
         return rows, fault
