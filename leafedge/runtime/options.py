@@ -9,7 +9,6 @@ from leafedge.formats.model import ModelSpec, Postprocessing
 
 IOU, MAX_BOXES = Postprocessing.iou, Postprocessing.max_boxes  # unless the bundle has others
 SMALLEST_TILE = 32
-_OF_DETECTORS = ("min_score", "iou", "max_boxes", "tile")
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,9 @@ class AnswerOptions:
         return bool(self.then or (bundle.finder if self.leaves is None else self.leaves))
 
     def for_classifier(self) -> "AnswerOptions":
-        return replace(self, **dict.fromkeys((*_OF_DETECTORS, "then")), leaves=False)
+        return replace(
+            self, min_score=None, iou=None, max_boxes=None, tile=None, then=None, leaves=False
+        )
 
     def for_finder(self) -> "AnswerOptions":
         return replace(self, min_confidence=None, then=None, leaves=False)
@@ -68,7 +69,7 @@ class AnswerOptions:
             raise InputError(
                 "--min-score is for a detector's boxes. For a classifier, use --min-confidence."
             )
-        for name in _OF_DETECTORS:
+        for name in ("iou", "max_boxes", "tile"):
             if getattr(self, name) is not None and getattr(self, name) is not False:
                 flag = "--" + name.replace("_", "-")
                 raise InputError(

@@ -87,7 +87,7 @@ class Prediction:
         return {"status": self.status, **found, **doubt, "site": self.site}
 
 
-T = TypeVar("T", Prediction, Box)
+T = TypeVar("T", bound=Prediction | Box)
 
 
 def stated(answer: T, doubt: Reason | None) -> T:

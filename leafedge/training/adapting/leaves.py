@@ -51,6 +51,6 @@ def _main_leaf(model: LeafPredictor, photo: Photo) -> np.ndarray | None:
     whole = [[0, 0, *picture.size, 1]]  # for a patch, which is one leaf already
     if not (rows := whole if photo.source else model.find(picture).tolist()):
         return None
-    *box, _ = max(rows, key=lambda row: leaf_side(row) ** 2 * row[4])
-    (answer,) = model.answer([model.cut_out(picture, tuple(box))])
+    left, top, right, bottom, _ = max(rows, key=lambda row: leaf_side(row) ** 2 * row[4])
+    (answer,) = model.answer([model.cut_out(picture, (left, top, right, bottom))])
     return answer.features
