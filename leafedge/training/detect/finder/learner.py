@@ -55,7 +55,7 @@ class Learner:
             group["lr"] = rate * group["share"]
         for norm in self._norms:
             norm.train(left > _FIXED_NORM_SHARE)
-        pixels = torch.from_numpy(np.stack([each.image for each in batch])).to(self._device)
+        pixels = torch.tensor(np.array([each.image for each in batch]), device=self._device)
         truths = [torch.from_numpy(each.boxes).float().to(self._device) for each in batch]
         with torch.autocast(self._device.type, torch.bfloat16, _has_bfloat16(self._device)):
             outputs = self.network(pixels)
