@@ -16,12 +16,13 @@ from leafedge.exporting.refitting import Refit
 from leafedge.exporting.targets import Target
 from leafedge.formats.advice import ADVICE_FILE, Advice
 from leafedge.formats.bundle import PRECISIONS
+from leafedge.formats.features import FEATURES_FILE, FeatureSample
 from leafedge.formats.gate import Gate
 from leafedge.formats.run import Run
 from leafedge.formats.starter import read_starter
 from leafedge.runtime import starters
 from leafedge.runtime.backends import Backend
-from leafedge.training.classify.feature_sample import sample_of_run
+from leafedge.training.classify.feature_sample import ignoring_rounding, sample_of_run
 from leafedge.training.classify.model import Classifier
 from leafedge.training.photos import run_photos
 from leafedge.training.trained import load_trained, trained_engine
@@ -75,6 +76,11 @@ def convert(
         return Converted(folder, run, kept, tests, advice=advice, head=head)
     if isinstance(model, Classifier) and not options.no_features:
         sample = sample_of_run(folder, model, run.model, manifest.photos)
+    elif (folder / FEATURES_FILE).is_file() and not options.no_features:
+        sample = FeatureSample.load(folder / FEATURES_FILE)
+    if sample and photos:
+        reduced = [each.engine for each in kept if each.candidate.precision != "fp32"]
+        sample = ignoring_rounding(sample, run.model, trained_engine(model), reduced, photos)
     return Converted(folder, run, kept, tests, sample, advice, not is_checkpoint)
 
 

@@ -8,11 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
+from leafedge.data.splitting.stratify import spread
 from leafedge.formats.features import FEATURES_FILE, FeatureSample
 from leafedge.formats.manifest import MANIFEST_FILE, Manifest, Photo
 from leafedge.formats.model import ModelSpec
 from leafedge.formats.run import Architecture, read_run
 from leafedge.runtime import starters
+from leafedge.runtime.backends import Engine
 from leafedge.training.classify.features import RESAVED, photo_features
 from leafedge.training.classify.model import Classifier
 from leafedge.training.classify.recipes import Recipe
@@ -23,7 +25,7 @@ from leafedge.trust.site import fit_site_limit, ignored_directions
 log = logging.getLogger(__name__)
 
 _MAX_PHOTOS, _MAX_BYTES = 2400, 2_800_000
-_RESAVED_PHOTOS = 100
+_RESAVED_PHOTOS, _ROUNDED_PHOTOS = 100, 20
 
 
 def sample_features(model: Classifier, spec: ModelSpec, photos: Sequence[Photo]) -> FeatureSample:
@@ -86,6 +88,26 @@ def sample_of_run(
         "adapted. To add those, give the run's datasets with --data."
     )
     return None
+
+
+def ignoring_rounding(
+    sample: FeatureSample,
+    spec: ModelSpec,
+    trained: Engine,
+    exported: Sequence[Engine],
+    photos: Sequence[Photo],
+) -> FeatureSample:
+    """INT8 moves every photo's features the same way, which would look like a new site."""
+    if not exported:
+        return sample
+    inputs = [spec.preprocessing.load(p.path)[None] for p in spread(photos, _ROUNDED_PHOTOS)]
+    exact, *rounded = (
+        np.mean([engine.run(each)["features"][0].copy() for each in inputs], axis=0)
+        for engine in (trained, *exported)
+    )
+    shifts = [each - exact for each in rounded if (each != exact).any()]
+    earlier = [] if sample.ignored is None else list(sample.ignored)
+    return replace(sample, ignored=np.reshape([*earlier, *shifts], (-1, len(exact))))
 
 
 def _chosen(photos: list[Photo], count: int) -> list[Photo]:

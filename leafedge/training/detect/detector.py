@@ -17,6 +17,7 @@ from leafedge import __version__
 from leafedge._support.errors import InputError
 from leafedge._support.machine import package_versions
 from leafedge.formats.documents import digest, timestamp
+from leafedge.formats.features import FeatureSample
 from leafedge.formats.files import sha256_of
 from leafedge.formats.manifest import Manifest
 from leafedge.formats.model import ModelSpec, Origin, Postprocessing, tree_of
@@ -76,7 +77,9 @@ def train_detector(
         if not job.history:
             shutil.rmtree(work, ignore_errors=True)
         raise
-    run, modules = calibrated_run(learned, labels, manifest, recipe.name, recipe.tile_side, device)
+    run, modules, sample = calibrated_run(
+        learned, labels, manifest, recipe.name, recipe.tile_side, device
+    )
     sources, origin = [], replace(run.origin, random_weights=recipe.weights == RANDOM)
     if start := recipe.starting_run:
         sources, origin = [start], replace(origin, licences=read_run(start).origin.licences)
@@ -88,7 +91,7 @@ def train_detector(
         history=tuple(job.history),
         versions=run.versions | package_versions(*_LIBRARIES),
     )
-    write_run(run, {WEIGHTS_FILE: learned.network, **modules}, manifest, out, sources)
+    write_run(run, {WEIGHTS_FILE: learned.network, **modules}, manifest, out, sources, sample)
     shutil.rmtree(work)
     return out
 
@@ -131,8 +134,8 @@ def calibrated_run(
     recipe: str,
     tile: int | None,
     device: torch.device | None = None,
-) -> tuple[Run, dict[str, nn.Module]]:
-    """The run without its training details, and the calibrated modules by file name."""
+) -> tuple[Run, dict[str, nn.Module], FeatureSample | None]:
+    """The run without its training details, the calibrated modules by file name, and features."""
     module, (width, height) = library(learned.family), learned.size
     log.info(f"calibrating {learned.name}")
     network = module.for_export(learned.network, learned.decoder, learned.size)
@@ -151,7 +154,7 @@ def calibrated_run(
         if learned.family == FINDER
         else Postprocessing(),
     )
-    spec, validation = calibrate(network.to(device or best_device()), spec, manifest)
+    spec, validation, sample = calibrate(network.to(device or best_device()), spec, manifest)
     origin = Origin(
         run_id=digest(weights_digest(learned.network), spec)[:16],
         name=f"{recipe} {learned.name} {width if width == height else f'{width}x{height}'}px",
@@ -166,7 +169,7 @@ def calibrated_run(
     architecture = Architecture(learned.name, learned.arguments, (), learned.family, (), ())
     versions = {"leafedge": __version__}
     run = Run(timestamp(), origin, spec, architecture, {}, 0, (), validation, versions)
-    return run, {FAMILIARITY_FILE: network.familiarity} if network.familiarity else {}
+    return run, {FAMILIARITY_FILE: network.familiarity} if network.familiarity else {}, sample
 
 
 def load_network(folder: Path, run: Run, trust_checkpoint: bool = False) -> nn.Module:
@@ -182,6 +185,7 @@ def load_network(folder: Path, run: Run, trust_checkpoint: bool = False) -> nn.M
         load_weights(trained, folder / WEIGHTS_FILE)
     network: Any = module.for_export(trained, run.model.decoder, (shape.width, shape.height))
     if "familiarity" in run.model.outputs:
-        network.familiarity = Familiarity(network.feature_width, len(run.model.labels))
+        sizes = network.feature_width, len(run.model.labels)
+        network.familiarity = Familiarity(*sizes, "features" in run.model.outputs)
         load_weights(network.familiarity, folder / FAMILIARITY_FILE)
     return network

@@ -210,7 +210,7 @@ class DetrNetwork(nn.Module):
         with encoder.register_forward_hook(lambda _, __, output: maps.extend(output)):
             boxes, logits = self.detr((image.float().permute(0, 3, 1, 2) - self.mean) * self.scale)
         outputs = {"boxes": boxes, "logits": logits}
-        return outputs | ({"familiarity": self.familiarity(maps[-1])} if self.familiarity else {})
+        return outputs | (self.familiarity(maps[-1]) if self.familiarity else {})
 
 
 def _model_config(job: Job) -> Any:

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from leafedge._support.progress import track
 from leafedge.data.splitting.stratify import spread
+from leafedge.formats.features import FeatureSample
 from leafedge.formats.manifest import Manifest, Photo
 from leafedge.formats.model import ModelSpec
 from leafedge.formats.result import Answer
@@ -23,7 +24,6 @@ from leafedge.formats.run import ValidationScore
 from leafedge.imaging.boxes import Box, box_iou
 from leafedge.imaging.quality import Quality, measure_quality, sample_of
 from leafedge.metrics.detection import (
-    ClassMatches,
     best_f1_score,
     match_answers,
     match_boxes,
@@ -41,6 +41,7 @@ from leafedge.trust.fitting import (
     never_ok,
     quality_limits,
 )
+from leafedge.trust.site import fit_site_limit
 
 log = logging.getLogger(__name__)
 
@@ -52,18 +53,22 @@ _LOW_SHARE, _MARGIN = 0.05, 0.5
 
 
 class Familiarity(nn.Module):
-    """From a map of features to the cosine with each label's mean training photo."""
+    """From a map of features to their mean, and its cosine with each label's mean photo."""
 
     scale: Tensor
     prototypes: Tensor
 
-    def __init__(self, width: int, labels: int) -> None:
+    def __init__(self, width: int, labels: int, gives_features: bool = True) -> None:
+        """An earlier release's run has no `features` output."""
         super().__init__()
+        self.gives_features = gives_features
         self.register_buffer("scale", torch.ones(width))
         self.register_buffer("prototypes", torch.zeros(labels, width))
 
-    def forward(self, features: Tensor) -> Tensor:
-        return unit(features.mean((2, 3)) * self.scale) @ self.prototypes.T
+    def forward(self, maps: Tensor) -> dict[str, Tensor]:
+        features = maps.mean((2, 3))
+        outputs = {"familiarity": unit(features * self.scale) @ self.prototypes.T}
+        return outputs | {"features": features} if self.gives_features else outputs
 
     def remember(self, features: Tensor, photos: Sequence[Photo], labels: Sequence[str]) -> None:
         """`features` has a row for each photo. One without boxes counts for every label."""
@@ -73,7 +78,7 @@ class Familiarity(nn.Module):
         self.scale.copy_(scale / (features * scale).square().mean().sqrt().clamp(min=1))
         shown = [{box.label for box in photo.boxes} or labels for photo in photos]
         members = torch.tensor([[label in each for each in shown] for label in labels])
-        self.prototypes.copy_(unit(members.float() @ unit(features * self.scale)))
+        self.prototypes.copy_(unit(members.float() @ unit(features * self.scale.cpu())))
 
 
 def familiarity_threshold(values: Sequence[float], regions: Sequence[str]) -> float:
@@ -88,11 +93,12 @@ def familiarity_threshold(values: Sequence[float], regions: Sequence[str]) -> fl
 
 def calibrate(
     network: Any, spec: ModelSpec, manifest: Manifest
-) -> tuple[ModelSpec, dict[str, ValidationScore]]:
+) -> tuple[ModelSpec, dict[str, ValidationScore], FeatureSample | None]:
     """Gives the network its `familiarity`, if there are photos enough. Returns its scores too."""
     train, val = (spread(manifest.in_split(split), _MAX_PHOTOS) for split in ("train", "val"))
+    sample = None
     if min(len(train), len(val)) >= _MIN_PHOTOS:
-        network.familiarity = _learn_familiarity(network, spec, train)
+        sample = _learn_familiarity(network, spec, train)
     engine, shape = NetworkEngine(network), spec.preprocessing
     outputs = engine.run(np.zeros((1, shape.height, shape.width, 3), np.uint8))
     spec = replace(
@@ -105,7 +111,7 @@ def calibrate(
         ),
     )
     if not any(photo.boxes for photo in val):
-        return spec, {}
+        return spec, {}, sample
     qualities, familiarities = [], []
     for pixels, quality in _inputs(spec, val, "calibrating"):
         qualities.append(quality)
@@ -117,13 +123,17 @@ def calibrate(
         trust = replace(trust, min_familiarity=familiarity_threshold(familiarities, regions))
     detector = Detector(engine, replace(spec, trust=trust))
     answers = answer_photos(detector, manifest.in_split("val"), "validating")
-    validation, matches = _scores(answers)
-    min_score = best_f1_score(matches) or USUAL_MIN_SCORE
-    rules = _rules(spec.labels, answers, min_score)
-    return replace(spec, trust=replace(trust, min_confidence=min_score, rules=rules)), validation
+    # The minimum score is for the boxes that a user sees.
+    matches = match_boxes([a.true_boxes or () for a in answers], [a.boxes for a in answers])
+    min_score = best_f1_score(list(matches.values())) or USUAL_MIN_SCORE
+    limit = _limit_of_ok(answers, min_score)
+    validation = _scores([_under(limit, min_score, answer) for answer in answers])
+    rules = dict.fromkeys(spec.labels, Rule(limit, limit))
+    trust = replace(trust, min_confidence=min_score, rules=rules)
+    return replace(spec, trust=trust), validation, sample
 
 
-def _rules(labels: Sequence[str], answers: Sequence[Answer], min_score: float) -> dict[str, Rule]:
+def _limit_of_ok(answers: Sequence[Answer], min_score: float) -> Limit:
     """Boxes are shown from `min_score`, and are `ok` from the score at which enough are right."""
     shown = [(a, box) for a in answers for box in a.boxes if box.score >= min_score]
     rows = [(a.group, a.region, box.score, _is_right(box, a.true_boxes or ())) for a, box in shown]
@@ -136,7 +146,14 @@ def _rules(labels: Sequence[str], answers: Sequence[Answer], min_score: float) -
             f"at no score are {DEFAULT_TARGET:.0%} of the boxes on enough validation photos right, "
             "so every box will be `unsure`. Add photos, or train for longer."
         )
-    return dict.fromkeys(labels, Rule(limit, limit))
+    return limit
+
+
+def _under(limit: Limit, min_score: float, answer: Answer) -> Answer:
+    """A photo whose shown boxes are all unsure is unsure."""
+    best = max((box.score for box in answer.boxes), default=0)
+    is_unsure = best >= min_score and (isinstance(limit, str) or best < limit)
+    return replace(answer, status="unsure") if is_unsure else answer
 
 
 def _is_right(box: Box, truth: Sequence[Box]) -> bool:
@@ -147,14 +164,18 @@ def _is_right(box: Box, truth: Sequence[Box]) -> bool:
     return any(each.label == box.label for each in under or truth)
 
 
-def _learn_familiarity(network: Any, spec: ModelSpec, photos: Sequence[Photo]) -> nn.Module:
-    network.familiarity = nn.AdaptiveAvgPool2d(1)  # puts the features themselves in that output
+def _learn_familiarity(network: Any, spec: ModelSpec, photos: Sequence[Photo]) -> FeatureSample:
+    """Returns the photos' features, for the site check."""
+    network.familiarity = Familiarity(network.feature_width, len(spec.labels))
     engine = NetworkEngine(network)
+    network.familiarity.to(engine.device)
     inputs = _inputs(spec, photos, "calibrating familiarity")
-    rows = [engine.run(pixels[None])["familiarity"].ravel() for pixels, _ in inputs]
-    familiarity = Familiarity(network.feature_width, len(spec.labels))
-    familiarity.remember(torch.from_numpy(np.array(rows)), photos, spec.labels)
-    return familiarity.to(engine.device)
+    rows = np.array([engine.run(pixels[None])["features"][0] for pixels, _ in inputs])
+    network.familiarity.remember(torch.from_numpy(rows), photos, spec.labels)
+    labels = np.array([photo.boxes[0].label if photo.boxes else "" for photo in photos])
+    groups, regions = np.array([(photo.group_id, photo.region) for photo in photos]).T
+    sample = FeatureSample(rows, labels, groups, np.full(len(rows), ""), np.zeros(len(rows), int))
+    return replace(sample, site_limit=fit_site_limit(sample, regions, np.zeros(len(rows), bool)))
 
 
 def _inputs(
@@ -167,9 +188,8 @@ def _inputs(
         yield pixels, measure_quality(sample_of(pixels, shape.placement(picture.size)))
 
 
-def _scores(every: Sequence[Answer]) -> tuple[dict[str, ValidationScore], list[ClassMatches]]:
+def _scores(every: Sequence[Answer]) -> dict[str, ValidationScore]:
     scores: dict[str, ValidationScore] = {}
-    every_class: list[ClassMatches] = []
     for region, answers in by_region(every).items():
         if matches := list(match_answers(answers).values()):
             weights = np.ones((1, len(answers)))
@@ -177,7 +197,4 @@ def _scores(every: Sequence[Answer]) -> tuple[dict[str, ValidationScore], list[C
             scores[region] = ValidationScore(
                 len(answers), ok_share=ok_share(answers).value, map50=map50, map50_95=map50_95
             )
-            # The minimum score is for the boxes that a user sees.
-            truth, shown = [a.true_boxes or () for a in answers], [a.boxes for a in answers]
-            every_class += match_boxes(truth, shown).values()
-    return scores, every_class
+    return scores

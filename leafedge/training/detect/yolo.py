@@ -235,7 +235,7 @@ class YoloNetwork(nn.Module):
         # Cast before the permute: TensorRT cannot transpose uint8.
         finest, *towers = self.body(image.float().permute(0, 3, 1, 2) * (1 / 255))
         outputs = self.head(*towers)
-        return outputs | ({"familiarity": self.familiarity(finest)} if self.familiarity else {})
+        return outputs | (self.familiarity(finest) if self.familiarity else {})
 
 
 class _Towers(nn.Module):

@@ -47,7 +47,9 @@ def import_detector(
     if learned.slots:
         arguments["first_slot"] = first = _first_slot(path, learned, classes, options.first_slot)
         learned = module.from_slot(learned, first, len(names))
-    run, modules = calibrated_run(learned, classes.labels, classes.manifest, "imported", None)
+    run, modules, sample = calibrated_run(
+        learned, classes.labels, classes.manifest, "imported", None
+    )
     run = replace(
         run,
         origin=replace(run.origin, imported=True, regions=(), synthetic=False),
@@ -57,7 +59,7 @@ def import_detector(
     def add_checkpoint(folder: Path) -> None:
         shutil.copyfile(path, folder / CHECKPOINT_FILE)
 
-    write_run(run, modules, classes.manifest, out, add_files=add_checkpoint)
+    write_run(run, modules, classes.manifest, out, sample=sample, add_files=add_checkpoint)
 
 
 def _resized(learned: Learned, size: tuple[int, int] | None) -> Learned:
@@ -104,5 +106,5 @@ def _first_slot(path: Path, learned: Learned, classes: Classes, given: int | Non
 
 def _map50(learned: Learned, first: int, labels: Sequence[str], photos: Manifest) -> float:
     reading = library(learned.family).from_slot(learned, first, len(labels))
-    run, _ = calibrated_run(reading, labels, photos, "imported", None)
+    run, *_ = calibrated_run(reading, labels, photos, "imported", None)
     return mean(score.map50 or 0 for score in run.validation.values())

@@ -132,13 +132,23 @@ def test_a_detector_is_unsure_of_pictures_that_are_no_leaves(yolo_run, imported)
         assert sum(detector.predict(image).status == "ok" for image, _ in SCENES) >= 7
 
 
+def test_a_detector_has_a_site_check_and_a_score_from_which_a_box_is_ok(imported):
+    rules = read_bundle(imported).model.trust.rules
+    own = [draw_scene(LABELS[:2], 2000 + seed)[0] for seed in range(30)]
+    for variant in read_bundle(imported).variants:
+        assert leafedge.load(imported, precision=variant.precision).check_site(own) == "known"
+    for box in leafedge.load(imported, min_score=0.01).predict(own[0]).boxes:
+        assert (box.status == "ok") == (box.score >= rules[box.label].min_confidence)
+
+
 def test_familiarity_survives_fp16_when_features_hardly_vary(few_scenes):
     photos = load_manifest([str(few_scenes)], DataOptions(task="detect")).in_split("train")
     noise = torch.randn(len(photos), 64, generator=torch.Generator().manual_seed(0))
     features = 5 + 0.01 * noise
     familiarity = Familiarity(64, len(LABELS))
     familiarity.remember(features, photos, LABELS)
-    assert familiarity.half()(features[:, :, None, None].half()).amax(1).min() > 0.99
+    outputs = familiarity.half()(features[:, :, None, None].half())
+    assert outputs["familiarity"].amax(1).min() > 0.99
 
 
 def test_an_imported_checkpoint_answers_as_ultralytics_does(imported, checkpoint):

@@ -56,7 +56,7 @@ class FinderNetwork(nn.Module):
             outputs = self.head([level.float() for level in levels])
         if self.doubts:
             outputs["logits"] = _doubted(outputs["logits"])
-        return outputs | ({"familiarity": self.familiarity(maps[1])} if self.familiarity else {})
+        return outputs | (self.familiarity(maps[1]) if self.familiarity else {})
 
 
 def cells(width: int, height: int, device: torch.device) -> list[Tensor]:
