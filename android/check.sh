@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds and tests both modules without Gradle or the Android SDK. README.md says what it needs.
+# Builds and tests the app without Gradle or the Android SDK. README.md says what it needs.
 #   check.sh            every step below, in order
 #   check.sh STEP...    only those; each needs the ones before it to have run
 set -euo pipefail
@@ -21,7 +21,7 @@ path() { local IFS=:; echo "$*"; }
 javac8() { javac "${QUICK[@]/#/-J}" --release 8 -encoding UTF-8 -proc:none "$@"; }
 
 fetch() {
-  for tool in mvn javac aapt2 zipalign apksigner zip unzip; do
+  for tool in chromium mvn javac aapt2 zipalign apksigner zip unzip; do
     command -v $tool >/dev/null || { echo "$tool is missing: see android/README.md" >&2; exit 2; }
   done
   [ -e "$JARS/complete" ] && return
@@ -34,11 +34,10 @@ fetch() {
 
 compile() {
   rm -rf "$OUT"
-  mkdir -p "$OUT"/{core,app,tests,generated}
-  local strict=(-Xlint:all,-options,-classfile -Werror)
+  mkdir -p "$OUT"/{app,tests,generated}
   local libraries
   libraries=$(path "$JARS"/tensorflow-lite*/classes.jar "$JARS"/android-all-15*.jar)
-  javac8 "${strict[@]}" -d "$OUT/core" -cp "$(path "$JARS"/test/gson-*)" $(sources core/src/main)
+  "$PYTHON" write_page.py "$OUT/page"
 
   sed "s/<manifest /<manifest package=\"$APP\" /" app/src/main/AndroidManifest.xml \
     >"$OUT/AndroidManifest.xml"
@@ -46,14 +45,14 @@ compile() {
   aapt2 link "$OUT/resources.zip" -I "$FRAMEWORK_RES" --manifest "$OUT/AndroidManifest.xml" \
     --min-sdk-version "$(setting minSdk)" --target-sdk-version "$(setting targetSdk)" \
     --version-code "$(setting versionCode)" --version-name "$(setting versionName)" \
-    --java "$OUT/generated" -o "$OUT/resources.apk"
-  javac8 "${strict[@]}" -d "$OUT/app" -cp "$OUT/core:$libraries" \
+    -A "$OUT/page" --java "$OUT/generated" -o "$OUT/resources.apk"
+  javac8 -Xlint:all,-options,-classfile -Werror -d "$OUT/app" -cp "$libraries" \
     $(sources app/src/main) "$OUT/generated/${APP//.//}/R.java"
 
   local classes
-  classes=$(path "$OUT"/{core,app,tests} "$JARS"/test/*.jar \
+  classes=$(path "$OUT"/{app,tests} "$JARS"/test/*.jar \
     "$JARS"/{monitor,espresso-idling-resource}/classes.jar "$libraries")
-  javac8 -Xlint:none -nowarn -d "$OUT/tests" -cp "$classes" $(sources testing {core,app}/src/test)
+  javac8 -Xlint:none -nowarn -d "$OUT/tests" -cp "$classes" $(sources app/src/test)
   mkdir -p "$OUT/tests/com/android/tools"
   cat >"$OUT/tests/com/android/tools/test_config.properties" <<END
 android_custom_package=$APP
@@ -61,29 +60,16 @@ android_merged_manifest=$OUT/AndroidManifest.xml
 android_resource_apk=$OUT/resources.apk
 END
   printf '"%s"\n' "${QUICK[@]}" -cp "$classes" --add-opens=java.base/{java.io,java.lang}=ALL-UNNAMED \
+    -Djava.util.concurrent.ForkJoinPool.common.parallelism=2 \
     -Drobolectric.offline=true "-Drobolectric.dependency.dir=$JARS" \
-    "-Dleafedge.vectors=$OUT/vectors" "-Dleafedge.screens=$OUT/screens" \
-    "-Dleafedge.python=$PYTHON" "-Dleafedge.pipe=$PWD/testing/litert_pipe.py" >"$OUT/java.args"
+    "-Dleafedge.python=$PYTHON" "-Dleafedge.pipe=$PWD/../tests/android/litert_pipe.py" \
+    >"$OUT/java.args"
 }
 
-vectors() {
-  rm -rf "$OUT/vectors"
-  PYTHONPATH=../tests:.. "$PYTHON" -m android.vectors "$OUT/vectors"
-}
-
-junit() {
-  java "@$OUT/java.args" org.junit.runner.JUnitCore \
-    $(cd "$1/src/test/java" && find * -name '*Test.java' | sort | sed 's/\.java$//; s|/|.|g')
-}
-
-core() { junit core; }
-
-app() { junit app; }
-
-# `leafedge bench --device adb`, through a fake adb to the app's own code.
-bench() {
-  (cd .. && LEAFEDGE_ANDROID_COMPILED=1 "$PYTHON" -m pytest -q tests/android/test_app_bench.py \
-    -k "not plantdoc")
+# The page in Chromium, with the app's Java under Robolectric.
+tests() {
+  (cd .. && LEAFEDGE_ANDROID_COMPILED=1 "$PYTHON" -m pytest -q -m full tests/android \
+    -k "not plantdoc and not rfdetr")
 }
 
 apk() {
@@ -93,8 +79,7 @@ apk() {
   java "${QUICK[@]}" -cp "$(path "$JARS"/r8-*.jar)" com.android.tools.r8.D8 --output "$stage" \
     --min-api "$(setting minSdk)" --lib "$JARS"/android-all-15*.jar \
     --lib "$(dirname "$(dirname "$(readlink -f "$(command -v javac)")")")" \
-    "$JARS"/tensorflow-lite*/classes.jar "$JARS"/test/gson-*.jar \
-    $(find build/check/{core,app} -name '*.class')
+    "$JARS"/tensorflow-lite*/classes.jar $(find build/check/app -name '*.class')
   cp -r "$JARS/tensorflow-lite/jni" "$stage/lib"
   cp "$OUT/resources.apk" "$OUT/unsigned.apk"
   (cd "$stage" && zip -qr "$OUT/unsigned.apk" .)
@@ -109,10 +94,10 @@ apk() {
   echo "Built $APK"
 }
 
-[ $# -gt 0 ] || set -- fetch compile vectors core app bench apk
+[ $# -gt 0 ] || set -- fetch compile tests apk
 for step in "$@"; do
   case $step in
-    fetch | compile | vectors | core | app | bench | apk) echo "android: $step"; "$step" ;;
+    fetch | compile | tests | apk) echo "android: $step"; "$step" ;;
     *) echo "check.sh has no step $step" >&2; exit 2 ;;
   esac
 done

@@ -84,7 +84,7 @@ class HasModel(Protocol):
 
 
 # The names that a run or a bundle lists in `requires`, and when. Add one for anything that an
-# older reader would get wrong, here and, once the apps follow it, in LeafBundle.java and bundle.js.
+# older reader would get wrong, here and, once the app follows it, in bundle.js.
 FEATURES: dict[str, Callable[[HasModel], bool]] = {
     "postprocessing": lambda stored: stored.model.postprocessing != Postprocessing(),
     "rules": lambda stored: bool(stored.model.trust.rules),

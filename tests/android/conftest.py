@@ -1,10 +1,19 @@
 import json
 import os
 import shlex
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+
+@pytest.fixture(scope="session")
+def compiled():
+    if not os.environ.get("LEAFEDGE_ANDROID_COMPILED"):
+        check = Path(__file__).parents[2] / "android/check.sh"
+        settings = os.environ | {"PYTHON": sys.executable}
+        subprocess.run([check, "fetch", "compile"], env=settings, check=True)
 
 
 @pytest.fixture

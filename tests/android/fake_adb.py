@@ -60,25 +60,27 @@ def shell(words):
         case ["am", "instrument", "-w", "-r", "-e", "job", name, "org.leafedge.app/.BenchRunner"]:
             job = stored(f"/data/local/tmp/{name}")
             assert job.stat().st_mode & 0o004, "the app is another user"
-            (real_app if "java_args" in state else scripted_app)(job)
+            (real_app if state.get("is_real") else scripted_app)(job)
         case _:
             sys.exit(f"/system/bin/sh: {words[0]}: inaccessible or not found")
 
 
 def real_app(job):
-    said = HOME / "said"
-    java = ["java", f"@{state['java_args']}", f"-Dleafedge.job={job}", f"-Dleafedge.said={said}"]
-    test = ["org.junit.runner.JUnitCore", "org.leafedge.app.BenchPhone"]
-    done = subprocess.run([*java, *test], capture_output=True, text=True)
-    print(done.stdout[-2000:].replace("\n", " ") if done.returncode else said.read_text())
+    tests = Path(__file__).parents[1]
+    done = subprocess.run(
+        [sys.executable, "-m", "android.shell", job], cwd=tests, capture_output=True, text=True
+    )
+    print(done.stderr[-2000:].replace("\n", " ") if done.returncode else done.stdout)
 
 
 def scripted_app(job):
     """Calls every photo bean rust. The fault, if there is one, strikes the model that is named."""
     with zipfile.ZipFile(job) as archive:
         request = json.loads(archive.read("job.json"))
-        assert {request["model"], *request["timed"], *request["scored"]} <= {*archive.namelist()}
-    fault = state.get("fault") if request["model"] == state.get("faulty_model") else None
+        (variant,) = json.loads(archive.read("bundle.json"))["variants"]
+        model, scored = variant["files"][0], [p for region in request["scored"] for p in region]
+        assert {model, *request["timed"], *scored} <= {*archive.namelist()}
+    fault = state.get("fault") if model == state.get("faulty_model") else None
     if fault == "self-test":
         return end(0, "error=The model fails its self-test on this device.")
     stages = ("decode", "preprocess", "inference", "postprocess")
@@ -86,12 +88,12 @@ def scripted_app(job):
         type="timed",
         device={"name": "Fake phone", "screen": "on", **state.get("device", {})},
         engine={"runtime": "LiteRT", "version": "1", "device": "CPU"},
-        nanoseconds=dict.fromkeys(stages, [2_500_000] * request["most_queries"]),
+        timings=[dict.fromkeys(stages, 2.5)] * request["most_queries"],
         pixels=[2_000_000],
         throttled=state.get("throttled"),
     )
-    photos = {"short": request["scored"][:-1], "shuffled": request["scored"][::-1]}
-    for number, photo in enumerate(photos.get(fault, request["scored"])):
+    photos = {"short": scored[:-1], "shuffled": scored[::-1]}
+    for number, photo in enumerate(photos.get(fault, scored)):
         if number == 2 and fault == "unplugged":
             print('INSTRUMENTATION_STATUS: leafedge={"type": "ans', end="")
             unplug(255)

@@ -1,39 +1,27 @@
 """`bench --device adb` through the fake adb to the app's own code, against `bench` in Python.
 
-The app runs under Robolectric, with Android's image decoders and the real model in LiteRT.
-`make android` runs all but the PlantDoc check.
+The app's Java runs under Robolectric, its page in Chromium, and the real model in LiteRT.
+`make android` runs all but the RF-DETR and PlantDoc checks.
 """
 
 import os
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 from android.farm import write_adaptable, write_adapted, write_photos
-from android.models import classifier, detector, texture, write_bundle
+from android.models import detector, texture, write_bundle
 from commands import leafedge
 from PIL import Image
 
 from leafedge.formats.result import RESULT
 
 pytestmark = pytest.mark.full
-ANDROID = Path(__file__).parents[2] / "android"
-
-
-@pytest.fixture(scope="module")
-def java_args():
-    if not os.environ.get("LEAFEDGE_ANDROID_COMPILED"):
-        settings = os.environ | {"PYTHON": sys.executable}
-        subprocess.run([ANDROID / "check.sh", "fetch", "compile"], env=settings, check=True)
-    return str(ANDROID / "build/check/java.args")
 
 
 @pytest.fixture
-def on_both(phones, java_args, tmp_path):
+def on_both(phones, compiled, tmp_path):
     def results(bundle, data):
-        phones(java_args=java_args)
+        phones(is_real=True)
         for device in ("local", "adb"):
             options = ["--device", device, "--quick", "--out", tmp_path / device]
             leafedge("bench", bundle, "--data", data, *options)
@@ -47,27 +35,11 @@ def draw(path, seed):
     Image.fromarray(texture(np.random.default_rng(seed), 330, 240)).save(path)
 
 
-def test_a_classifier_gets_the_same_result_as_in_python(on_both, tmp_path):
-    for number in range(12):
-        draw(
-            tmp_path / "plot" / ("bean_rust", "tomato_healthy")[number % 2] / f"{number}.jpg",
-            number,
-        )
-    python, app = on_both(write_bundle(tmp_path / "bundle", classifier()), tmp_path / "plot")
-    assert len({answer.label for answer in python.answers}) > 2
-    assert app.answers == python.answers
-    assert app.regions == python.regions
-    assert app.device["system"] == "Android 15"
-    assert app.latency.megapixels == python.latency.megapixels
-    assert 10 <= len(app.latency.samples_ms["inference"]) <= 64
-    assert all(min(samples) > 0 for samples in app.latency.samples_ms.values())
-
-
-def test_a_site_that_python_finds_new_is_unchecked(on_both, tmp_path):
+def test_a_site_that_python_finds_new_is_new_on_the_phone(on_both, tmp_path):
     bundle = write_adaptable(tmp_path / "bundle", "flat")
     python, app = on_both(bundle, write_photos(tmp_path / "plot", 5, seed=7))
-    assert (python.regions["plot"].site, app.regions["plot"].site) == ("new", "unchecked")
-    assert [each.label for each in app.answers] == [each.label for each in python.answers]
+    assert (python.regions["plot"].site, app.regions["plot"].site) == ("new", "new")
+    assert app.answers == python.answers
 
 
 def test_an_adapted_bundle_gets_the_same_result_as_in_python(on_both, tmp_path):
@@ -76,6 +48,11 @@ def test_an_adapted_bundle_gets_the_same_result_as_in_python(on_both, tmp_path):
     assert {"bean/anthracnose", "coffee/rust"} <= {answer.label for answer in python.answers}
     assert app.answers == python.answers
     assert app.regions == python.regions
+    assert app.device["system"] == "Android 15"
+    assert app.engine["runtime"] == "LiteRT"
+    assert app.latency.megapixels == python.latency.megapixels
+    assert 10 <= len(app.latency.samples_ms["inference"]) <= 64
+    assert min(app.latency.samples_ms["inference"]) > 0
 
 
 @pytest.mark.parametrize(("decoder", "fewest"), [("rfdetr", 500), ("yolo_nms", 0)])

@@ -2,6 +2,8 @@
 
 import { Problem } from "./core/problem.js";
 import { Session } from "./field/session.js";
+import { isShell } from "./native/bridge.js";
+import { prepareShell, startInShell } from "./native/shell.js";
 import { DiagnoseScreen } from "./screens/diagnose.js";
 import { dismiss, find, isBusy, notify, part, report, whileBusy } from "./screens/dom.js";
 import { showEntry, showHistory } from "./screens/history.js";
@@ -27,7 +29,7 @@ const SCREENS = new Map([
 let session;
 /** @type {DiagnoseScreen} */
 let diagnoseScreen;
-let nextLook = 0;
+let nextLook = isShell ? Infinity : 0; // the Android app has no host
 
 async function start() {
   part("loading").hidden = false;
@@ -38,7 +40,7 @@ async function start() {
     const needs = ["OffscreenCanvas", "WebAssembly", "Worker"].filter((name) => !(name in window));
     if (needs.length) throw new Problem("old_browser", `no ${needs.join(", ")}`);
     use(
-      await startModel((done, total) => {
+      await (isShell ? startInShell : startModel)((done, total) => {
         bar.value = done / total;
         part("loading-step").textContent = progressText(done, total);
       }),
@@ -58,7 +60,7 @@ async function start() {
     else lookForUpdate();
   });
   await showScreen();
-  saveForOffline(session.model).then(lookForUpdate);
+  if (!isShell) saveForOffline(session.model).then(lookForUpdate);
 }
 
 /** @param {number} done @param {number} total */
@@ -125,4 +127,4 @@ part("unstarted").remove();
 if (languageFault)
   report("language", new Problem("language", Problem.from(languageFault, "").message));
 part("retry").onclick = () => whileBusy(start, "start");
-whileBusy(start, "start");
+if (!isShell || (await prepareShell())) whileBusy(start, "start");

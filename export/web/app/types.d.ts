@@ -182,6 +182,7 @@ interface Prediction {
   features?: Float32Array;
   boxes?: Box[]; // a detector's
   minScore?: number; // lower boxes are listed only for mAP
+  worded?: { headline: string; lines: string[] }; // as the first Android app showed and stored it
   seen?: Observation;
 }
 

@@ -1,6 +1,6 @@
 """Measures bundles on an Android phone, through the app's own decoding and preprocessing.
 
-The other half of the protocol is Benchmark.java, in android/core.
+The other half of the protocol is export/web/app/native/bench.js.
 """
 
 import json
@@ -17,13 +17,16 @@ from leafedge._support.errors import InputError, LeafedgeError
 from leafedge._support.machine import cache_dir
 from leafedge._support.progress import track
 from leafedge.devices.adb import APP_FORMATS, Phone
+from leafedge.formats.advice import ADVICE_FILE
 from leafedge.formats.bundle import BUNDLE_FILE, verified_file
+from leafedge.formats.features import FEATURES_FILE
 from leafedge.formats.manifest import Photo
-from leafedge.formats.result import STAGES, Conditions, Telemetry
+from leafedge.formats.model import TASKS
+from leafedge.formats.result import STAGES, Answer, Conditions, Telemetry
 from leafedge.imaging.boxes import Box
 from leafedge.measuring.benchmarking.job import Job, Measurement
 from leafedge.measuring.benchmarking.local import FEWEST, FULL, QUICK, WARM_UP, latency_of
-from leafedge.runtime.evaluation import SCORERS
+from leafedge.runtime.evaluation import SCORERS, by_region
 from leafedge.runtime.prediction import Prediction
 from leafedge.runtime.tasks.detection import SCORING_FLOOR
 
@@ -33,15 +36,15 @@ _GARBLED = (
     "the app's messages are not what this leafedge expects. "
     "Build and install the app from the same version of leafedge."
 )
-PROTOCOL = 2
+PROTOCOL = 3
 
 
 class Timed(msgspec.Struct, tag="timed"):
     device: dict[str, str]
     engine: dict[str, str]
-    nanoseconds: dict[str, list[int]]  # by stage, one per query
+    timings: list[dict[str, float]]  # of each query, in milliseconds by stage
     pixels: list[int]  # of each photo that was timed
-    throttled: bool | None
+    throttled: bool | None = None  # Android tells it from version 10
 
 
 class Found(msgspec.Struct, tag="boxes"):
@@ -56,6 +59,7 @@ class Answered(msgspec.Struct, tag="answer"):
     status: str
     label: str = ""
     confidence: float = 0.0
+    site: str = "unchecked"  # of its region
     error: str = ""
 
 
@@ -75,14 +79,26 @@ def measure_on_phone(phone: Phone, job: Job) -> Measurement:
             messages = map(_parse, lines)
             if not isinstance(timed := next(messages, None), Timed):
                 raise LeafedgeError(_GARBLED)
-            answer = SCORERS[job.bundle.model.kind].answer
-            answers = [answer(p, _prediction(p, messages)) for p in track(job.photos, "scoring")]
+            answers, sites = _answers_and_sites(job, messages)
             if next(messages, None):  # this also waits for the app to say that all went well
                 raise LeafedgeError(_GARBLED)
     telemetry = Telemetry(conditions=Conditions(throttled=timed.throttled))
-    samples = {stage: [ns / 1e6 for ns in timed.nanoseconds[stage]] for stage in STAGES}
+    samples = {stage: [query[stage] for query in timed.timings] for stage in STAGES}
     latency, flags = latency_of(samples, timed.pixels, not job.photos, job.settings), _flags(timed)
-    return Measurement(timed.device, timed.engine, latency, tuple(answers), telemetry, flags)
+    return Measurement(timed.device, timed.engine, latency, answers, telemetry, flags, sites)
+
+
+def _answers_and_sites(
+    job: Job, messages: Iterator[Message]
+) -> tuple[tuple[Answer, ...], dict[str, str]]:
+    scorer, answers, sites = SCORERS[TASKS[job.task]], {}, {}
+    for region, photos in by_region(job.photos).items():
+        for photo in track(photos, f"scoring {job.variant.name} on {region}"):
+            prediction = _prediction(photo, messages)
+            answers[photo] = scorer.answer(photo, prediction)
+            if prediction:
+                sites[region] = prediction.site
+    return tuple(answers[photo] for photo in job.photos), sites
 
 
 def _prediction(photo: Photo, messages: Iterator[Message]) -> Prediction | None:
@@ -101,6 +117,7 @@ def _prediction(photo: Photo, messages: Iterator[Message]) -> Prediction | None:
         status=message.status,
         label=message.label,
         confidence=message.confidence,
+        site=message.site,
         boxes=tuple(boxes),
         multi_label_boxes=tuple(multi_label),
     )
@@ -128,20 +145,26 @@ def write_job(job: Job, path: Path) -> None:
     queries, seconds = QUICK if job.settings.quick else FULL
     request = {
         "protocol": PROTOCOL,
-        "model": variant.files[0],
         "timed": [member_for(photo) for photo in job.timed_photos] or [variant.golden[0].image],
         "warm_up": WARM_UP,
         "fewest_queries": FEWEST,
         "most_queries": queries,
         "most_seconds": seconds,
-        "scored": [member_for(photo) for photo in job.photos],
+        "scored": [list(map(member_for, photos)) for photos in by_region(job.photos).values()],
         "scoring_floor": SCORING_FLOOR,
     }
+    # No other variant may stand in for the one whose name the figures will carry.
+    description = json.loads((job.folder / BUNDLE_FILE).read_bytes())
+    description["variants"] = [
+        each for each in description["variants"] if each["files"][0] == variant.files[0]
+    ]
+    networks = (variant, variant.finder) if variant.finder else (variant,)
+    golden = [name for network in networks for each in network.golden for name in each.files]
+    others = [name for name in (FEATURES_FILE, ADVICE_FILE) if name in job.bundle.sha256]
     with zipfile.ZipFile(path, "w", strict_timestamps=False) as archive:
         archive.writestr("job.json", json.dumps(request))
-        archive.write(job.folder / BUNDLE_FILE, BUNDLE_FILE)
-        golden = [name for each in variant.golden for name in each.files]
-        for name in (*job.bundle.model_files(variant), *golden):
+        archive.writestr(BUNDLE_FILE, json.dumps(description))
+        for name in dict.fromkeys((*job.bundle.model_files(variant), *golden, *others)):
             archive.write(verified_file(job.folder, job.bundle, name), name)
         for member, photo in {member_for(photo): photo for photo in job.photos}.items():
             # One that has vanished counts as unreadable, as on any device.

@@ -8,23 +8,31 @@
   <instrumentation android:name=".BenchRunner" android:targetPackage="org.leafedge.app" />
 
   <application
-      android:name=".LeafApp"
       android:allowBackup="false"
       android:icon="@mipmap/icon"
       android:label="@string/app"
-      android:largeHeap="true"
       android:supportsRtl="true"
-      android:theme="@style/Sunlight">
-    <activity android:name=".MainActivity" android:exported="true">
+      android:theme="@style/Shell">
+    <!-- The WebView would otherwise report its use to Google, and look addresses up there. -->
+    <meta-data android:name="android.webkit.WebView.MetricsOptOut" android:value="true" />
+    <meta-data android:name="android.webkit.WebView.EnableSafeBrowsing" android:value="false" />
+
+    <!-- A new activity would load the page and its model again. -->
+    <activity
+        android:name=".MainActivity"
+        android:configChanges="keyboard|keyboardHidden|navigation|orientation|screenLayout|screenSize|smallestScreenSize|uiMode"
+        android:exported="true"
+        android:launchMode="singleTask"
+        android:windowSoftInputMode="adjustResize">
       <intent-filter>
         <action android:name="android.intent.action.MAIN" />
         <category android:name="android.intent.category.LAUNCHER" />
       </intent-filter>
     </activity>
-    <activity
-        android:name=".HistoryActivity"
+    <provider
+        android:name=".CameraFiles"
+        android:authorities="org.leafedge.app.camera"
         android:exported="false"
-        android:label="@string/history"
-        android:parentActivityName=".MainActivity" />
+        android:grantUriPermissions="true" />
   </application>
 </manifest>

@@ -96,7 +96,7 @@ export async function measure(model, sites, phone, quick, onStep) {
     gate_regions: variant.gate.regions,
     model_bytes: model.bytes,
     device: { name: phone, browser: navigator.userAgent },
-    engine: {
+    engine: model.engine ?? {
       runtime: "ONNX Runtime Web",
       version: model.runtimeVersion,
       device: "CPU",

@@ -36,6 +36,7 @@ function toneOf(answer) {
 
 /** In a few words. @param {Prediction} answer */
 export function headline(answer) {
+  if (answer.worded) return answer.worded.headline;
   if (answer.status !== "ok") return text(answer.status);
   return labelsOf(answer).map(nameOf).join(" · ") || text("nothing_found");
 }
@@ -54,6 +55,7 @@ export const card = (heading, ...sentences) =>
 
 /** @param {Prediction} answer @param {ModelSpec | null} model that gave it, if it is at hand */
 export function answerCard(answer, model, isLive = false) {
+  if (answer.worded) return card(answer.worded.headline, ...answer.worded.lines);
   const { status, reason, label, boxes } = answer;
   const labels = labelsOf(answer);
   const shown = make("div", { className: `answer ${toneOf(answer)}` });

@@ -1,6 +1,7 @@
 // Small helpers for the page. Text is only ever set as text.
 
 import { Problem } from "../core/problem.js";
+import { isShell, saveInShell } from "../native/bridge.js";
 import { text } from "./words.js";
 
 /** @template {HTMLElement} T @param {string} id @param {new () => T} type */
@@ -31,6 +32,7 @@ export function imageOf(jpeg, alt) {
 
 /** Hands a file to the browser's downloads. @param {Blob} content @param {string} name */
 export function saveFile(content, name) {
+  if (isShell) return whileBusy(() => saveInShell(content, name), "saving");
   const href = URL.createObjectURL(content);
   make("a", { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 600_000); // a phone first asks where it should go

@@ -1,6 +1,7 @@
 // The app's text, from one file per language, and the bundle's local names and advice.
 
 import { cropOf, diseaseOf } from "../core/bundle.js";
+import { isShell } from "../native/bridge.js";
 import { downloadJson } from "../storage/files.js";
 import { setting } from "../storage/settings.js";
 
@@ -77,7 +78,8 @@ function bestOf(offered) {
 
 /** @param {string} key @param {Record<string, string | number>} values for its {placeholders} */
 export function text(key, values = {}) {
-  return String(texts[key] ?? key).replace(/\{(\w+)\}/g, (placeholder, name) => {
+  const wording = (isShell && texts[`android_${key}`]) || texts[key];
+  return String(wording ?? key).replace(/\{(\w+)\}/g, (placeholder, name) => {
     const value = values[name] ?? placeholder;
     if (typeof value === "number") return number(value);
     // Isolated, so that a name in the other direction does not reorder the sentence.

@@ -19,13 +19,29 @@ const [BUNDLE_FILE, CURRENT] = ["bundle.json", "current"];
  * @property {Release} release
  * @property {Remote<typeof import("../workers/model.js").functions>} worker
  * @property {string} runtimeVersion
+ * @property {Record<string, string>} [engine] as a result describes it, unless it is ONNX Runtime
  * @property {number} bytes of the files that decide its answers
  * @property {Advice} advice
  * @property {Record<string, Bytes>} files all but those
  * @property {Problem | null} unsaved why it will be missing without a network
  *
  * @typedef {(done: number, total: number) => void} OnProgress in bytes. The self-test follows.
+ *
+ * @typedef {object} Source where a bundle's files come from: the host, or the Android app
+ * @property {string} format of the variants that it can run
+ * @property {(bundle: Bundle) => Promise<Release>} release
+ * @property {typeof obtain} obtain
  */
+
+/** @type {Source} */
+const HOST = {
+  format: "onnx",
+  release: () => downloadJson("app/release.json"),
+  obtain(names, checksums, release, onProgress) {
+    const all = { ...checksums, [RUNTIME_FILE]: release.runtime_sha256 };
+    return obtain([RUNTIME_FILE, ...names], all, release, onProgress);
+  },
+};
 
 /** The stored model, or else the host's. @param {OnProgress} onProgress */
 export async function startModel(onProgress) {
@@ -68,34 +84,34 @@ async function makeCurrent(model) {
  * The first variant, or FP32 if that cannot run here.
  * @param {string} text @param {OnProgress} onProgress
  */
-async function open(text, onProgress) {
+export async function open(text, onProgress, source = HOST) {
   const bundle = parseBundle(text);
-  const variants = bundle.variants.filter((v) => v.format === "onnx" && v.precision in PRECISIONS);
-  if (!variants.length) throw new Problem("too_new", "it has no ONNX model of a known precision");
+  const release = await source.release(bundle);
+  const { format } = source;
+  const variants = bundle.variants.filter((v) => v.format === format && v.precision in PRECISIONS);
+  if (!variants.length) throw new Problem("too_new", `no ${format} model of a known precision`);
   const fallback = variants.slice(1).find((variant) => variant.precision === "fp32");
-  const release = await downloadJson("app/release.json");
   try {
-    return await openVariant(text, bundle, variants[0], release, onProgress);
+    return await openVariant(text, bundle, variants[0], release, onProgress, source);
   } catch (error) {
     const { code } = Problem.from(error, "cannot_run");
     if (!fallback || !["self_test", "cannot_run"].includes(code)) throw error;
-    return openVariant(text, bundle, fallback, release, onProgress);
+    return openVariant(text, bundle, fallback, release, onProgress, source);
   }
 }
 
 /**
  * @param {string} text @param {Bundle} bundle @param {Variant} variant @param {Release} release
- * @param {OnProgress} onProgress @returns {Promise<Model>}
+ * @param {OnProgress} onProgress @param {Source} source @returns {Promise<Model>}
  */
-async function openVariant(text, bundle, variant, release, onProgress) {
+async function openVariant(text, bundle, variant, release, onProgress, source) {
   const weights = modelFiles(bundle, variant);
   const names = [
     ...weights,
     ...variant.golden.flatMap((golden) => [golden.image, golden.tensors]),
     ...[FEATURES_FILE, ADVICE_FILE].filter((name) => name in bundle.sha256),
   ];
-  const checksums = { ...bundle.sha256, [RUNTIME_FILE]: release.runtime_sha256 };
-  const { files, unsaved } = await obtain([RUNTIME_FILE, ...names], checksums, release, onProgress);
+  const { files, unsaved } = await source.obtain(names, bundle.sha256, release, onProgress);
   const adviceText = files[ADVICE_FILE] && new TextDecoder().decode(files[ADVICE_FILE]);
   const advice = adviceText ? parseDocument(adviceText, "advice").languages : {};
   /** @type {Model["worker"]} */

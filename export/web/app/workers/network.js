@@ -1,26 +1,39 @@
-// Runs a network with ONNX Runtime Web.
+// Runs a network with ONNX Runtime Web or, inside the Android app, with LiteRT.
 
 import { RUNTIME_FILE, sizeOf } from "../core/bundle.js";
 import { Problem } from "../core/problem.js";
-import { env, InferenceSession, Tensor } from "../vendor/ort.js";
+import { startLiteRt } from "../native/litert.js";
 
 /**
  * `run` takes RGB of the input's size, and `version` is the runtime's.
  * @param {ModelSpec} network @param {Variant} variant @param {Record<string, Bytes>} files
  */
 export async function openNetwork(network, variant, files) {
-  env.wasm.wasmBinary = files[RUNTIME_FILE];
-  env.wasm.numThreads = 1; // threads need headers that static hosts lack, and have hung iPhones
-  const session = await InferenceSession.create(files[variant.files[0]], { logSeverityLevel: 3 });
-  const run = (/** @type {Uint8Array} */ rgb) => outputsOf(session, network, rgb);
-  return { run, version: env.versions.web ?? "" };
+  const file = files[variant.files[0]];
+  const { infer, version } = await (variant.format === "tflite"
+    ? startLiteRt(network, file)
+    : startOnnx(network, file, files[RUNTIME_FILE]));
+  const run = async (/** @type {Uint8Array} */ rgb) => checkedOutputs(await infer(rgb), network);
+  return { run, version };
 }
 
-/** @param {InferenceSession} session @param {ModelSpec} network @param {Uint8Array} rgb */
-async function outputsOf(session, network, rgb) {
+/** @param {ModelSpec} network @param {Bytes} file @param {Bytes} runtime */
+async function startOnnx(network, file, runtime) {
+  // It is imported only now, since the Android app does not have it.
+  const { env, InferenceSession, Tensor } = await import("../vendor/ort.js").catch((error) => {
+    throw Problem.from(error, "download");
+  });
+  env.wasm.wasmBinary = runtime;
+  env.wasm.numThreads = 1; // threads need headers that static hosts lack, and have hung iPhones
+  const session = await InferenceSession.create(file, { logSeverityLevel: 3 });
   const { width, height } = network.preprocessing;
-  const image = new Tensor("uint8", rgb, [1, height, width, 3]);
-  const tensors = await session.run({ [session.inputNames[0]]: image });
+  const infer = (/** @type {Uint8Array} */ rgb) =>
+    session.run({ [session.inputNames[0]]: new Tensor("uint8", rgb, [1, height, width, 3]) });
+  return { infer, version: env.versions.web ?? "" };
+}
+
+/** @param {Record<string, {data: unknown} | undefined>} tensors @param {ModelSpec} network */
+function checkedOutputs(tensors, network) {
   /** @type {Outputs} */
   const outputs = {};
   for (const [name, shape] of Object.entries(network.outputs)) {

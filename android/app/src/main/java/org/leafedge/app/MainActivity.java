@@ -2,159 +2,137 @@ package org.leafedge.app;
 
 import android.Manifest;
 import android.app.Activity;
-import android.app.AlertDialog;
 import android.content.ActivityNotFoundException;
 import android.content.Intent;
 import android.content.pm.PackageManager;
-import android.net.Uri;
 import android.os.Build;
 import android.os.Bundle;
-import android.provider.Settings;
-import android.view.Menu;
-import android.view.MenuItem;
-import android.view.SurfaceView;
-import android.widget.ArrayAdapter;
+import android.widget.FrameLayout;
+import android.widget.Toast;
 import android.window.OnBackInvokedDispatcher;
-import java.util.ArrayList;
-import java.util.List;
+import java.io.InputStream;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 
-/** Turns taps, picked files and the life cycle into calls on the session and the viewfinder. */
+/** The one screen, which shows the browser app. */
 public final class MainActivity extends Activity {
-  static final int PICK_PHOTO = 1;
-  static final int PICK_BUNDLE = 2;
-  private static final String[] CAMERA = {Manifest.permission.CAMERA};
-
-  private Session session;
-  private Viewfinder viewfinder;
-  private MainScreen screen;
+  private final Map<Integer, CompletableFuture<Intent>> results = new HashMap<>();
+  private int lastRequest;
+  private CompletableFuture<Boolean> cameraAnswer = CompletableFuture.completedFuture(false);
+  private FrameLayout frame;
+  private Page page;
 
   @Override
   protected void onCreate(Bundle state) {
     super.onCreate(state);
-    setContentView(R.layout.main);
-    session = ((LeafApp) getApplication()).session();
-    viewfinder =
-        new Viewfinder(this, this.<SurfaceView>findViewById(R.id.preview).getHolder(), session);
-    screen = new MainScreen(this, session, viewfinder);
-    findViewById(R.id.primary).setOnClickListener(view -> act(screen.primaryAction()));
-    findViewById(R.id.crop).setOnClickListener(view -> askForCrop());
-    findViewById(R.id.gallery).setOnClickListener(view -> pick("image/*", PICK_PHOTO));
-    findViewById(R.id.guide).setOnClickListener(view -> session.guide(session.leaves == null));
+    frame = new FrameLayout(this);
+    frame.setFitsSystemWindows(true); // from Android 15, an app also lies under the system's bars
+    setContentView(frame);
     if (Build.VERSION.SDK_INT >= Build.VERSION_CODES.TIRAMISU) {
-      // Android 16 no longer calls onBackPressed itself.
       getOnBackInvokedDispatcher()
-          .registerOnBackInvokedCallback(
-              OnBackInvokedDispatcher.PRIORITY_DEFAULT, this::onBackPressed);
+          .registerOnBackInvokedCallback(OnBackInvokedDispatcher.PRIORITY_DEFAULT, this::goBack);
     }
+    openPage();
   }
 
   @Override
-  protected void onResume() {
-    super.onResume();
-    session.onChange = screen::render;
-    viewfinder.resume();
+  protected void onDestroy() {
+    closePage();
+    super.onDestroy();
   }
 
+  /** Android 16 uses the callback above in its place. */
   @Override
-  protected void onPause() {
-    viewfinder.pause();
-    session.onChange = () -> {};
-    super.onPause();
-  }
-
-  @Override
-  @SuppressWarnings("deprecation") // its successor needs Android 13
+  @SuppressWarnings("deprecation")
   public void onBackPressed() {
-    if (session.isBusy()) super.onBackPressed();
-    else if (session.showsPhoto() || session.problem != null) session.backToCamera();
-    else if (session.leaves != null) session.guide(false);
-    else super.onBackPressed();
+    goBack();
+  }
+
+  /** Starts another app, from any thread. Its result is null if the user went back. */
+  CompletableFuture<Intent> ask(Intent intent) {
+    CompletableFuture<Intent> result = new CompletableFuture<>();
+    runOnUiThread(
+        () -> {
+          try {
+            results.put(++lastRequest, result);
+            startActivityForResult(intent, lastRequest);
+          } catch (ActivityNotFoundException | SecurityException error) {
+            Toast.makeText(this, R.string.no_app, Toast.LENGTH_LONG).show();
+            result.complete(null);
+          }
+        });
+    return result;
   }
 
   @Override
-  public boolean onCreateOptionsMenu(Menu menu) {
-    getMenuInflater().inflate(R.menu.main, menu);
-    return true;
+  protected void onActivityResult(int request, int code, Intent data) {
+    CompletableFuture<Intent> result = results.remove(request);
+    if (result == null) return; // Android has restarted the app since it asked
+    result.complete(code != RESULT_OK ? null : data == null ? new Intent() : data);
   }
 
-  @Override
-  public boolean onOptionsItemSelected(MenuItem item) {
-    if (item.getItemId() == R.id.history) startActivity(new Intent(this, HistoryActivity.class));
-    else if (item.getItemId() == R.id.import_bundle) act(MainScreen.Action.IMPORT);
-    else return super.onOptionsItemSelected(item);
-    return true;
-  }
-
-  @Override
-  protected void onActivityResult(int request, int result, Intent data) {
-    Uri file = result == RESULT_OK && data != null ? data.getData() : null;
-    if (file == null) return;
-    if (request == PICK_BUNDLE) session.importBundle(file);
-    else session.diagnose(() -> Photos.read(getApplication().getContentResolver(), file));
-  }
-
-  @Override
-  public void onRequestPermissionsResult(int request, String[] permissions, int[] results) {
-    boolean isRefused = results.length > 0 && results[0] != PackageManager.PERMISSION_GRANTED;
-    if (!isRefused || shouldShowRequestPermissionRationale(CAMERA[0])) return;
-    new AlertDialog.Builder(this)
-        .setMessage(R.string.camera_in_settings)
-        .setNegativeButton(android.R.string.cancel, null)
-        .setPositiveButton(R.string.open_settings, (dialog, button) -> openSettings())
-        .show();
-  }
-
-  private void act(MainScreen.Action action) {
-    switch (action) {
-      case IMPORT:
-        pick("*/*", PICK_BUNDLE); // messengers and card readers give a zip many types
-        break;
-      case ALLOW_CAMERA:
-        requestPermissions(CAMERA, 0);
-        break;
-      case RETRY_CAMERA:
-        viewfinder.resume();
-        break;
-      case TAKE_PHOTO:
-        viewfinder.takePhoto();
-        break;
-      case PICK_PHOTO:
-        pick("image/*", PICK_PHOTO);
-        break;
-      default:
-        session.backToCamera();
+  CompletableFuture<Boolean> askForCamera() {
+    if (mayUseCamera()) return CompletableFuture.completedFuture(true);
+    if (cameraAnswer.isDone()) {
+      cameraAnswer = new CompletableFuture<>();
+      requestPermissions(new String[] {Manifest.permission.CAMERA}, 0);
     }
+    return cameraAnswer;
   }
 
-  private void askForCrop() {
-    List<String> crops = new ArrayList<>(session.bundle.model.crops);
-    crops.add(0, null);
-    Wording wording = new Wording(this);
-    String[] names =
-        crops.stream()
-            .map(crop -> crop == null ? getString(R.string.any_crop) : wording.crop(crop))
-            .toArray(String[]::new);
-    new AlertDialog.Builder(this)
-        .setTitle(R.string.which_crop)
-        .setAdapter(
-            new ArrayAdapter<>(this, R.layout.crop, names),
-            (dialog, at) -> session.chooseCrop(crops.get(at)))
-        .show();
+  @Override
+  public void onRequestPermissionsResult(int request, String[] permissions, int[] answers) {
+    cameraAnswer.complete(mayUseCamera());
   }
 
-  /** The system's picker grants the one file, so no storage permission is needed. */
-  private void pick(String type, int request) {
-    Intent intent = new Intent(Intent.ACTION_GET_CONTENT).addCategory(Intent.CATEGORY_OPENABLE);
-    try {
-      startActivityForResult(intent.setType(type), request);
-    } catch (ActivityNotFoundException error) {
-      session.problem = getString(R.string.problem_no_picker);
-      session.forgetFrames();
-    }
+  private boolean mayUseCamera() {
+    return checkSelfPermission(Manifest.permission.CAMERA) == PackageManager.PERMISSION_GRANTED;
   }
 
-  private void openSettings() {
-    Uri app = Uri.fromParts("package", getPackageName(), null);
-    startActivity(new Intent(Settings.ACTION_APPLICATION_DETAILS_SETTINGS, app));
+  private void goBack() {
+    if (page.view.canGoBack()) page.view.goBack();
+    else finish();
+  }
+
+  private void openPage() {
+    page =
+        new Page(this, Page.ORIGIN, getFilesDir()) {
+          @Override
+          void onGone() {
+            closePage();
+            openPage();
+          }
+        };
+    offerModels(page.bridge, page.networks);
+    new EarlierHistory(this, page.bridge);
+    page.view.setWebChromeClient(new Prompts(this));
+    frame.addView(page.view);
+    page.load("index.html");
+  }
+
+  private void closePage() {
+    frame.removeAllViews();
+    page.close();
+  }
+
+  private void offerModels(Bridge bridge, Networks networks) {
+    ModelStore models = new ModelStore(this);
+    Documents documents = new Documents(this, bridge);
+    bridge.answer("model", values -> models.current());
+    bridge.answer(
+        "unpack",
+        values -> {
+          try (InputStream zip = documents.readChosen()) {
+            return models.unpack(zip);
+          }
+        });
+    bridge.perform("keep", values -> models.keep(values.getString("folder")));
+    bridge.perform(
+        "tidy",
+        values -> {
+          models.removeOthers();
+          networks.closeDeleted();
+        });
   }
 }

@@ -3,48 +3,43 @@ package org.leafedge.app;
 import android.content.Context;
 import android.content.SharedPreferences;
 import java.io.File;
+import java.io.IOException;
 import java.io.InputStream;
 import java.util.UUID;
-import org.leafedge.core.BundleException;
-import org.leafedge.core.BundleZip;
-import org.leafedge.core.Platform;
-import org.leafedge.core.Predictor;
 
-/** The imported bundle. A new one replaces it only after passing its self-test on this phone. */
+/** The imported bundle. The page says when a new one has passed its self-test. */
 final class ModelStore {
+  private static final String MODELS = "models/";
   private static final String CURRENT = "folder";
 
-  private final File root;
+  private final File storage;
   private final SharedPreferences preferences;
-  private final Platform platform;
 
-  ModelStore(Context context, Platform platform) {
-    root = new File(context.getFilesDir(), "models");
+  ModelStore(Context context) {
+    storage = context.getFilesDir();
     preferences = context.getSharedPreferences("model", Context.MODE_PRIVATE);
-    this.platform = platform;
   }
 
-  /** Null if none was imported. */
-  Predictor open() throws BundleException {
-    removeOthers();
+  /** Its path in the app's storage, or null if none was imported. */
+  String current() {
     String name = preferences.getString(CURRENT, null);
-    return name == null ? null : Predictor.load(BundleZip.open(new File(root, name)), platform);
+    return name == null ? null : Folders.bundleIn(storage, MODELS + name);
   }
 
-  Predictor replace(InputStream zip) throws BundleException {
-    File folder = new File(root, UUID.randomUUID().toString());
-    try {
-      Predictor predictor = Predictor.load(BundleZip.unpack(zip, folder), platform);
-      preferences.edit().putString(CURRENT, folder.getName()).commit();
-      return predictor;
-    } finally {
-      removeOthers();
+  String unpack(InputStream zip) throws IOException {
+    return Folders.unpack(zip, storage, MODELS + UUID.randomUUID());
+  }
+
+  /** Takes a path that {@link #unpack} gave. */
+  void keep(String path) throws IOException {
+    if (!preferences.edit().putString(CURRENT, path.split("/")[1]).commit()) {
+      throw new IOException("the choice of model cannot be stored");
     }
   }
 
-  private void removeOthers() {
+  void removeOthers() {
     String current = preferences.getString(CURRENT, null);
-    File[] others = root.listFiles((parent, name) -> !name.equals(current));
-    if (others != null) for (File other : others) BundleZip.delete(other);
+    File[] others = new File(storage, MODELS).listFiles((parent, name) -> !name.equals(current));
+    if (others != null) for (File other : others) Folders.delete(other);
   }
 }
