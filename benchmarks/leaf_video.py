@@ -32,7 +32,7 @@ from panning import frame_at, path
 
 SIZE, FPS, TILE, ROWS = (1280, 720), 30, (256, 240), 3
 STEP = 14  # pixels a frame, so that a leaf crosses the picture in three seconds
-PAUSE_S, ROUNDS, SPEED_FRAMES = 5, 4, 150
+PAUSE_S, ROUNDS, SPEED_FRAMES = 5, 3, 150
 YOLO_SIZE = [384, 640]
 
 

@@ -87,4 +87,4 @@ def test_another_scene_has_other_leaves():
 
 
 def test_the_detector_rests_while_the_picture_has_hardly_moved():
-    assert Camera().film(path(LENGTH, 4, shake=0)).looks < LENGTH / 4 / 4
+    assert Camera().film(path(LENGTH, 4, shake=0)).looks < LENGTH / 4 / 5

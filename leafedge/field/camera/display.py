@@ -149,7 +149,11 @@ def picture_of(reading: Reading, preprocessing: Preprocessing) -> Image.Image:
     found = reading.answer.boxes
     marks, legend = [(box.xyxy, box_name(box), box_caption(box)) for box in found], []
     if isinstance(reading.answer, LeafPrediction):
-        marks, legend = leaf_marks(found), leaf_legend(found)
+        # Words on dozens of moving boxes cannot be read, and hide the leaves.
+        marks, legend = (
+            [(xyxy, kind, "") for xyxy, kind, _ in leaf_marks(found)],
+            leaf_legend(found),
+        )
     elif reading.raw.status != "ok":
         marks = []
     marks = [(scaled(xyxy, scale, scale), name, text) for xyxy, name, text in marks]

@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 _VIEWS = 3  # that make an answer
 _BETTER = 1.25  # times the size of the best view so far
-_OTHER_ANGLE = 0.3  # of the frame. The picture has moved this far since the last view.
+_OTHER_ANGLE = 0.35  # of the frame. The picture has moved this far since the last view.
 # Another leaf may have taken its place unnoticed, and a blurred one may have come to rest.
 _AGAIN_AFTER_S, _RETAKE_AFTER_S = 3.0, 0.4
 _WAIT_FOR_WHOLE = 5  # sightings of a leaf that the frame's edge cuts

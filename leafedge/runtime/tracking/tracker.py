@@ -18,7 +18,7 @@ from leafedge.imaging.motion import Thumbnail
 
 WEAK = 0.5  # of the score that starts a track. A box down to this may continue one.
 # Distances are in fractions of the frame's sides.
-_LOOK_AFTER, _LOOK_AFTER_S = 0.06, 0.199
+_LOOK_AFTER, _LOOK_AFTER_S = 0.08, 0.199
 _JUMP = 0.25  # between two looks. A leaf may then be seen only once, so once is enough.
 _KEPT_BEYOND = 0.5  # the frame's edge, since a hand-held camera may swing back
 _EDGE = 0.01
