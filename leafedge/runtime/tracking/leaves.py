@@ -27,7 +27,7 @@ _AGAIN_AFTER_S, _RETAKE_AFTER_S = 3.0, 0.4
 _WAIT_FOR_WHOLE = 5  # sightings of a leaf that the frame's edge cuts
 _REPORT_AFTER_S = 10.0  # if it stays in view, so that a power cut loses little
 _NEW_AFTER_S = 3600.0  # for a camera that never moves, while the disease does
-_SITE_EVERY = 5  # leaves. The site check is slow, and needs no more once it has a verdict.
+_SITE_EVERY = 5  # leaves. The site check is slow, and needs no more at a site that it knows.
 
 
 @dataclass(frozen=True)
@@ -152,7 +152,7 @@ class LeafFollower(Generic[T]):
 
     def _add(self, track: Track, view: View[T], clock: float, time: datetime) -> None:
         leaf = self._leaves.setdefault(track, Leaf(track.id, clock))
-        if not leaf.is_judged and (self._site == "unchecked" or leaf.id % _SITE_EVERY == 0):
+        if not leaf.is_judged and (self._site != "known" or leaf.id % _SITE_EVERY == 0):
             self._set_site(self._session.watch(view.answer.seen, time))
         leaf.add(view, self._site)
         leaf.viewed_at, leaf.viewed_from = clock, self._tracker.travel
