@@ -42,7 +42,7 @@ def export_run(
     if options.pythons and not options.offline:
         raise InputError("--python chooses the wheels that --offline adds. Give both.")
 
-    if (options.leaves or options.then) and not target.python:
+    if (options.leaves or options.then) and target.is_app:
         raise InputError(
             f"the {target.name} app cannot find leaves yet. Leave out --leaves and --then, or "
             "export for a computer and send it the phone's photos with `leafedge serve`."

@@ -3,11 +3,18 @@ from contextlib import ExitStack, closing
 import pytest
 from browser.phone import Phone, launch
 from browser.sites import Host, web_bundle
+from commands import leafedge
 
 
 @pytest.fixture(scope="session")
 def site(colours, made_once):
     return made_once("bundles/web-colours", lambda folder: web_bundle(colours, folder))
+
+
+@pytest.fixture(scope="session")
+def starter(made_once):
+    command = ["export", "starter-small", "--target", "web", "--precision", "fp32", "--out"]
+    return made_once("bundles/web-starter", lambda out: leafedge(*command, out))
 
 
 @pytest.fixture

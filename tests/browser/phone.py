@@ -11,8 +11,10 @@ from commands import leafedge
 from playwright.sync_api import expect
 
 from leafedge.exporting.browser.packages import Package, unpack
+from leafedge.formats.files import sha256_of
 
 WIDTH, HEIGHT = 360, 740
+SMALL = {"width": 320, "height": 568}
 PATIENCE_MS, PER_PHOTO_MS = 120_000, 3000
 PLAIN_HOST = "farm-pc.test"  # this machine, but not trusted as localhost is
 AXE = Package(
@@ -42,12 +44,14 @@ class Phone:
         self.context.set_default_timeout(PATIENCE_MS)
         self.page, self.faults, self._origin = self.context.new_page(), [], None
         self.page.on("pageerror", lambda error: self.faults.append(str(error)))
-        self.page.on("dialog", lambda dialog: dialog.accept())
+        self.page.on("dialog", lambda dialog: dialog.accept(self.typed))
+        self.typed, self.may_send = "", False  # for a prompt, and whether the user has asked to
         self.context.on("request", self._check_request)
 
     def _check_request(self, request):
         address = urlsplit(request.url.removeprefix("blob:"))
-        if address.netloc != self._origin or request.method != "GET":
+        is_allowed = request.method == "GET" or (self.may_send and address.path == "/app/inbox")
+        if address.netloc != self._origin or not is_allowed:
             self.faults.append(f"{request.method} {request.url}")
 
     def close(self):
@@ -91,6 +95,18 @@ class Phone:
         self.settle(len(photos))
         return self.text("#answer")
 
+    def add(self, select, name):
+        """A crop or a disease, which is typed."""
+        self.typed = name
+        self.page.select_option(select, "+")
+        self.settle()
+
+    def label(self, label, *photos):
+        """In the grid, where the class must be on offer."""
+        self.page.select_option("#teach-class", label)
+        for photo in photos:
+            self.tap(f"#grid li:has(a[href='#entry/{sha256_of(photo)}']) button")
+
     def save(self, button):
         with self.page.expect_download() as download:
             self.page.click(button)
@@ -109,11 +125,15 @@ class Phone:
 
     def check_screen(self, name):
         """It fits, suits a thumb and passes axe-core. $SCREENSHOTS names a folder for pictures."""
-        if folder := os.environ.get("SCREENSHOTS"):
-            self.page.screenshot(path=Path(folder) / f"{name}.png")
-        assert self.page.evaluate("document.documentElement.scrollWidth") <= WIDTH
-        for control in self.page.locator(":is(a, button, select, label):visible").all():
-            assert control.bounding_box()["height"] >= 48
+        for size in (SMALL, {"width": WIDTH, "height": HEIGHT}):
+            self.page.set_viewport_size(size)
+            if folder := os.environ.get("SCREENSHOTS"):
+                self.page.screenshot(path=Path(folder) / f"{size['width']}-{name}.png")
+            assert self.page.evaluate("document.documentElement.scrollWidth") <= size["width"]
+            heights = self.page.locator(":is(a, button, select, label):visible").evaluate_all(
+                "(all) => all.map((each) => each.offsetHeight)"
+            )
+            assert min(heights, default=48) >= 48
         if not (self._folder / "axe.js").exists():
             unpack(AXE, self._folder)
         self.page.evaluate((self._folder / "axe.js").read_text("utf-8"))

@@ -6,7 +6,8 @@ import { decodeBoxes, tileWindows } from "../../export/web/app/core/boxes.js";
 import { checkedModel, parseBundle } from "../../export/web/app/core/bundle.js";
 import { ClassDecoder } from "../../export/web/app/core/classes.js";
 import { atSite } from "../../export/web/app/core/decision.js";
-import { detectorsAnswer } from "../../export/web/app/core/predictor.js";
+import { LeafPredictor } from "../../export/web/app/core/leaves.js";
+import { detectorsAnswer, Predictor, Stopwatch } from "../../export/web/app/core/predictor.js";
 import { measureQuality, qualityFault } from "../../export/web/app/core/quality.js";
 import { modelInput } from "../../export/web/app/core/resize.js";
 import { checkElements } from "../../export/web/app/core/self-test.js";
@@ -42,6 +43,19 @@ function steps({ crop, steps, site = "unchecked" }, model, head = (outputs) => o
   };
 }
 
+function pictureOf({ upright, columns, rows, frame, pixels }) {
+  const rgba = bytesOf(pixels);
+  function read(left, top, width, height) {
+    const part = new Uint8ClampedArray(4 * width * height);
+    for (let y = 0; y < height; y++) {
+      const start = 4 * ((top + y) * columns + left);
+      part.set(rgba.subarray(start, start + 4 * width), 4 * y * width);
+    }
+    return part;
+  }
+  return { ...sized(upright), columns, rows, frame, read };
+}
+
 const KINDS = {
   classes: steps,
   sites: steps,
@@ -55,17 +69,25 @@ const KINDS = {
   tiles: ({ size }, model) => ({
     windows: tileWindows(sized(size), model.tile, model.postprocessing.tile_overlap),
   }),
-  resizing({ upright, columns, rows, frame, pixels }, model) {
-    const rgba = bytesOf(pixels);
-    function read(left, top, width, height) {
-      const part = new Uint8ClampedArray(4 * width * height);
-      for (let y = 0; y < height; y++) {
-        const start = 4 * ((top + y) * columns + left);
-        part.set(rgba.subarray(start, start + 4 * width), 4 * y * width);
-      }
-      return part;
-    }
-    const picture = { ...sized(upright), columns, rows, frame, read };
+  async leaves({ finder, size, pixels, crop, found, outputs }, model) {
+    const inputs = [];
+    const replay = (stored) => async (rgb) => inputs.push(rgb) && tensors(stored.shift());
+    const finding = new Predictor(checkedModel(finder), replay([found]));
+    const frame = [0, 0, ...size];
+    const picture = pictureOf({ upright: size, columns: size[0], rows: size[1], frame, pixels });
+    const predictor = new LeafPredictor(finding, model, replay(outputs));
+    const answer = await predictor.predict(picture, { crop }, new Stopwatch());
+    const smoother = new Smoother(model);
+    return {
+      inputs: Buffer.concat(inputs).toString("base64"),
+      unchecked: described(answer),
+      known: described(atSite(answer, "known")),
+      new: described(atSite(answer, "new")),
+      live: [0, 0.1, 0.2].map((at) => described(smoother.update(atSite(answer, "known"), at))),
+    };
+  },
+  resizing(given, model) {
+    const picture = pictureOf(given);
     const rgb = modelInput(picture, model.preprocessing);
     const quality = measureQuality(rgb, picture, model);
     const retake = qualityFault(quality, model.trust.min_quality);
@@ -94,12 +116,12 @@ const KINDS = {
   rules: ({ document }) => parseBundle(JSON.stringify(document)).model.trust,
 };
 
-const answers = JSON.parse(readFileSync(0, "utf8")).map((each) => {
+const answers = JSON.parse(readFileSync(0, "utf8")).map(async (each) => {
   try {
-    return KINDS[process.argv[2]](each, each.model && checkedModel(each.model));
+    return await KINDS[process.argv[2]](each, each.model && checkedModel(each.model));
   } catch (error) {
     if (!error.code) throw error;
     return { problem: error.code, detail: error.message };
   }
 });
-process.stdout.write(JSON.stringify(answers));
+process.stdout.write(JSON.stringify(await Promise.all(answers)));

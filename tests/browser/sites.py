@@ -1,8 +1,12 @@
 """Web bundles of the colour models, made without torch, and a static host for them."""
 
 import json
+import re
 import shutil
+import subprocess
+import sys
 import threading
+from contextlib import contextmanager
 from dataclasses import replace
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -15,7 +19,7 @@ from leafedge.data.splitting.saving import write_pack
 from leafedge.exporting.browser.site import write_site
 from leafedge.exporting.kit import write_kit
 from leafedge.exporting.targets import read_target
-from leafedge.formats.bundle import BUNDLE, BUNDLE_FILE, TEST_PACK_FOLDER, read_bundle
+from leafedge.formats.bundle import BUNDLE, BUNDLE_FILE, TEST_PACK_FOLDER, Finder, read_bundle
 from leafedge.formats.files import sha256_of
 from leafedge.formats.run import FINGERPRINTS_FILE
 from leafedge.runtime.backends import open_engine
@@ -24,7 +28,7 @@ from leafedge.runtime.selftest import record_golden
 SUB_PATH = "/farm/tools/"
 
 
-def web_bundle(source, folder, tests=None, **model):
+def web_bundle(source, folder, tests=None, finder=None, **model):
     """A copy of `source`, with the app. `model` changes its description."""
     shutil.copytree(source, folder)
     bundle = read_bundle(folder)
@@ -35,6 +39,14 @@ def web_bundle(source, folder, tests=None, **model):
     golden = record_golden(engine, spec, folder / "golden.png", folder / "golden.bin")
     variants = (replace(bundle.variants[0], precision="fp32", golden=(golden,)),)
     bundle = republish(folder, target="web", model=spec, origin=origin, variants=variants)
+    if finder:
+        added = read_bundle(finder)
+        file = shutil.copy(finder / "m.onnx", folder / "finder-m.onnx")
+        engine = open_engine("onnx", file, "fp32", 1)
+        golden = record_golden(engine, added.model, folder / "golden.png", folder / "finder.bin")
+        variant = replace(variants[0], files=(file.name,), golden=(golden,))
+        variants = (replace(variants[0], finder=variant),)
+        bundle = republish(folder, finder=Finder(added.origin, added.model), variants=variants)
     if tests:
         write_pack(tests, folder / TEST_PACK_FOLDER)
     write_kit(folder, bundle, read_target("web"), offline=False)
@@ -55,6 +67,18 @@ def predicted(bundle, *arguments):
     """Python's answers, by the photo's name."""
     lines = leafedge("predict", bundle, *arguments, "--json").stdout.splitlines()
     return {Path(each["image"]).name: each for each in map(json.loads, lines)}
+
+
+@contextmanager
+def served(bundle, *flags):
+    """`leafedge serve` with the token "key". It yields the printed address and the process."""
+    command = [sys.executable, "-m", "leafedge", "serve", bundle, "--listen=0", "--token=key"]
+    with subprocess.Popen([*command, *flags], stderr=subprocess.PIPE, text=True) as process:
+        try:
+            line = next(line for line in process.stderr if "Serving" in line)
+            yield re.search(r"http://\S+", line)[0], process
+        finally:
+            process.terminate()
 
 
 class Host:

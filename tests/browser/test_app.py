@@ -17,6 +17,7 @@ from field.camera.rigs import BLUE, GREEN, RED, picture
 from imaging.test_profiles import display_p3
 from PIL import Image
 from ports.models import encoded, public
+from runtime.test_leaves import pair
 
 from leafedge import load
 from leafedge.data.load import load_test_photos
@@ -134,16 +135,14 @@ def test_a_new_site_is_noticed_corrected_adapted_and_then_known(site, host, new_
     phone.pick(*first[1:])
     assert "has not learned this place" in phone.pick(last)
     phone.check_screen("new-site")
+    assert "Teach it: label 20 more" in phone.text("#answer")
     assert {(f["status"], f["site"]) for f in phone.findings().values()} == {("unsure", "new")}
     assert {each["site"] for each in predicted(site, *truth).values()} == {"new"}
 
-    phone.go_to("history")
-    links = [link.get_attribute("href") for link in phone.page.locator("#entries a").all()]
-    for link, label in zip(reversed(links), truth.values(), strict=True):
-        phone.tap(f"#entries a[href='{link}']")
-        phone.page.select_option("#correction:visible", label)
-        phone.wait_for("#entry-answer", "You marked")
-        phone.tap("#back")
+    phone.go_to("teach")
+    for label in (RED, GREEN):
+        phone.label(label, *(path for path in truth if truth[path] == label))
+    assert "Enough" in phone.text("#teach-left")
     older = shutil.copytree(site, tmp_path / "older")
     (older / "app/core/bundle.js").write_text("// an earlier release, which knows no rules")
     leafedge("adapt", older, phone.export(), "--out", tmp_path / "adapted")
@@ -231,6 +230,8 @@ def test_a_classifier_sees_pythons_pixels_in_any_orientation_size_and_format(
     clear.putalpha(Image.linear_gradient("L").resize(clear.size))
     files = {f"{n}.jpg": encoded(small, "JPEG", n) for n in range(1, 9)} | {
         "12-megapixels.jpg": encoded(patches.resize((4032, 3024)), "JPEG", 6),
+        "wide-large.jpg": encoded(patches.resize((2048, 1536)), "JPEG", icc_profile=display_p3()),
+        "odd-large.jpg": encoded(patches.resize((2001, 1503)), "JPEG", 7),
         "large.png": encoded(patches.resize((2000, 1600)), "PNG", compress_level=0),
         "progressive.jpg": encoded(small, "JPEG", progressive=True),
         "motion.jpg": encoded(small, "JPEG") + b"\0\0\0\x18ftypmp42" * 50,
@@ -264,6 +265,39 @@ def test_a_classifier_sees_pythons_pixels_in_any_orientation_size_and_format(
             b64encode(encoded(frame, "PNG", compress_level=1)).decode(),
         )
         assert np.abs(found - load(site).predict(frame).features).max() < 1.5, frame.size
+
+
+@full
+def test_found_leaves_get_pythons_answers_on_photos_and_live(
+    colours, halves, host, new_phone, tmp_path
+):
+    bundle = web_bundle(colours, tmp_path / "site", finder=halves)
+    (folder := tmp_path / "photos").mkdir()
+    for name, left, right, size in (
+        ("sick", GREEN, RED, (300, 400)),
+        ("large", GREEN, GREEN, (1024, 1536)),
+        ("far", RED, RED, (8, 8)),
+        ("mixed", BLUE, "grey", (200, 90)),
+    ):
+        pair(left, right, size).save(folder / f"{name}.jpg", quality=95)
+    phone = new_phone(*camera_file(tmp_path / "camera.mjpeg", RED), permissions=["camera"])
+    phone.open(host(bundle).url).check_screen("leaves-start")
+    phone.pick(*folder.iterdir())
+    assert re.search("rust.*1 found.*healthy.*1 found", phone.pick(folder / "sick.jpg"), re.DOTALL)
+    phone.check_screen("leaves")
+    assert "too small to judge" in phone.pick(folder / "far.jpg")
+    phone.check_screen("leaves-far")
+    findings = phone.findings()
+    for path in folder.iterdir():
+        found, wanted = findings[path.name], load(bundle).predict(path)
+        assert [(each["status"], each["label"]) for each in (found, *found["boxes"])] == [
+            (each.status, each.label) for each in (wanted, *wanted.boxes)
+        ]
+        assert found["confidence"] == pytest.approx(wanted.confidence, abs=0.01)
+    phone.tap("#live")
+    phone.wait_for("#answer", "2 found")
+    assert phone.page.locator("#stage rect.sick").count() == 2
+    phone.check_screen("leaves-live")
 
 
 def camera_file(path, colour):
@@ -371,7 +405,7 @@ def test_a_language_written_right_to_left_with_local_names_and_advice(
     pale.save(tmp_path / "pale.png")
     assert hebrew.name in phone.pick(tmp_path / "pale.png") and "שאלו" not in phone.text("#answer")
     check("unsure")
-    for screen in ("history", "entry", "more", "measure"):
+    for screen in ("history", "entry", "teach", "more", "measure"):
         phone.go_to(screen)
         check(screen)
 

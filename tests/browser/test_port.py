@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 from ports import answers, models
 from ports.cases import FOLDER
-from ports.test_vectors import assert_matches, cases
+from ports.test_vectors import assert_leaves_match, assert_matches, cases
 
 from leafedge.field.camera.smoothing import Smoother
 from leafedge.formats.bundle import BUNDLE
@@ -65,6 +65,16 @@ def test_inputs_to_the_byte_and_their_quality():
     for case, found in port("resizing", list(map(upright, cases("resizing")))):
         assert b64decode(found.pop("input")) == (FOLDER / case["input"]).read_bytes()
         assert_matches(found, case, 1e-3)
+
+
+def test_found_leaves():
+    given = [case | {"pixels": (FOLDER / case["rgba"]).read_bytes()} for case in cases("leaves")]
+    for case, found in port("leaves", given):
+        steady = found.pop("live")
+        assert_leaves_match(found | {"inputs": b64decode(found["inputs"])}, case)
+        # Live, a leaf is `ok` only once frames agree, and then as it is on a photo.
+        assert steady[0]["status"] != "ok" and all(box["reason"] for box in steady[0]["boxes"])
+        assert_matches({"known": steady[-1]}, case, 1e-6)
 
 
 def test_inputs_of_any_shape_are_pythons():

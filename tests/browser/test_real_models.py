@@ -18,12 +18,6 @@ pytestmark = pytest.mark.full
 FIXTURES = Path(__file__).parents[1] / "fixtures/version-1c"
 
 
-@pytest.fixture(scope="module")
-def starter(made_once):
-    command = ["export", "starter-small", "--target", "web", "--precision", "fp32", "--out"]
-    return made_once("bundles/web-starter", lambda out: leafedge(*command, out))
-
-
 @pytest.fixture
 def field_photos(shared, tmp_path):
     """Numbered, because the history knows a photo by its name alone."""

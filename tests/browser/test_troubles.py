@@ -1,16 +1,17 @@
 """What goes wrong on a phone, in Chromium. Each fault gets its message, and nothing is lost."""
 
+import re
 import shutil
 from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from browser.phone import PLAIN_HOST
-from browser.sites import republish
-from field.camera.rigs import RED, picture
+from browser.phone import PLAIN_HOST, SMALL
+from browser.sites import republish, web_bundle
+from field.camera.rigs import BLUE, RED, picture
 from PIL import Image
-from ports.models import encoded
+from ports.models import encoded, public
 
 from leafedge.field.server.server import Server
 from leafedge.field.serving.app_files import app_routes
@@ -150,3 +151,111 @@ def test_a_mistyped_language_file_is_named(copy, host, new_phone):
     phone = new_phone(locale="sw").open(host(copy).url)
     assert "sw.json" in phone.text("#notices") and phone.text("#pick") == "Gallery"
     phone.wait_until_saved()
+
+
+def test_every_address_of_serve_opens_the_app_offline(site, new_phone, rust):
+    with closing(Server("0", app_routes(site), "key", is_api=True)) as server:
+        phone = new_phone().open(f"{server.url}?token=key")
+        phone.wait_until_saved()
+        (cookie,) = phone.context.cookies()
+        assert cookie["expires"] > 0  # or it would end with the browser's session
+    for path in ("?token=key", "", "app", "app/"):
+        assert "Bean: rust" in phone.open(server.url + path).pick(rust)
+
+
+def test_an_iphone_is_told_once_to_open_its_home_screen_app_online(site, host, new_phone):
+    server, phone = host(site), new_phone()
+    phone.context.add_init_script("navigator.standalone = false")
+    phone.open(server.url).wait_for("#notices", "open it there once while you have a network")
+    phone.check_screen("iphone")
+    phone.open(server.url).wait_until_saved()
+    phone.go_to("more")
+    assert "open it there once" in phone.text("#offline-state") and not phone.text("#notices")
+
+
+def test_a_lost_photo_and_a_cut_batch_are_noticed(site, host, new_phone, rust, tmp_path):
+    server, phone = host(site), new_phone("--use-fake-device-for-media-stream")
+    phone.context.grant_permissions(["camera"])
+    phone.open(server.url).pick(rust, button="#take")
+    assert not phone.open(server.url).text("#notices")
+    with phone.page.expect_file_chooser():
+        phone.page.click("#take")
+    phone.open(server.url).wait_for("#notices", "that photo is lost")
+    phone.check_screen("photo-lost")
+    phone.tap("#notices .offer")
+    phone.page.wait_for_selector("#stage video")
+
+    phone.open(server.url).page.evaluate(
+        """() => {
+          const read = File.prototype.arrayBuffer;
+          File.prototype.arrayBuffer = function () {
+            return this.name === "1.jpg" ? new Promise(() => {}) : read.call(this);
+          };
+        }"""
+    )
+    photos = [shutil.copy(rust, tmp_path / f"{number}.jpg") for number in range(3)]
+    phone.page.set_input_files("#gallery-files", photos)
+    phone.wait_for("#answer", "photo 2 of 3")
+    phone.open(server.url).wait_for("#notices", "still to diagnose: 2")
+    assert not phone.open(server.url).text("#notices")
+
+
+def test_an_answer_follows_its_correction_and_its_deletion(site, host, new_phone, rust):
+    phone = new_phone().open(host(site).url)
+    phone.pick(rust)
+    phone.go_to("entry")
+    phone.page.select_option("#correction", BLUE)
+    phone.wait_for("#entry-answer", "You marked")
+    phone.go_to("diagnose")
+    assert phone.text("#answer h2") == "You marked it as bean: angular leaf spot"
+    phone.go_to("entry")
+    phone.tap("#delete")
+    phone.wait_for("#history-summary", "appear here")
+    phone.go_to("diagnose")
+    assert "rust" not in phone.text("#answer") and phone.page.is_hidden("#stage")
+
+
+def test_no_button_covers_a_warning_on_a_small_screen(colours, host, new_phone, rust, tmp_path):
+    trust = public(read_bundle(colours).model).trust
+    phone = new_phone().open(host(web_bundle(colours, tmp_path / "site", trust=trust)).url)
+    assert "do not act" in phone.pick(rust)
+    for size in (SMALL, {"width": 360, "height": 560}):
+        phone.page.set_viewport_size(size)
+        answer, controls = (phone.page.locator(s).bounding_box() for s in ("#answer", ".controls"))
+        assert answer["y"] + answer["height"] <= min(controls["y"], size["height"])
+
+
+def test_a_double_tap_exports_once_and_measures_a_full_size_photo_once(site, host, new_phone, rust):
+    phone = new_phone().open(host(site).url)
+    phone.pick(rust)
+    phone.page.evaluate(
+        """() => {
+          window.saved = [];
+          HTMLAnchorElement.prototype.click = function () { saved.push(this.download); };
+          window.locks = 0;
+          navigator.wakeLock.request = async () => { locks++; };
+        }"""
+    )
+    tap_twice = "(button) => { button.click(); button.click(); }"
+    phone.go_to("history")
+    phone.page.eval_on_selector("#export", tap_twice)
+    phone.settle()
+    phone.go_to("more")
+    phone.go_to("measure")
+    phone.page.check("#quick")
+    phone.page.eval_on_selector("#measure", tap_twice)
+    phone.settle()
+    assert phone.page.evaluate("[saved.length, locks]") == [1, 1]
+    assert re.search(r"12-megapixel photo: [1-9].*live view: \d", phone.text("#figures"), re.DOTALL)
+    phone.page.evaluate("delete HTMLAnchorElement.prototype.click")
+    assert '"megapixels":12,' in phone.save("#save-result").read_text()
+
+
+def test_a_sign_in_page_is_not_a_failed_update(copy, host, new_phone, rust):
+    server = host(copy)
+    phone = new_phone().open(server.url)
+    phone.wait_until_saved()
+    (copy / "bundle.json").write_text("<h1>Sign in to this Wi-Fi</h1>")
+    with phone.page.expect_response("**/bundle.json"):
+        phone.open(server.url)
+    assert "Bean: rust" in phone.pick(rust) and not phone.text("#notices")

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import msgspec
 import numpy as np
+from PIL import Image
 from ports.models import read_model
 
 from leafedge.field.camera.smoothing import Smoother
@@ -14,8 +15,12 @@ from leafedge.formats.taxonomy.labels import crop_of
 from leafedge.imaging.boxes import tile_windows
 from leafedge.imaging.quality import measure_quality, quality_fault, sample_of
 from leafedge.runtime.adapted import AdaptedEngine
+from leafedge.runtime.options import AnswerOptions
 from leafedge.runtime.tasks.box_decoding import decode_boxes
-from leafedge.runtime.tasks.classification import ClassDecoder
+from leafedge.runtime.tasks.classification import ClassDecoder, Classifier
+from leafedge.runtime.tasks.detection import Detector
+from leafedge.runtime.tasks.leaves import LeafPredictor
+from leafedge.trust.session import Verdict
 
 
 def model_of(case):
@@ -76,6 +81,35 @@ def boxes(case):
     limits = model.trust.min_confidence, model.postprocessing.iou, model.postprocessing.max_boxes
     rows = decode_boxes(tensors(model, case["outputs"]), model, size, *limits, allowed)
     return {"boxes": [_box(model.labels[int(n)], score, xyxy) for *xyxy, score, n in rows.tolist()]}
+
+
+class _Replay:
+    """An engine that gives stored outputs in turn, and keeps its inputs."""
+
+    def __init__(self, model, outputs, inputs):
+        self._outputs, self._inputs = (tensors(model, each) for each in outputs), inputs
+        self.info = {"threads": "1"}
+
+    def run(self, pixels):
+        self._inputs.append(pixels.tobytes())
+        return next(self._outputs)
+
+
+def leaves(case, folder):
+    model, finder, inputs = model_of(case), read_model(case["finder"]), []
+    options = AnswerOptions()
+    classifier = Classifier(_Replay(model, case["outputs"], inputs), model, options, None)
+    classifier._decoder = ClassDecoder(model)  # without a bundle, its site would be vouched for
+    predictor = LeafPredictor(
+        Detector(_Replay(finder, [case["found"]], inputs), finder, options, None),
+        [classifier],
+        options,
+    )
+    image = Image.frombytes("RGBA", case["size"], (folder / case["rgba"]).read_bytes())
+    answer = predictor.predict(np.asarray(image.convert("RGB")), crop=case["crop"])
+    verdicts = {site: Verdict({crop_of(answer.label): site}) for site in ("known", "new")}
+    answers = {"unchecked": answer} | {site: answer.at_site(v) for site, v in verdicts.items()}
+    return {"inputs": b"".join(inputs)} | {site: described(a) for site, a in answers.items()}
 
 
 def tiles(case):

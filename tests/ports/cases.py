@@ -7,7 +7,7 @@ import hashlib
 import io
 import json
 import shutil
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import product
 from pathlib import Path
 
@@ -183,6 +183,32 @@ def boxes(rows):
         yield case | answers.boxes(case)
 
 
+def leaves(folder):
+    """Pictures of both shapes, with leaves that overlap, reach the edge or are too small."""
+    rng = np.random.default_rng(8)
+    finder = detector(size=(40, 24), rows=8)
+    turning = replace(finder, preprocessing=replace(finder.preprocessing, turns=True))
+    usual = classifier(preprocessing=Preprocessing(24, 24, 27), min_confidence=0.4)
+    models = [usual, public(usual, but=["bean"]), replace(usual, task="patches")]
+    for number in range(18):
+        model, detecting = models[number % 3], (finder if number % 4 == 3 else turning)
+        size = [(60, 40), (36, 64)][number % 2]
+        pixels = spoilt(texture(rng, *size), {5: 1, 6: 3}.get(number, 0)).convert("RGBA")
+        places = rng.uniform((0.1, 0.1, 0.03, 0.05), (0.9, 0.9, 0.5, 0.7), (8, 4))
+        logits = rng.normal(-9 if number == 7 else -2, 1.5, detecting.outputs["logits"])
+        case = {
+            "model": stored_form(model),
+            "finder": stored_form(detecting),
+            "size": size,
+            "rgba": saved(folder, pixels.tobytes()),
+            "crop": [None, "bean"][number // 9],
+            "found": flattened({"boxes": places, "logits": logits}),
+            "outputs": [step["outputs"] for step in frames(rng, model, 8, 2)],
+        }
+        expected = answers.leaves(case, folder)
+        yield case | expected | {"inputs": saved(folder, expected["inputs"])}
+
+
 def tiles():
     models = detector(tile=150), tuned(detector(tile=150))
     for model, size in product(models, ((100, 150), (151, 270), (401, 391))):
@@ -303,6 +329,7 @@ if __name__ == "__main__":
         "adapted": adapted_classes(FOLDER, 16),
         "damaged_heads": damaged_heads(FOLDER),
         "boxes": boxes(24),
+        "leaves": leaves(FOLDER),
         "tiles": tiles(),
         "refusals": refusals(),
         "selftest": selftest(),

@@ -3,6 +3,7 @@
 import json
 from contextlib import nullcontext
 
+import numpy as np
 import pytest
 from ports import answers
 from ports.cases import FOLDER
@@ -51,6 +52,18 @@ def test_answers(kind):
 def test_answers_at_a_site():
     for case in cases("sites"):
         assert_matches(answers.classes(case), case, 1e-6)
+
+
+def assert_leaves_match(found, case):
+    inputs = np.frombuffer(found.pop("inputs"), np.uint8).astype(int)
+    errors = np.abs(inputs - np.fromfile(FOLDER / case["inputs"], np.uint8))
+    assert errors.mean() < 0.3 and errors.max() <= 16  # resizers order their two passes differently
+    assert_matches(found, case, 1e-6)
+
+
+def test_found_leaves():
+    for case in cases("leaves"):
+        assert_leaves_match(answers.leaves(case, FOLDER), case)
 
 
 def test_adapted_answers():

@@ -9,17 +9,22 @@ import { dismiss, find, isBusy, notify, part, report, whileBusy } from "./screen
 import { showEntry, showHistory } from "./screens/history.js";
 import { showMeasure } from "./screens/measure.js";
 import { saveForOffline, showMore } from "./screens/more.js";
+import { resumeSending, startSending } from "./screens/sending.js";
+import { showTeach } from "./screens/teach.js";
+import { reportUnfinished } from "./screens/unfinished.js";
 import { loadLanguage, percent, text, useAdvice } from "./screens/words.js";
 import { hostedBundle, startModel, updateModel } from "./storage/models.js";
 
 const LOOK_FOR_UPDATE_EVERY_MS = 3_600_000;
 /**
  * Each screen's tab, and what fills it.
- * @type {Map<string, [string, (session: Session, id: string) => Promise<unknown>]>}
+ * @type {Map<string, [string, (session: Session, id: string, isResumed: boolean) =>
+ *   Promise<unknown>]>}
  */
 const SCREENS = new Map([
-  ["diagnose", ["diagnose", async () => {}]],
-  ["history", ["history", (current) => showHistory(current)]],
+  ["diagnose", ["diagnose", () => diagnoseScreen.enter()]],
+  ["history", ["history", showHistory]],
+  ["teach", ["teach", showTeach]],
   ["entry", ["history", showEntry]],
   ["more", ["more", showMore]],
   ["measure", ["more", showMeasure]],
@@ -30,6 +35,8 @@ let session;
 /** @type {DiagnoseScreen} */
 let diagnoseScreen;
 let nextLook = isShell ? Infinity : 0; // the Android app has no host
+/** The screen in view, and the last one that is not a photo's, with how far it was scrolled. */
+let [shown, list] = ["", { name: "", top: 0 }];
 
 async function start() {
   part("loading").hidden = false;
@@ -54,14 +61,18 @@ async function start() {
   part("loading").hidden = true;
   part("tabs").hidden = false;
   addEventListener("hashchange", showScreen);
-  addEventListener("online", lookForUpdate);
+  history.scrollRestoration = "manual";
+  addEventListener("online", callHost);
   document.addEventListener("visibilitychange", () => {
     if (document.hidden) diagnoseScreen.leave();
-    else lookForUpdate();
+    else callHost();
   });
   await showScreen();
-  if (!isShell) saveForOffline(session.model).then(lookForUpdate);
+  reportUnfinished();
+  if (!isShell) saveForOffline(session.model).then(callHost);
 }
+
+const callHost = () => Promise.all([resumeSending(), lookForUpdate()]);
 
 /** @param {number} done @param {number} total */
 const progressText = (done, total) =>
@@ -73,6 +84,8 @@ function use(model) {
   session = new Session(model);
   useAdvice(model.advice);
   diagnoseScreen = new DiagnoseScreen(session);
+  startSending(session);
+  part("teach-tab").hidden = !session.canLearn;
   // So that the first photo need not wait for it. That photo's own check reports any fault.
   session.sites.checkHistory().catch(() => {});
 }
@@ -81,6 +94,10 @@ async function showScreen() {
   const [wanted, id] = location.hash.slice(1).split("/");
   const name = SCREENS.has(wanted) ? wanted : "diagnose";
   const [tab, fill] = SCREENS.get(name) ?? [];
+  const isInView = shown && !part(`screen-${shown}`).hidden;
+  if (isInView && shown !== "entry") list = { name: shown, top: scrollY };
+  const isResumed = name === list.name;
+  shown = name;
   diagnoseScreen.leave();
   dismiss("photo", "camera");
   for (const each of SCREENS.keys()) part(`screen-${each}`).hidden = true;
@@ -90,9 +107,12 @@ async function showScreen() {
   const { hash } = location;
   await whileBusy(async () => {
     try {
-      await fill?.(session, id ?? "");
+      await fill?.(session, id ?? "", isResumed);
     } finally {
-      if (location.hash === hash) part(`screen-${name}`).hidden = false;
+      if (location.hash === hash) {
+        part(`screen-${name}`).hidden = false;
+        scrollTo(0, isResumed ? list.top : 0);
+      }
     }
   });
 }

@@ -18,6 +18,7 @@ interface Preprocessing {
   rounding: string;
   fill: number;
   min_decoded_side?: number;
+  turns?: boolean;
 }
 
 interface Quality {
@@ -65,6 +66,7 @@ interface Trust {
   min_quality: Quality;
   rules: Record<string, Rule | undefined>; // by label
   resemblance: Record<string, { weights: number[]; limit: number } | undefined>; // by crop
+  leaf_resemblance?: Trust["resemblance"]; // in its place, for found leaves
   site: SiteSettings;
   // Only an earlier release's bundle has the rest.
   min_confidence_known_crop?: number;
@@ -107,6 +109,7 @@ interface Variant {
   files: string[];
   golden: Golden[];
   gate: { verdict: string; regions: object };
+  finder?: Variant;
 }
 
 interface Adaptation {
@@ -124,6 +127,7 @@ interface Bundle {
   variants: Variant[];
   sha256: Record<string, string>;
   adaptation: Adaptation | null;
+  finder?: { origin: Bundle["origin"]; model: ModelSpec } | null; // finds leaves for `model`
 }
 
 /** Local names and advice, by language and label. */
@@ -146,6 +150,7 @@ interface Picture {
   frame: number[]; // the left, top, width and height of the original within the pixels
   sharpening?: number; // the share of its second difference that is taken off the filter
   read(left: number, top: number, columns: number, rows: number): Uint8ClampedArray; // RGBA
+  again?(minSide: number): Promise<Picture>; // a photo, decoded at another size
 }
 
 /** All that decides a status, but for the site. */
@@ -162,6 +167,7 @@ interface Box {
   label: string;
   score: number;
   xyxy: number[];
+  confidence?: number; // of the classifier that named it
   status?: Status;
   reason?: string | null;
   seen?: Observation;
@@ -180,7 +186,8 @@ interface Prediction {
   confidence: number;
   probabilities?: number[]; // a classifier's
   features?: Float32Array;
-  boxes?: Box[]; // a detector's
+  boxes?: Box[]; // a detector's, or the leaves
+  leaves?: { fault: string | null }; // if the boxes are leaves: what is wrong with the picture
   minScore?: number; // lower boxes are listed only for mAP
   worded?: { headline: string; lines: string[] }; // as the first Android app showed and stored it
   seen?: Observation;
@@ -201,7 +208,14 @@ interface Entry {
   liveSite?: Site; // of the live view that it was kept from
   judgedWith?: string; // stands for the photos that `site` came from
   position: { longitude: number; latitude: number } | null;
-  correction: { label: string; time: number } | null;
+  correction: { label: string; time: number; model?: string } | null; // the model then in use
+  labelled?: number; // when the correction last changed
+  crop?: string | null; // that the user had chosen
+  farm?: string;
+  plot?: string;
+  scout?: string;
+  isToSend?: boolean; // the user has tapped Send
+  sent?: { inbox: string; labelled: number };
 }
 
 /**

@@ -2,7 +2,7 @@
 
 import { cropOf } from "./bundle.js";
 import { argmax, clip, range, roundHalfEven } from "./numbers.js";
-import { placement } from "./resize.js";
+import { isTurned, placement } from "./resize.js";
 
 /**
  * The boxes on the picture, best first.
@@ -66,13 +66,18 @@ export function iou({ xyxy: a }, { xyxy: b }) {
  */
 function onPicture(boxes, shape, picture) {
   const [left, top, width, height] = placement(picture, shape);
-  /** @param {number} share of the input @param {number} corner */
-  const moved = (share, corner) =>
-    corner % 2
-      ? clip((share * shape.height - top) / height, 0, 1) * picture.height
-      : clip((share * shape.width - left) / width, 0, 1) * picture.width;
+  const corners = isTurned(picture, shape) ? [1, 0, 3, 2] : [0, 1, 2, 3];
+  /** @param {number[]} shares of the input */
+  const moved = (shares) =>
+    corners.map((from, to) => {
+      const share =
+        from % 2
+          ? (shares[from] * shape.height - top) / height
+          : (shares[from] * shape.width - left) / width;
+      return clip(share, 0, 1) * (to % 2 ? picture.height : picture.width);
+    });
   return boxes
-    .map((box) => ({ ...box, xyxy: box.xyxy.map(moved) }))
+    .map((box) => ({ ...box, xyxy: moved(box.xyxy) }))
     .filter(({ xyxy }) => xyxy[2] > xyxy[0] && xyxy[3] > xyxy[1]);
 }
 

@@ -11,6 +11,7 @@ const FEATURES = [
   "imported_resizing",
   "optional_familiarity",
   "adapted_head",
+  "finder",
 ];
 const CLASS_DECODERS = ["flat", "hilead_greedy", "hilead_joint"];
 /** @type {Record<string, string[]>} */
@@ -64,7 +65,15 @@ export function parseBundle(text) {
   const adaptation = bundle.adaptation
     ? { ...bundle.adaptation, network: checkedModel(bundle.adaptation.network) }
     : null;
-  return { ...bundle, model: checkedModel(bundle.model, bundle), adaptation };
+  const model = checkedModel(bundle.model, bundle);
+  if (!bundle.finder) return { ...bundle, model, adaptation };
+  const resemblance = { ...model.trust.resemblance, ...model.trust.leaf_resemblance };
+  return {
+    ...bundle,
+    model: { ...model, trust: { ...model.trust, resemblance } },
+    adaptation,
+    finder: { ...bundle.finder, model: checkedModel(bundle.finder.model) },
+  };
 }
 
 /**
@@ -87,8 +96,11 @@ export function checkedModel(model, bundle = {}) {
 export const networkOf = (bundle) => bundle.adaptation?.network ?? bundle.model;
 
 /** The files that decide a variant's answers. @param {Bundle} bundle @param {Variant} variant */
-export const modelFiles = ({ adaptation }, { files }) =>
-  adaptation ? [...files, adaptation.head] : files;
+export const modelFiles = ({ adaptation }, { files, finder }) => [
+  ...(finder?.files ?? []),
+  ...files,
+  ...(adaptation ? [adaptation.head] : []),
+];
 
 /** @param {ModelSpec} model */
 export const findsBoxes = (model) => model.task === "detect";

@@ -1,7 +1,7 @@
 // Whether an answer is `ok`, by the bundle's rules. Python's is trust/decision.py.
 
-import { cropOf } from "./bundle.js";
-import { sum } from "./numbers.js";
+import { cropOf, isHealthy } from "./bundle.js";
+import { argmax, sum } from "./numbers.js";
 
 /**
  * What a model saw in one photo or box, beside what its rules ask of that label.
@@ -51,6 +51,14 @@ export const withReason = (answer, reason) =>
   reason ? { ...answer, ...stated(reason), seen: undefined } : answer;
 
 /**
+ * For a crop that the user added, which the model has yet to learn.
+ * @param {Prediction} answer @returns {Prediction}
+ */
+export function forNewCrop({ status, reason, label, confidence }) {
+  return { label, confidence, ...stated(status === "retake" ? reason : "new_crop") };
+}
+
+/**
  * A detector's answer for a photo is no surer than its best box.
  * @param {Prediction} answer @param {Box[]} boxes @returns {Prediction}
  */
@@ -63,6 +71,7 @@ export function withBoxes(answer, boxes) {
 
 /** @param {Prediction} answer @param {Site} site @returns {Prediction} */
 export function atSite(answer, site) {
+  if (answer.leaves) return leavesAtSite(answer, site);
   // It was made from other answers, or by an earlier release. So it can only lose its `ok`.
   if (!answer.seen) {
     return withReason(answer, site === "new" && answer.status !== "retake" ? "new_site" : null);
@@ -73,6 +82,44 @@ export function atSite(answer, site) {
   );
   return boxes ? withBoxes(decided, boxes) : decided;
 }
+
+/**
+ * The verdict is for the crop of the answer's label. Python's is runtime/leaf_prediction.py.
+ * @param {Prediction} answer @param {Site} site @returns {Prediction}
+ */
+function leavesAtSite(answer, site) {
+  const fault = answer.leaves?.fault ?? null;
+  const boxes = (answer.boxes ?? []).map((box) => {
+    const own = siteOf({ [cropOf(answer.label)]: site }, box.label);
+    const doubt = box.seen ? decide(box.seen, own) : (box.reason ?? null);
+    return { ...box, ...stated(fault ?? doubt) };
+  });
+  const leaf = tellingLeaf(boxes);
+  if (!leaf) return { ...answer, ...stated(fault ?? "no_leaves") };
+  const { label, confidence = 0, reason } = leaf;
+  return { ...answer, boxes, label, confidence, ...stated(reason) };
+}
+
+/**
+ * The leaf that speaks for the picture. Healthy leaves never outvote a sure disease.
+ * @template {Box} T @param {T[]} boxes @returns {T | undefined}
+ */
+export function tellingLeaf(boxes) {
+  const sick = boxes.filter((box) => !box.reason && !isHealthy(box.label));
+  const voters = sick.length ? sick : boxes;
+  const weight = (/** @type {Box} */ box) =>
+    leafSide(box.xyxy) ** 2 * box.score * (box.confidence || 1);
+  const byLabel = [...new Set(voters.map((box) => box.label))].map((label) =>
+    voters.filter((box) => box.label === label),
+  );
+  const leaves = byLabel[argmax(byLabel.map((each) => sum(each.map(weight))))] ?? [];
+  const sure = leaves.filter((box) => !box.reason);
+  const best = sure.length ? sure : leaves;
+  return best[argmax(best.map(weight))];
+}
+
+/** The side of a square of the box's area. @param {number[]} xyxy */
+export const leafSide = ([left, top, right, bottom]) => Math.sqrt((right - left) * (bottom - top));
 
 /** For all crops together. @param {Verdicts} verdicts @returns {Site} */
 export function overall(verdicts) {

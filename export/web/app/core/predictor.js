@@ -32,6 +32,9 @@ export class Predictor {
     this.#model = model;
     this.#engine = engine;
     this.#classes = new ClassDecoder(model);
+    this.shape = model.preprocessing;
+    const { short_side, min_decoded_side = 0 } = this.shape;
+    this.minSide = model.tile ? Infinity : Math.max(short_side, min_decoded_side); // of a JPEG
   }
 
   /** @param {Picture} picture @param {AnswerOptions} options @param {Stopwatch} watch */
@@ -49,6 +52,22 @@ export class Predictor {
       boxes = nms(bestFirst([...boxes, ...inTiles]), Math.min(iou, tile_merge_iou));
     }
     return detectorsAnswer(model, outputs, boxes, retake);
+  }
+
+  /**
+   * A detector's boxes for a classifier to name, and what is wrong with the picture, if anything.
+   * @param {Picture} picture @param {Stopwatch} watch
+   */
+  async find(picture, watch) {
+    const { boxes = [], seen } = await this.predict(picture, {}, watch);
+    const unnamed = boxes.map(({ xyxy, score }) => ({ label: "", xyxy, score }));
+    const { labels, decoder, postprocessing } = this.#model;
+    const mayRepeat = labels.length > 1 || decoder !== "yolo_nms";
+    watch.lap("postprocess");
+    return {
+      boxes: mayRepeat ? nms(unnamed, postprocessing.iou) : unnamed,
+      fault: seen?.retake ?? (seen?.isFamiliar ? null : "unfamiliar"),
+    };
   }
 
   /**
@@ -99,7 +118,7 @@ export function detectorsAnswer(model, outputs, found, retake) {
 }
 
 /** @param {Picture} picture @param {number[]} window @returns {Picture} */
-function partOf(picture, [left, top, right, bottom]) {
+export function partOf(picture, [left, top, right, bottom]) {
   const [width, height] = [right - left, bottom - top];
   return {
     width,

@@ -11,14 +11,22 @@ export function modelInput(picture, shape) {
 }
 
 /**
+ * Whether a letterbox transposes the picture, so that it fits better.
+ * @param {{width: number, height: number}} picture @param {Preprocessing} shape
+ */
+export const isTurned = (picture, shape) =>
+  Boolean(shape.turns) && (picture.width - picture.height) * (shape.width - shape.height) < 0;
+
+/**
  * The left, top, width and height of the part of the input that is not fill.
  * @param {{width: number, height: number}} picture @param {Preprocessing} shape
  */
 export function placement(picture, shape) {
   if (shape.mode !== "letterbox") return [0, 0, shape.width, shape.height];
-  const scale = Math.min(shape.width / picture.width, shape.height / picture.height);
-  const width = Math.max(1, roundHalfEven(picture.width * scale));
-  const height = Math.max(1, roundHalfEven(picture.height * scale));
+  const sides = [picture.width, picture.height];
+  if (isTurned(picture, shape)) sides.reverse();
+  const scale = Math.min(shape.width / sides[0], shape.height / sides[1]);
+  const [width, height] = sides.map((side) => Math.max(1, roundHalfEven(side * scale)));
   return [(shape.width - width) >> 1, (shape.height - height) >> 1, width, height];
 }
 
@@ -146,21 +154,24 @@ const level = (sum) => Math.min(255, Math.max(0, sum >> WEIGHT_BITS));
 function plainBilinear(picture, shape) {
   const { columns, rows, frame } = picture;
   const [left, top, width, height] = placement(picture, shape);
-  const across = neighbours(frame[0], frame[2], width, columns);
-  const down = neighbours(frame[1], frame[3], height, rows);
+  const turned = isTurned(picture, shape);
+  const across = neighbours(frame[0], frame[2], turned ? height : width, columns);
+  const down = neighbours(frame[1], frame[3], turned ? width : height, rows);
+  const [stepAcross, stepDown] = turned ? [3 * shape.width, 3] : [3, 3 * shape.width];
   const old = picture.read(0, 0, columns, rows);
   const rgb = new Uint8Array(3 * shape.width * shape.height).fill(shape.fill);
-  for (let y = 0; y < height; y++) {
+  for (let y = 0; y < down.length; y++) {
     const { first: above, second: below, share: lower } = down[y];
-    let at = 3 * ((top + y) * shape.width + left);
+    let at = 3 * (top * shape.width + left) + y * stepDown;
     for (const { first, second, share } of across) {
       for (let colour = 0; colour < 3; colour++) {
         const high = 4 * above * columns + colour;
         const low = 4 * below * columns + colour;
         const before = blend(old[high + 4 * first], old[low + 4 * first], lower);
         const after = blend(old[high + 4 * second], old[low + 4 * second], lower);
-        rgb[at++] = blend(before, after, share);
+        rgb[at + colour] = blend(before, after, share);
       }
+      at += stepAcross;
     }
   }
   return rgb;

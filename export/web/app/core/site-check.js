@@ -5,6 +5,7 @@ import { parseDocument } from "./bundle.js";
 import { deviation, dot, max, mean, range, roundHalfEven, rowReader, unit } from "./numbers.js";
 
 const VIEWS_PER_CHECK = 5; // saves time
+const LEAF_VIEW = 100; // among a sample's `views`: a photo's main leaf, as the finder cuts it out
 
 /**
  * A photo's whitened features, and its crop, which is empty for a rejected picture. Its `residual`
@@ -36,9 +37,9 @@ export class SiteCheck {
   /**
    * Fitting takes seconds, so its numbers can be kept from `fitted` and given again.
    * @param {Bytes} file features.bin @param {SiteSettings} settings
-   * @param {Float32Array<ArrayBuffer>} [fitted]
+   * @param {Float32Array<ArrayBuffer>} [fitted] @param {boolean} [ofLeaves] it is shown found leaves
    */
-  constructor(file, settings, fitted) {
+  constructor(file, settings, fitted, ofLeaves) {
     this.settings = settings;
     const end = file.indexOf(0);
     /**
@@ -47,7 +48,8 @@ export class SiteCheck {
      */
     const header = parseDocument(new TextDecoder().decode(file.subarray(0, end)), "features");
     const width = header.low.length;
-    const whole = range(header.labels.length).filter((row) => header.views[row] === 0);
+    const kinds = ofLeaves ? [0, LEAF_VIEW] : [0];
+    const whole = range(header.labels.length).filter((row) => kinds.includes(header.views[row]));
     this.#limit = header.site_limit;
     this.#labels = whole.map((row) => header.labels[row]);
     this.#isAdapted = whole.map((row) => header.photos[row] !== "");

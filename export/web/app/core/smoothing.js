@@ -2,7 +2,7 @@
 // Python's is field/camera/smoothing.py.
 
 import { bestFirst, iou } from "./boxes.js";
-import { withBoxes, withReason } from "./decision.js";
+import { atSite, withBoxes, withReason } from "./decision.js";
 import { argmax, mean } from "./numbers.js";
 
 export class Smoother {
@@ -165,6 +165,7 @@ class Boxes {
       isOk && !matched.size ? "empty" : null,
       raw.status !== "retake" || null,
     );
+    if (raw.leaves && matched.size) return steadyLeaves(raw, [...matched.keys()]);
     if (!isOk) return raw;
     const boxes = bestFirst(this.#tracks.filter((t) => t.seen.winner).map((track) => track.box));
     if (boxes.length || (!found.length && this.#isEmpty.winner)) {
@@ -191,4 +192,16 @@ class Boxes {
     }
     return matched;
   }
+}
+
+/**
+ * This frame's leaves, each `ok` only if its recent views agree.
+ * @param {Prediction} raw @param {Track[]} tracks @returns {Prediction}
+ */
+function steadyLeaves(raw, tracks) {
+  const boxes = tracks.map((track) => ({ ...track.box, seen: undefined }));
+  const shown = atSite({ ...raw, boxes }, "unchecked");
+  // While a sick leaf waits for more frames, the others must not make the picture healthy.
+  const doubt = raw.reason ?? (shown.label === raw.label ? null : "not_steady");
+  return withReason(shown, doubt);
 }

@@ -7,6 +7,7 @@ import { range, rounded } from "../core/numbers.js";
 import { Problem } from "../core/problem.js";
 import { download, downloadJson, sha256 } from "../storage/files.js";
 import { header } from "../storage/history-zip.js";
+import { cameraFrames, fullSizePhoto } from "./timed-pictures.js";
 
 const STAGES = /** @type {const} */ (["decode", "preprocess", "inference", "postprocess"]);
 const [FULL, QUICK] = [
@@ -30,7 +31,7 @@ const SCORING_FLOOR = 0.001; // mAP follows a detector's boxes down to this scor
 export async function measure(model, sites, phone, quick, onStep) {
   const { bundle, variant } = model;
   const tests = await testPack(model);
-  const latency = await time(model, tests.photos, quick, onStep);
+  const { latency, photo, frame } = await time(model, tests.photos, quick, onStep);
   /** @type {{photo: (typeof tests.photos)[0], found?: Prediction, forMap?: Prediction}[]} */
   const predicted = [];
   for (const [index, photo] of tests.photos.entries()) {
@@ -83,7 +84,7 @@ export async function measure(model, sites, phone, quick, onStep) {
     unreadable: errors && `${errors} unreadable test photos count as wrong`,
   }).filter(([, text]) => text);
   const checksums = modelFiles(bundle, variant).map((name) => bundle.sha256[name]);
-  return {
+  const result = {
     ...header("result", answers.length ? ["unscored"] : []),
     bundle: model.release.bundle + (bundle.adaptation ? "-adapted" : ""),
     model_sha256: await sha256(new TextEncoder().encode(checksums.join(""))),
@@ -103,7 +104,7 @@ export async function measure(model, sites, phone, quick, onStep) {
       compute: "f32",
       threads: "1",
     },
-    options: bundle.model.tile ? { tile: `${bundle.model.tile} px` } : {},
+    options: optionsOf(bundle),
     min_score: findsBoxes(bundle.model) ? bundle.model.trust.min_confidence : 0,
     flags: flags.map(([, text]) => text),
     flag_codes: flags.map(([code]) => code),
@@ -111,6 +112,14 @@ export async function measure(model, sites, phone, quick, onStep) {
     regions,
     answers,
   };
+  return { result, photo, frame };
+}
+
+/** @param {Bundle} bundle */
+function optionsOf({ model, finder }) {
+  const { tile } = (finder ?? { model }).model;
+  const leaves = finder ? `${finder.origin.name} ${finder.origin.run_id.slice(0, 6)}` : undefined;
+  return { tile: tile ? `${tile} px` : undefined, leaves };
 }
 
 /**
@@ -149,44 +158,66 @@ async function testPack({ release, bundle }) {
     throw new Problem("download", "the test photos on the host are those of another model");
   }
   const learned = new Set(ids);
+  // Found leaves are scored by photo. Only `leafedge bench` scores them by box.
+  const usable = manifest.photos.filter((photo) => photo.label || !bundle.finder);
   return {
-    photos: manifest.photos.filter((photo) => !learned.has(photo.id)),
-    learned: manifest.photos.filter((photo) => learned.has(photo.id)),
+    photos: usable.filter((photo) => !learned.has(photo.id)),
+    learned: usable.filter((photo) => learned.has(photo.id)),
     synthetic: manifest.synthetic_regions,
   };
 }
 
-/** @param {Model} model @param {TestPhoto[]} tests @param {boolean} quick @param {OnStep} onStep */
+/**
+ * A full-size photo and a frame, and for the result the test photos, if there are any.
+ * @param {Model} model @param {TestPhoto[]} tests @param {boolean} quick @param {OnStep} onStep
+ */
 async function time(model, tests, quick, onStep) {
   const chosen = [...tests].sort((a, b) => (a.id < b.id ? -1 : 1)).slice(0, TIMED_PHOTOS);
-  const [files, pixels] = [/** @type {Blob[]} */ ([]), /** @type {number[]} */ ([])];
-  const addIfReadable = async (/** @type {Blob} */ file) => {
-    const found = await predictIfReadable(model, file);
-    if (!found) return;
-    files.push(file);
-    pixels.push(found.size[0] * found.size[1]);
-  };
+  /** @type {Blob[]} */
+  const files = [];
   for (const [index, photo] of chosen.entries()) {
     onStep("fetching", index / chosen.length);
-    await addIfReadable(await fileOf(photo));
+    const file = await fileOf(photo);
+    if (await predictIfReadable(model, file)) files.push(file);
   }
-  const what = files.length ? "test photos" : "the drawn self-test picture";
-  if (!files.length) await addIfReadable(new Blob([model.files[model.variant.golden[0].image]]));
+  /** @param {string} step @param {boolean} isQuick @param {string} what @param {Query} query */
+  const run = (step, isQuick, what, query) =>
+    timeQueries(query, isQuick, what, (share) => onStep(step, share));
+  const predict = (/** @type {Blob} */ file) => model.worker.call("predict", file, {});
 
-  const query = (/** @type {number} */ i) =>
-    model.worker.call("predict", files[i % files.length], {});
+  onStep("timing_photo", 0);
+  const leaf = files[0] ?? new Blob([model.files[model.variant.golden[0].image]]);
+  const [large, nextFrame] = [await fullSizePhoto(leaf), await cameraFrames(leaf)];
+  const isBrief = quick || files.length > 0;
+  const photo = await run("timing_photo", isBrief, "an enlarged picture", () => predict(large));
+  const frame = await run("timing_frame", true, "a frame", async () =>
+    model.worker.call("predictFrame", await nextFrame(), {}),
+  );
+  const latency = files.length
+    ? await run("timing", quick, "test photos", (i) => predict(files[i % files.length]))
+    : photo;
+  return { latency, photo, frame };
+}
+
+/**
+ * @typedef {(index: number) => Promise<{timings: Timings, size: number[]}>} Query
+ * @param {Query} query @param {boolean} quick @param {string} what
+ * @param {(share: number) => void} onShare
+ */
+async function timeQueries(query, quick, what, onShare) {
   for (const index of range(WARM_UP)) await query(index);
   const { queries, ms } = quick ? QUICK : FULL;
-  /** @type {Timings[]} */
+  /** @type {Awaited<ReturnType<Query>>[]} */
   const timed = [];
   for (let share = 0, start = performance.now(); share < 1 || timed.length < FEWEST; ) {
-    onStep("timing", share);
-    timed.push((await query(timed.length)).timings);
+    onShare(share);
+    timed.push(await query(timed.length));
     share = Math.max(timed.length / queries, (performance.now() - start) / ms);
   }
+  const pixels = timed.map(({ size }) => size[0] * size[1]);
   return {
     samples_ms: Object.fromEntries(
-      STAGES.map((s) => [s, timed.map((each) => rounded(each[s], 3))]),
+      STAGES.map((s) => [s, timed.map((each) => rounded(each.timings[s], 3))]),
     ),
     method: `single stream, ${timed.length} queries on ${what}${quick ? ", quick" : ""}`,
     megapixels: rounded(quantile(pixels, 0.5) / 1e6, 2),
@@ -222,7 +253,7 @@ function answerOf(photo, prediction, isDetector) {
     confidence: rounded(prediction?.confidence ?? 0, 4),
     status: prediction?.status ?? "error",
     true_boxes: isDetector ? photo.boxes : null,
-    boxes: storedBoxes(prediction),
+    boxes: isDetector ? storedBoxes(prediction) : [],
   };
 }
 

@@ -1,25 +1,42 @@
 // What the screens share: the model in use, and the step from a photo to an entry of the history.
 
-import { cropsOf } from "../core/bundle.js";
+import { cropOf, findsBoxes } from "../core/bundle.js";
 import { sha256 } from "../storage/files.js";
-import { addEntry, changeEntries } from "../storage/history.js";
+import { addEntry, changeEntries, entryOf, labelledAt } from "../storage/history.js";
 import { setting } from "../storage/settings.js";
+import { addedClasses } from "./classes.js";
 import { currentPosition, tagsOf } from "./places.js";
 import { Sites } from "./sites.js";
 
 const JUST_TAKEN_MS = 120_000;
+export const NAMES = /** @type {const} */ (["farm", "plot", "scout"]);
 
 export class Session {
+  #awaitedFixes = 0;
+
   /** @param {import("../storage/models.js").Model} model */
   constructor(model) {
     this.model = model;
     this.spec = model.bundle.model;
     this.sites = new Sites(model);
+    this.runId = model.bundle.origin.run_id;
+    this.canLearn = this.sites.canCheck && !findsBoxes(this.spec); // by `leafedge adapt`
   }
 
-  /** The crop that the user chose, if this model knows it. */
+  /** The model's labels, and those that were added for it to learn. */
+  get classes() {
+    return [...new Set([...this.spec.labels, ...(this.canLearn ? addedClasses() : [])])];
+  }
+
+  get crops() {
+    return [...new Set(this.classes.map(cropOf))];
+  }
+
+  /** The crop that the user chose, if it is still on offer, or else the only one. */
   get crop() {
-    return cropsOf(this.spec).includes(setting("crop")) ? setting("crop") : null;
+    const { crops } = this;
+    if (crops.includes(setting("crop"))) return setting("crop");
+    return crops.length === 1 ? crops[0] : null;
   }
 
   /**
@@ -29,8 +46,9 @@ export class Session {
    * @param {Pick<Entry, "picked" | "liveSite">} origin
    */
   async diagnose(file, isFromCamera, onUnsaved, origin) {
-    const options = { crop: this.crop, withCopies: true };
-    const { prediction, size, copies } = await this.model.worker.call("predict", file, options);
+    const { crop } = this;
+    const found = await this.model.worker.call("predict", file, { crop, withCopies: true });
+    const { prediction, size, copies } = found;
     const [snapshot, thumbnail] = copies;
     const bytes = await file.arrayBuffer();
     const tags = await tagsOf(bytes);
@@ -46,12 +64,14 @@ export class Session {
       source: file.name,
       prediction: { ...prediction, boxes },
       size: snapshot.size,
-      model: this.model.bundle.origin.run_id,
+      model: this.runId,
       network: this.sites.network,
       site: origin.liveSite ?? "unchecked",
       ...origin,
       position: setting("position") ? tags.position : null,
       correction: null,
+      crop,
+      ...Object.fromEntries(NAMES.filter(setting).map((name) => [name, setting(name)])),
     };
     await addEntry(entry, snapshot.jpeg, thumbnail.jpeg).catch(onUnsaved);
     // Some browsers offer older photos in place of the camera.
@@ -62,7 +82,26 @@ export class Session {
 
   /** A fix can take seconds, so the answer does not wait for it. @param {Entry} entry */
   async addPosition(entry) {
-    await changeEntries([entry.id], { position: await currentPosition() });
+    this.#awaitedFixes++;
+    try {
+      await changeEntries([entry.id], { position: await currentPosition() });
+    } finally {
+      this.#awaitedFixes--;
+    }
+  }
+
+  get isLocating() {
+    return this.#awaitedFixes > 0;
+  }
+
+  /** Returns the entry's change. @param {string} id @param {string | null} label */
+  async label(id, label) {
+    const entry = await entryOf(id);
+    // The inbox keeps the latest label, and a phone's clock can be set back.
+    const time = Math.max(Date.now(), entry ? labelledAt(entry) + 1 : 0);
+    const correction = label ? { label, time, model: this.runId } : null;
+    await changeEntries([id], { correction, labelled: time });
+    return { correction, labelled: time };
   }
 
   close() {

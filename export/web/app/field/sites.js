@@ -87,7 +87,13 @@ export class Sites {
     const { files, bundle } = this.#model;
     this.#worker ??= new Remote("site.js");
     const [file, checksum] = [files[FEATURES_FILE], bundle.sha256[FEATURES_FILE]];
-    this.#opened ??= this.#worker.call("open", file, checksum, this.settings);
+    this.#opened ??= this.#worker.call(
+      "open",
+      file,
+      checksum,
+      this.settings,
+      Boolean(bundle.finder),
+    );
     await this.#opened;
     return this.#worker;
   }

@@ -1,7 +1,7 @@
 // How an answer looks. Only one that is `ok` has a disease in large type, boxes or advice.
 
 import { cropOf, diseaseOf, isHealthy } from "../core/bundle.js";
-import { atSite } from "../core/decision.js";
+import { atSite, leafSide } from "../core/decision.js";
 import { imageOf, make } from "./dom.js";
 import {
   adviceFor,
@@ -13,6 +13,9 @@ import {
   text,
   wordFor,
 } from "./words.js";
+
+/** The reasons that only a new model can remove. */
+export const UNTAUGHT = ["new_site", "not_adapted", "unlike_site", "new_crop"];
 
 const isSure = (/** @type {Box} */ box) => !box.reason;
 
@@ -71,7 +74,7 @@ export function answerCard(answer, model, isLive = false) {
     status === "unsure" &&
     !boxes &&
     !isLive &&
-    !["unfamiliar", "new_site"].includes(reason ?? "")
+    !["unfamiliar", "new_site", "new_crop"].includes(reason ?? "")
   ) {
     shown.append(aside(text("best_guess", { name: nameOf(label) })));
   }
@@ -80,7 +83,7 @@ export function answerCard(answer, model, isLive = false) {
     const className = `named ${isHealthy(each) ? "healthy" : "sick"}`;
     shown.append(make("h2", { className }, make("bdi", {}, nameOf(each))));
     if (own) shown.append(aside(text("boxes", { number: index + 1, count: own.length })));
-    const confidence = own?.[0].score ?? answer.confidence;
+    const confidence = own?.[0].confidence ?? own?.[0].score ?? answer.confidence;
     if (!isLive) shown.append(aside(text("confidence", { percent: percent(confidence) })));
     const advice = adviceFor(each);
     if (advice)
@@ -88,11 +91,21 @@ export function answerCard(answer, model, isLive = false) {
   }
   const doubtful = labels.length && boxes?.filter((box) => !isSure(box)).length;
   if (doubtful) shown.append(aside(text("unsure_boxes", { count: doubtful })));
-  if (model && status === "ok" && !boxes && isHealthy(label)) {
+  if (model && status === "ok" && (!boxes || answer.leaves) && isHealthy(label)) {
     const diseases = model.tree[cropOf(label)].filter((each) => each !== diseaseOf(label));
     shown.append(aside(text("looked_for", { names: diseases.map(wordFor).join(", ") })));
   }
   return shown;
+}
+
+/** What the user marked a photo as, or else the model's answer. @param {Entry} entry @param {ModelSpec | null} model */
+export function entryCard({ prediction, site, correction }, model) {
+  const answer = atSite(prediction, site);
+  if (!correction) return answerCard(answer, model);
+  return card(
+    text("corrected", { name: nameOf(correction.label) }),
+    text("model_answered", { answer: headline(answer) }),
+  );
 }
 
 /**
@@ -111,11 +124,16 @@ export function overlay([width, height], answer, seen) {
         "seen",
       ),
     );
-  const [labels, size] = [labelsOf(answer), Math.max(width / 17, height / 12)];
-  for (const { label, xyxy, reason } of labels.length ? (answer.boxes ?? []) : []) {
+  const labels = labelsOf(answer);
+  // Leaves are outlined also when none is sure, so that the user sees what was looked at.
+  const isDrawn = labels.length || (answer.leaves && answer.status !== "retake");
+  for (const { label, xyxy, reason } of isDrawn ? (answer.boxes ?? []) : []) {
+    const isNamed = !reason && labels.includes(label);
+    const size = Math.min(Math.max(width / 17, height / 12), 0.7 * leafSide(xyxy));
     const mark = svg("text", { x: xyxy[0] + size / 4, y: xyxy[1] + size, "font-size": size });
-    mark.textContent = reason ? "?" : number(labels.indexOf(label) + 1);
-    drawing.append(outline(xyxy), mark);
+    mark.textContent = isNamed ? number(labels.indexOf(label) + 1) : "?";
+    const tone = isHealthy(label) ? "healthy" : "sick";
+    drawing.append(outline(xyxy, isNamed ? `box ${tone}` : "box"), mark);
   }
   return drawing;
 }

@@ -1,14 +1,19 @@
 // The first screen: a photo, several of them, or the leaves of one plant.
 
-import { cropsOf, findsBoxes } from "../core/bundle.js";
+import { findsBoxes } from "../core/bundle.js";
 import { ClassDecoder } from "../core/classes.js";
 import { atSite } from "../core/decision.js";
 import { Problem } from "../core/problem.js";
-import { saveSetting } from "../storage/settings.js";
-import { answerCard, aside, card, entryRow, overlay } from "./answers.js";
+import { countdown } from "../field/classes.js";
+import { allEntries } from "../storage/history.js";
+import { setting } from "../storage/settings.js";
+import { answerCard, aside, card, entryCard, entryRow, overlay, UNTAUGHT } from "./answers.js";
+import { offerCrops } from "./choices.js";
 import { dismiss, find, imageOf, make, part, report, whileBusy } from "./dom.js";
 import { LiveView } from "./live.js";
-import { text, wordFor } from "./words.js";
+import { sendSoon } from "./sending.js";
+import { noteCamera, noteWaiting } from "./unfinished.js";
+import { text } from "./words.js";
 
 /** @typedef {import("../field/session.js").Session} Session */
 /** @typedef {{entry: Entry, thumbnail: ArrayBuffer}} Leaf */
@@ -23,24 +28,22 @@ export class DiagnoseScreen {
   #leaves = [];
   /** The current plant's files that could not be read. @type {Set<string>} */
   #unread = new Set();
+  /** Of the last leaf. @type {ArrayBuffer | null} */
+  #snapshot = null;
+  /** That the leaves are of. */
+  #crop;
 
   /** @param {Session} session */
   constructor(session) {
     this.#session = session;
     this.#live = new LiveView(session, () => this.#showStart());
-    const crops = cropsOf(session.spec).map((name) => new Option(wordFor(name), name));
-    crops.sort((a, b) => a.text.localeCompare(b.text));
-    crop.replaceChildren(new Option(text("any_crop"), ""), ...crops);
-    crop.value = session.crop ?? (crops.length === 1 ? crops[0].value : "");
-    part("crop-row").hidden = crops.length === 1;
+    this.#crop = session.crop;
+    part("crop-row").hidden = session.crops.length === 1 && !session.canLearn;
     part("demonstration").hidden = !session.model.bundle.origin.synthetic;
-    part("together-row").hidden = findsBoxes(session.spec);
-    together.checked &&= !findsBoxes(session.spec);
+    const hasBoxes = findsBoxes(session.spec) || Boolean(session.model.bundle.finder);
+    part("together-row").hidden = hasBoxes;
+    together.checked &&= !hasBoxes;
 
-    crop.onchange = () => {
-      saveSetting("crop", crop.value);
-      if (!this.#live.isOn) this.#showStart();
-    };
     together.onchange = () => this.#showStart();
     part("next-plant").onclick = () => this.#showStart();
     part("live").onclick = () => this.#live.start();
@@ -54,7 +57,10 @@ export class DiagnoseScreen {
       ["pick", "gallery-files"],
     ]) {
       const input = find(id, HTMLInputElement);
-      part(button).onclick = () => input.click();
+      part(button).onclick = () => {
+        if (button === "take") noteCamera(input);
+        input.click();
+      };
       input.onchange = () => {
         const files = [...(input.files ?? [])];
         input.value = ""; // so that the same photo can be chosen again
@@ -69,22 +75,32 @@ export class DiagnoseScreen {
     return this.#live.isOn || (together.checked && this.#leaves.length > 0);
   }
 
+  /** Other screens may have changed the crop, or corrected or deleted a photo. */
+  async enter() {
+    offerCrops(crop, this.#session, () => this.#live.isOn || whileBusy(() => this.enter()));
+    if (crop.disabled) return; // photos are being diagnosed
+    if (this.#crop !== this.#session.crop) this.#showStart();
+    else await this.#showAnswer();
+  }
+
   leave() {
     this.#live.stop();
   }
 
   #showStart() {
+    this.#crop = this.#session.crop;
     this.#leaves = [];
     this.#unread.clear();
     this.#showHints();
   }
 
   #showHints() {
-    const hints = [
-      together.checked ? "aim_plant" : "aim_detail",
-      ...(crop.value ? [] : ["aim_crop"]),
-    ];
-    this.#show(card(text("aim"), ...hints.map((hint) => text(hint))));
+    const aim = this.#session.model.bundle.finder ? "aim_leaves" : "aim";
+    const shown = card(text(aim), text(together.checked ? "aim_plant" : `${aim}_detail`));
+    if (!this.#session.crop) shown.append(make("p", {}, text("aim_crop")));
+    const place = [setting("farm"), setting("plot")].filter(Boolean).join(" · ");
+    if (place) shown.append(aside(text("place", { place })));
+    this.#show(shown);
   }
 
   /** @param {HTMLElement} answer @param {Element[]} picture @param {Leaf[]} listed */
@@ -103,37 +119,30 @@ export class DiagnoseScreen {
   async #diagnose(files, isFromCamera, site) {
     const controls = [crop, together, ...part("photo-controls").querySelectorAll("button")];
     for (const control of controls) control.disabled = true;
-    dismiss("photo", "saving", "position", "camera");
-    if (!together.checked) this.#leaves = [];
+    dismiss("photo", "saving", "position", "camera", "unfinished");
+    if (!together.checked || this.#crop !== this.#session.crop) this.#showStart();
     await whileBusy(async () => {
       try {
-        const snapshot = await this.#addLeaves(files, isFromCamera, site);
-        if (!this.#leaves.length) return this.#showHints();
+        await this.#addLeaves(files, isFromCamera, site).finally(() => noteWaiting(0));
         if (this.#session.sites.canCheck) this.#show(card(text("checking_site")));
-        const judged = await this.#session.sites.checkHistory();
-        for (const { entry } of this.#leaves) {
-          entry.site = judged.find((each) => each.id === entry.id)?.site ?? entry.site;
-        }
-        this.#showAnswer(snapshot);
+        await this.#showAnswer(await this.#session.sites.checkHistory());
       } catch (error) {
         this.#showStart();
         throw error;
       }
     });
     for (const control of controls) control.disabled = false;
+    sendSoon();
   }
 
-  /**
-   * Returns the last snapshot.
-   * @param {File[]} files @param {boolean} isFromCamera @param {Site} [site]
-   */
+  /** @param {File[]} files @param {boolean} isFromCamera @param {Site} [site] */
   async #addLeaves(files, isFromCamera, site) {
     const onUnsaved = (/** @type {unknown} */ error) =>
       report("saving", error, text("problem_not_saved"));
     const unread = [];
     const origin = { picked: Date.now(), liveSite: site };
-    let last = null;
     for (const [index, file] of files.entries()) {
+      noteWaiting(files.length - index);
       this.#show(card(text("working", { number: index + 1, count: files.length })));
       try {
         const found = await this.#session.diagnose(file, isFromCamera, onUnsaved, origin);
@@ -142,7 +151,7 @@ export class DiagnoseScreen {
           ...this.#leaves.filter((leaf) => leaf.entry.id !== entry.id),
           { entry, thumbnail },
         ];
-        last = snapshot;
+        this.#snapshot = snapshot;
         if (needsPosition) this.#session.addPosition(entry).catch((e) => report("position", e));
       } catch (error) {
         if (!Problem.from(error, "cannot_run").code.includes("photo")) throw error;
@@ -152,40 +161,71 @@ export class DiagnoseScreen {
       }
     }
     if (together.checked) for (const name of unread) this.#unread.add(name);
-    return last;
   }
 
-  /** @param {ArrayBuffer | null} snapshot of the last leaf */
-  #showAnswer(snapshot) {
-    const { spec, sites, crop: knownCrop } = this.#session;
+  /** Shows the leaves as they now stand in the history. @param {Entry[]} [judged] just now */
+  async #showAnswer(judged = []) {
+    const history = await allEntries();
+    const entries = new Map([...history, ...judged].map((entry) => [entry.id, entry]));
+    const lastId = this.#leaves.at(-1)?.entry.id;
+    this.#leaves = this.#leaves.flatMap(({ entry: { id }, thumbnail }) => {
+      const entry = entries.get(id);
+      return entry ? [{ entry, thumbnail }] : [];
+    });
     const leaves = this.#leaves;
-    if (leaves.length > 1 && !together.checked) {
-      return this.#show(
-        card(text("batch", { count: leaves.length }), text("batch_detail")),
-        [],
-        leaves,
-      );
-    }
-    const { entry } = leaves[leaves.length - 1];
+    const entry = leaves.at(-1)?.entry;
+    if (!entry) return this.#showHints();
+    if (entry.id !== lastId) this.#snapshot = null;
+
     const answers = leaves.map((leaf) => atSite(leaf.entry.prediction, leaf.entry.site));
-    const answer = together.checked
-      ? new ClassDecoder(spec).combine(answers, knownCrop, this.#unread.size > 0)
-      : answers[0];
-    const shown = answerCard(answer, spec);
-    if (together.checked) {
-      shown.append(aside(text("from_leaves", { count: leaves.length })));
-      const poor = leaves.filter((leaf) => leaf.entry.prediction.status === "retake");
-      const names = [...poor.map((leaf) => leaf.entry.source), ...this.#unread].join(", ");
-      if (names) shown.append(aside(text("left_out", { names })));
+    const isCorrected = leaves.some((leaf) => leaf.entry.correction);
+    const isUntaught = answers.some(({ reason }) => UNTAUGHT.includes(reason ?? ""));
+    const lesson = isUntaught ? [this.#lesson(history)] : [];
+    // A plant's answer no longer stands once the user has corrected one of its leaves.
+    const isPlant = together.checked && !isCorrected;
+    if (!isPlant && (together.checked || leaves.length > 1 || !this.#snapshot)) {
+      const shown = card(text("batch", { count: leaves.length }), text("batch_detail"));
+      shown.append(...lesson);
+      return this.#show(shown, [], leaves);
     }
-    const awaitsSite = answer.status === "ok" || answer.reason === "not_adapted";
-    if (awaitsSite && sites.canCheck && entry.site === "unchecked") {
+    const { spec, sites } = this.#session;
+    const answer = isPlant ? this.#combined(answers) : answers[0];
+    const shown = isPlant ? this.#plantCard(answer) : entryCard(entry, spec);
+    if (answer.status === "ok" && !isCorrected && sites.canCheck && entry.site === "unchecked") {
       shown.append(aside(text("site_unchecked", { count: sites.settings.min_photos })));
     }
-    if (together.checked || !snapshot) return this.#show(shown, [], leaves);
+    shown.append(...lesson);
+    if (isPlant || !this.#snapshot) return this.#show(shown, [], leaves);
     if (answer.status !== "retake") {
-      shown.append(make("a", { className: "button", href: `#entry/${entry.id}` }, text("correct")));
+      const words = text(isUntaught ? "label_photo" : "correct");
+      shown.append(make("a", { className: "button", href: `#entry/${entry.id}` }, words));
     }
-    this.#show(shown, [imageOf(snapshot, text("picture")), overlay(entry.size, answer)]);
+    this.#show(shown, [imageOf(this.#snapshot, text("picture")), overlay(entry.size, answer)]);
+  }
+
+  /** @param {Prediction[]} answers of one plant's leaves */
+  #combined(answers) {
+    const { spec, crop } = this.#session;
+    const newCrop = answers.find((answer) => answer.reason === "new_crop");
+    return newCrop ?? new ClassDecoder(spec).combine(answers, crop, this.#unread.size > 0);
+  }
+
+  /** @param {Prediction} answer */
+  #plantCard(answer) {
+    const shown = answerCard(answer, this.#session.spec);
+    shown.append(aside(text("from_leaves", { count: this.#leaves.length })));
+    const poor = this.#leaves.filter((leaf) => leaf.entry.prediction.status === "retake");
+    const names = [...poor.map((leaf) => leaf.entry.source), ...this.#unread].join(", ");
+    if (names) shown.append(aside(text("left_out", { names })));
+    return shown;
+  }
+
+  /** What to do where the model must first be taught. @param {Entry[]} history */
+  #lesson(history) {
+    const { canLearn, crop, runId } = this.#session;
+    if (!canLearn) return make("p", {}, text("ask_for_model"));
+    const { left } = countdown(history, crop ?? "", runId);
+    const words = text(left ? "teach_more" : "teach_enough", { count: left });
+    return make("a", { className: "button lesson", href: "#teach" }, words);
   }
 }

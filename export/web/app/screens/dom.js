@@ -87,3 +87,15 @@ export async function whileBusy(task, topic = "task") {
     document.body.ariaBusy = String(--tasks > 0);
   }
 }
+
+const DOUBLE_TAP_MS = 600;
+
+/** A button's task, which a double tap starts once. @param {string} id @param {() => Promise<unknown>} task */
+export function onTap(id, task) {
+  const button = find(id, HTMLButtonElement);
+  button.onclick = async () => {
+    button.disabled = true;
+    await Promise.all([whileBusy(task), new Promise((done) => setTimeout(done, DOUBLE_TAP_MS))]);
+    button.disabled = false;
+  };
+}

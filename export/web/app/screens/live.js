@@ -113,7 +113,9 @@ export class LiveView {
       const answer = smoother.update(atSite(prediction, this.#site), seconds);
       const seen = seenPart({ width: size[0], height: size[1] }, spec.preprocessing);
       video.nextSibling?.remove();
-      video.after(overlay(size, answer, findsBoxes(spec) ? undefined : seen));
+      video.after(
+        overlay(size, answer, findsBoxes(spec) || model.bundle.finder ? undefined : seen),
+      );
       // A screen reader speaks each change.
       const shown = answerCard(answer, spec, true);
       if (!shown.isEqualNode(part("answer").firstChild)) part("answer").replaceChildren(shown);

@@ -5,19 +5,18 @@ import { Problem } from "../core/problem.js";
 import { measure, percentile } from "../field/measuring.js";
 import { safeName, stamp } from "../storage/history-zip.js";
 import { saveSetting, setting } from "../storage/settings.js";
-import { find, make, part, saveFile, whileBusy } from "./dom.js";
+import { find, make, onTap, part, saveFile } from "./dom.js";
 import { text } from "./words.js";
 
 /** @typedef {import("../field/session.js").Session} Session */
 
 const phone = find("phone-name", HTMLInputElement);
-const start = find("measure", HTMLButtonElement);
 const bar = find("measure-bar", HTMLProgressElement);
 
 /** @param {Session} session */
 export async function showMeasure(session) {
   phone.value ||= setting("phone") || (await guessName());
-  start.onclick = () => whileBusy(() => run(session));
+  onTap("measure", () => run(session));
 }
 
 /** Only Chromium tells the phone's model. */
@@ -25,6 +24,12 @@ async function guessName() {
   const hints = await Object(navigator).userAgentData?.getHighEntropyValues(["model"]);
   const system = navigator.userAgent.match(/iPhone|iPad|Android|Windows|Mac|Linux/)?.[0];
   return hints?.model || system || navigator.userAgent.slice(0, 40);
+}
+
+/** @param {{samples_ms: Record<string, number[]>}} latency */
+function timesOf({ samples_ms }) {
+  const [median, p90] = [0.5, 0.9].map((share) => Math.round(percentile(samples_ms, share)));
+  return { median, p90 };
 }
 
 /** @param {Session} session */
@@ -37,31 +42,29 @@ async function run({ model, sites, spec }) {
   for (const event of ["visibilitychange", "hashchange"]) addEventListener(event, stop, left);
   const awake = await navigator.wakeLock?.request().catch(() => null);
   part("figures").replaceChildren();
-  part("save-result").hidden = start.disabled = true;
+  part("save-result").hidden = true;
   bar.hidden = false;
   try {
     const quick = find("quick", HTMLInputElement).checked;
-    const result = await measure(model, sites, name, quick, (step, share) => {
+    const { result, photo, frame } = await measure(model, sites, name, quick, (step, share) => {
       left.signal.throwIfAborted();
       part("measure-step").textContent = text(`measure_${step}`);
       bar.value = share;
     });
-    const [median, p90] = [0.5, 0.9].map((share) => percentile(result.latency.samples_ms, share));
     const lines = Object.entries(result.regions).map(([region, { photos: count }]) => {
       const right = result.answers.filter((a) => a.region === region && a.label === a.truth).length;
       return text(findsBoxes(spec) ? "measure_scored" : "measure_right", { region, right, count });
     });
-    lines.unshift(text("measure_time", { median, p90 }));
+    lines.unshift(text("measure_photo", timesOf(photo)), text("measure_frame", timesOf(frame)));
     part("figures").replaceChildren(...lines.map((line) => make("li", {}, line)));
     part("save-result").hidden = false;
     const file = `${safeName(`${result.bundle} ${name}`)}-${stamp(Date.now())}.json`;
-    part("save-result").onclick = () =>
-      saveFile(new Blob([JSON.stringify(result)], { type: "application/json" }), file);
+    const content = new Blob([JSON.stringify(result)], { type: "application/json" });
+    onTap("save-result", async () => saveFile(content, file));
   } finally {
     left.abort();
     awake?.release();
     part("measure-step").textContent = "";
-    start.disabled = false;
     bar.hidden = true;
   }
 }

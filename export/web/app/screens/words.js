@@ -112,6 +112,9 @@ export const nameOf = (label) =>
   local(label)?.name ||
   text("label", { crop: wordFor(cropOf(label)), disease: wordFor(diseaseOf(label)) });
 
+/** The same without its crop. @param {string} label */
+export const conditionOf = (label) => local(label)?.name || wordFor(diseaseOf(label));
+
 /** Show it only with an answer that is `ok`. @param {string} label */
 export const adviceFor = (label) => local(label)?.advice ?? null;
 

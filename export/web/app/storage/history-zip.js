@@ -63,8 +63,11 @@ export const stamp = (time) =>
 /** @param {string} name */
 export const safeName = (name) => name.replace(/[^\p{L}\p{M}\p{N}]+/gu, "_");
 
+/** @param {string} name */
+export const oneLine = (name) => name.replace(/[\p{Cc}\p{Cs}]+/gu, " ").trim();
+
 /** @param {Entry} entry @param {(code: string) => string} reasonText */
-function findingOf(entry, reasonText) {
+export function findingOf(entry, reasonText) {
   const { status, label, confidence, reason, boxes } = atSite(entry.prediction, entry.site);
   // Kept short and in ASCII, since a longer name would be changed on unpacking.
   const ending = label.replace(/\W+/g, "_").slice(0, 50);
@@ -81,13 +84,18 @@ function findingOf(entry, reasonText) {
       score: rounded(box.score, 4),
       xyxy: box.xyxy.map((edge) => rounded(edge, 1)),
       status: box.status,
+      confidence: box.confidence && rounded(box.confidence, 4),
       reason: box.reason && reasonText(box.reason),
       reason_code: box.reason,
     })),
     snapshot: `${status === "ok" ? "snapshots" : "unsure"}/${name}.jpg`,
-    source: entry.source,
+    source: oneLine(entry.source),
+    source_id: entry.id,
     model: entry.model,
     site: entry.site,
     ...entry.position,
+    farm: entry.farm,
+    plot: entry.plot,
+    scout: entry.scout,
   };
 }

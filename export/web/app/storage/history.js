@@ -57,7 +57,7 @@ export const snapshotOf = (id) => transact("readonly", (_, store) => store.get(i
 export const thumbnailOf = (id) => transact("readonly", (_, __, store) => store.get(id));
 
 /**
- * A photo that is diagnosed again gets its new answer, and keeps its position and correction.
+ * A photo that is diagnosed again gets its new answer, and keeps its place and what the user added.
  * @param {Entry} entry @param {ArrayBuffer} snapshot @param {ArrayBuffer} thumbnail
  */
 export async function addEntry(entry, snapshot, thumbnail) {
@@ -65,7 +65,9 @@ export async function addEntry(entry, snapshot, thumbnail) {
   await transact("readwrite", async (entries, snapshots, thumbnails) => {
     /** @type {Entry} */
     const old = (await entries.get(entry.id)) ?? entry;
-    const kept = { position: old.position ?? entry.position, correction: old.correction };
+    const { correction, labelled, isToSend, sent, farm = entry.farm, plot = entry.plot } = old;
+    const position = old.position ?? entry.position;
+    const kept = { position, correction, labelled, isToSend, sent, farm, plot };
     await Promise.all([
       entries.put({ ...entry, ...kept }, entry.id),
       snapshots.put(snapshot, entry.id),
@@ -85,6 +87,21 @@ export async function changeEntries(ids, change) {
     }
   });
 }
+
+/** When its correction last changed, or 0. @param {Entry} entry */
+export const labelledAt = (entry) => entry.labelled ?? entry.correction?.time ?? 0;
+
+/** @param {(name: string) => string} renamed for a crop or a label */
+export const renameClasses = (renamed) =>
+  transact("readwrite", async (store) => {
+    for (const entry of /** @type {Entry[]} */ (await store.getAll())) {
+      const [crop, label] = [entry.crop, entry.correction?.label];
+      if (crop) entry.crop = renamed(crop);
+      if (entry.correction) entry.correction.label = renamed(entry.correction.label);
+      if (entry.crop !== crop || entry.correction?.label !== label)
+        await store.put(entry, entry.id);
+    }
+  });
 
 /** @param {string} id */
 export const deleteEntry = (id) =>

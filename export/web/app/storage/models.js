@@ -57,8 +57,11 @@ export async function startModel(onProgress) {
   }
 }
 
-/** The text of the host's bundle.json, or null if the host cannot be reached. */
-export const hostedBundle = () => downloadText(BUNDLE_FILE).catch(() => null);
+/** The text of the host's bundle.json, or null if it cannot be reached, as behind a sign-in page. */
+export async function hostedBundle() {
+  const text = await downloadText(BUNDLE_FILE).catch(() => "");
+  return text.includes('"leafedge.bundle"') ? text : null;
+}
 
 /** @param {string} text of the new bundle.json @param {OnProgress} onProgress */
 export async function updateModel(text, onProgress) {
@@ -108,7 +111,10 @@ async function openVariant(text, bundle, variant, release, onProgress, source) {
   const weights = modelFiles(bundle, variant);
   const names = [
     ...weights,
-    ...variant.golden.flatMap((golden) => [golden.image, golden.tensors]),
+    ...[...variant.golden, ...(variant.finder?.golden ?? [])].flatMap((golden) => [
+      golden.image,
+      golden.tensors,
+    ]),
     ...[FEATURES_FILE, ADVICE_FILE].filter((name) => name in bundle.sha256),
   ];
   const { files, unsaved } = await source.obtain(names, bundle.sha256, release, onProgress);

@@ -2,7 +2,10 @@
 
 import { ROOT } from "./files.js";
 
-/** @typedef {"crop" | "language" | "position" | "phone"} Name */
+/**
+ * @typedef {"crop" | "language" | "position" | "phone" | "farm" | "plot" | "scout" | "classes" |
+ *   "inbox" | "send" | "unfinished" | "hinted"} Name
+ */
 /** @type {Map<Name, string>} */
 const chosen = new Map();
 

@@ -5,19 +5,50 @@ import { Problem } from "../core/problem.js";
 const MAX_BYTES = 100e6;
 const MAX_PIXELS = 110e6; // a browser decodes a photo whole, at four bytes per pixel
 const STRIP_PIXELS = 2e6; // iOS refuses large canvases
+const MIN_SNAPSHOT = 900; // so that a quarter of a 12-megapixel photo is enough
 const reader = contextOf(new OffscreenCanvas(1, 1));
 
-/** The browser applies the EXIF orientation and the colour profile. @param {Blob} file */
-export async function decode(file) {
+/**
+ * The browser applies the EXIF orientation and the colour profile. A JPEG's `bitmap` may be smaller
+ * than its `size`, but keeps `minSide` and enough for a snapshot.
+ * @param {Blob} file
+ */
+export async function decode(file, minSide = Infinity) {
   if (file.size > MAX_BYTES) throw new Problem("photo_too_large");
   try {
     const bytes = new Uint8Array(await file.arrayBuffer());
     const isJpeg = bytes[0] === 0xff && bytes[1] === 0xd8;
-    const pixels = isJpeg ? pixelsOfWholeJpeg(bytes) : pixelsOfPng(bytes);
-    if (pixels > MAX_PIXELS) throw new Problem("photo_too_large");
-    return { bitmap: await createImageBitmap(file), isJpeg };
+    const sides = isJpeg ? sidesOfWholeJpeg(bytes) : sidesOfPng(bytes);
+    if (sides[0] * sides[1] > MAX_PIXELS) throw new Problem("photo_too_large");
+    const reduced = isJpeg && (await reducedJpeg(bytes, sides, minSide).catch(() => null));
+    const bitmap = reduced || (await createImageBitmap(file));
+    // The stored sides may have been turned.
+    const [short, long] = sides.sort((a, b) => a - b);
+    const [width, height] = bitmap.width > bitmap.height ? [long, short] : [short, long];
+    const size = reduced ? { width, height } : { width: bitmap.width, height: bitmap.height };
+    return { bitmap, size, isJpeg };
   } catch (error) {
     throw error instanceof Problem ? error : new Problem("not_a_photo");
+  }
+}
+
+/**
+ * Where a browser can decode at a half, a quarter or an eighth, that is several times faster.
+ * @param {Bytes} data @param {number[]} sides as they are stored @param {number} minSide
+ */
+async function reducedJpeg(data, sides, minSide) {
+  const by = [8, 4, 2].find(
+    (each) => Math.min(...sides) >= each * minSide && Math.max(...sides) >= each * MIN_SNAPSHOT,
+  );
+  // Frames without `rotation` may lose the photo's orientation.
+  if (!by || !("ImageDecoder" in self && "rotation" in VideoFrame.prototype)) return null;
+  const [desiredWidth, desiredHeight] = sides.map((side) => Math.ceil(side / by));
+  const decoder = new ImageDecoder({ data, type: "image/jpeg", desiredWidth, desiredHeight });
+  try {
+    const { image } = await decoder.decode();
+    return await createImageBitmap(image).finally(() => image.close());
+  } finally {
+    decoder.close();
   }
 }
 
@@ -45,40 +76,41 @@ export async function pixelsOfFrame(frame) {
 }
 
 /** Browsers show a JPEG that is cut short with the rest grey or black. @param {Bytes} bytes */
-function pixelsOfWholeJpeg(bytes) {
+function sidesOfWholeJpeg(bytes) {
   const view = new DataView(bytes.buffer);
-  let pixels = 0;
+  let sides = [0, 0];
   let at = 2;
   // The segments before the first scan are skipped whole, since one may hold a thumbnail.
   while (at + 9 < bytes.length && !(bytes[at] === 0xff && bytes[at + 1] === 0xda)) {
     const isSegment = bytes[at] === 0xff && bytes[at + 1] >= 0xc0 && bytes[at + 1] < 0xff;
     if (isSegment && bytes[at + 1] <= 0xc2)
-      pixels = view.getUint16(at + 5) * view.getUint16(at + 7);
+      sides = [view.getUint16(at + 7), view.getUint16(at + 5)];
     at += isSegment ? 2 + view.getUint16(at + 2) : 1;
   }
   do at = bytes.indexOf(0xff, at + 1);
   while (at >= 0 && bytes[at + 1] !== 0xd9);
   if (at < 0) throw new Problem("photo_damaged");
-  return pixels;
+  return sides;
 }
 
-/** It is 0 for any other format. @param {Bytes} bytes */
-function pixelsOfPng(bytes) {
+/** They are 0 for any other format. @param {Bytes} bytes */
+function sidesOfPng(bytes) {
   const view = new DataView(bytes.buffer);
-  return view.getUint32(0) === 0x89504e47 ? view.getUint32(16) * view.getUint32(20) : 0;
+  return view.getUint32(0) === 0x89504e47 ? [view.getUint32(16), view.getUint32(20)] : [0, 0];
 }
 
 /**
  * Python decodes a large JPEG at a half, a quarter or an eighth of its size, keeping `minSide`.
  * That averages squares of pixels, and so does this.
- * @param {ImageBitmap | ImageData} bitmap @param {number} minSide @returns {Picture}
+ * @param {ImageBitmap | ImageData} bitmap @param {number} minSide
+ * @param {{width: number, height: number}} original its size @returns {Picture}
  */
-export function pictureOf(bitmap, minSide = Infinity) {
+export function pictureOf(bitmap, minSide = Infinity, original = bitmap) {
   const { width, height } = bitmap;
   const by = [8, 4, 2].find((factor) => Math.min(width, height) >= factor * minSide) ?? 1;
   return {
-    width,
-    height,
+    width: original.width,
+    height: original.height,
     columns: Math.ceil(width / by),
     rows: Math.ceil(height / by),
     frame: [0, 0, width / by, height / by],
@@ -176,7 +208,7 @@ function halve(pixels, width, averages) {
 
 /**
  * A JPEG for the history, without the photo's tags.
- * @param {ImageBitmap} bitmap @param {number} side
+ * @param {ImageBitmap | OffscreenCanvas} bitmap @param {number} side
  */
 export async function smallCopy(bitmap, side) {
   const scale = Math.min(1, side / Math.max(bitmap.width, bitmap.height));
@@ -184,10 +216,10 @@ export async function smallCopy(bitmap, side) {
   const context = contextOf(new OffscreenCanvas(size[0], size[1]));
   context.fillStyle = "white";
   context.fillRect(0, 0, size[0], size[1]);
-  context.imageSmoothingQuality = "high";
+  context.imageSmoothingQuality = scale < 0.5 ? "high" : "low";
   context.drawImage(bitmap, 0, 0, size[0], size[1]);
   const jpeg = await context.canvas.convertToBlob({ type: "image/jpeg", quality: 0.9 });
-  return { size, jpeg: await jpeg.arrayBuffer() };
+  return { size, canvas: context.canvas, jpeg: await jpeg.arrayBuffer() };
 }
 
 /** @param {OffscreenCanvas} canvas */

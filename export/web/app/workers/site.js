@@ -15,11 +15,11 @@ const views = new Map();
 
 /**
  * @param {Bytes} file features.bin @param {string} checksum of that file
- * @param {SiteSettings} settings
+ * @param {SiteSettings} settings @param {boolean} ofLeaves
  */
-async function open(file, checksum, settings) {
+async function open(file, checksum, settings, ofLeaves) {
   const kept = await MODEL_FILES.get(FITTED, checksum);
-  check = new SiteCheck(file, settings, kept && new Float32Array(kept.buffer));
+  check = new SiteCheck(file, settings, kept && new Float32Array(kept.buffer), ofLeaves);
   if (check.fitted.buffer !== kept?.buffer) {
     // Without room for it, the next start only takes longer.
     await MODEL_FILES.put(FITTED, checksum, new Uint8Array(check.fitted.buffer)).catch(() => {});

@@ -1,0 +1,109 @@
+// A picture to its leaves: a detector finds them, and a classifier answers each by itself.
+// Python's is runtime/tasks/leaves.py.
+
+import { ClassDecoder } from "./classes.js";
+import { atSite, leafSide, tellingLeaf } from "./decision.js";
+import { clip } from "./numbers.js";
+import { partOf } from "./predictor.js";
+import { measureQuality, qualityFault } from "./quality.js";
+import { modelInput } from "./resize.js";
+
+const SMALLEST_LEAF = 64; // pixels
+const MARGIN = 0.05; // of a box's side, all round, since a found box may clip its leaf
+// A JPEG is decoded at a reduced size as long as each leaf keeps this share of the classifier's
+// input. The first try suits leaves down to this many pixels of the finder's input.
+const [ENOUGH_DETAIL, USUAL_SMALLEST] = [0.5, 32];
+
+/** @typedef {import("./predictor.js").Stopwatch} Stopwatch */
+
+export class LeafPredictor {
+  #finder;
+  #model;
+  #engine;
+  #classes;
+  #smallest;
+
+  /**
+   * @param {import("./predictor.js").Predictor} finder @param {ModelSpec} model the classifier
+   * @param {(rgb: Uint8Array) => Promise<Outputs>} engine
+   */
+  constructor(finder, model, engine) {
+    this.#finder = finder;
+    this.#model = model;
+    this.#engine = engine;
+    this.#classes = new ClassDecoder(model);
+    // A classifier of patches has learned from boxes of any size, cut in its own way.
+    const learnedBoxes = model.task === "patches";
+    const { width } = model.preprocessing;
+    this.#smallest = learnedBoxes ? 0 : Math.min(SMALLEST_LEAF, Math.floor(width / 3));
+
+    this.shape = finder.shape;
+    const side = Math.min(this.shape.width, this.shape.height);
+    const enough = Math.round((side * ENOUGH_DETAIL * width) / USUAL_SMALLEST);
+    this.minSide = learnedBoxes ? Infinity : Math.max(enough, finder.minSide);
+  }
+
+  /** @param {Picture} picture @param {AnswerOptions} options @param {Stopwatch} watch */
+  async predict(picture, { crop = null }, watch) {
+    const { boxes: found, fault } = await this.#finder.find(picture, watch);
+    const detailed = await this.#detailed(picture, found);
+    watch.lap("decode");
+    /** @type {Map<Box, Float32Array | undefined>} */
+    const leaves = new Map();
+    for (const { xyxy, score } of found) {
+      const rgb = cutOut(detailed, xyxy, this.#model);
+      const poor = leafSide(xyxy) < this.#smallest ? "too_small" : this.#faultOf(rgb, detailed);
+      watch.lap("preprocess");
+      const outputs = await this.#engine(rgb);
+      watch.lap("inference");
+      const { label, confidence, seen, reason, status, features } = this.#classes.decode(
+        outputs,
+        crop,
+        poor,
+      );
+      const box = { label, score, xyxy, confidence, seen, reason, status };
+      leaves.set(box, poor || fault ? undefined : features);
+    }
+    const boxes = [...leaves.keys()];
+    // One leaf stands for the picture in the site check.
+    const telling = tellingLeaf(boxes);
+    const features = telling && leaves.get(telling);
+    const rest = { label: telling?.label ?? "", confidence: 0, boxes, features };
+    return atSite({ status: "ok", reason: null, leaves: { fault }, ...rest }, "unchecked");
+  }
+
+  /** @param {Uint8Array} rgb @param {Picture} picture */
+  #faultOf(rgb, picture) {
+    const quality = measureQuality(rgb, picture, this.#model);
+    const fault = qualityFault(quality, this.#model.trust.min_quality);
+    return fault === "blurred" ? "blurred_leaf" : fault;
+  }
+
+  /**
+   * Decoded again, if a leaf that can be judged has lost its detail.
+   * @param {Picture} picture @param {Box[]} boxes
+   */
+  async #detailed(picture, boxes) {
+    const sides = boxes.map((box) => leafSide(box.xyxy)).filter((side) => side >= this.#smallest);
+    const scale = (ENOUGH_DETAIL * this.#model.preprocessing.width) / Math.min(...sides);
+    if (!picture.again || Math.min(scale, 1) <= picture.frame[2] / picture.width) return picture;
+    return picture.again(Math.round(scale * Math.min(picture.width, picture.height)));
+  }
+}
+
+/**
+ * The classifier's input for a box. A crop to its shape would lose a long leaf's ends.
+ * @param {Picture} picture @param {number[]} xyxy @param {ModelSpec} model
+ */
+export function cutOut(picture, xyxy, { task, preprocessing: shape }) {
+  const margin = task === "patches" ? 0 : MARGIN;
+  const window = xyxy.map((edge, i) => {
+    const [axis, length] = i % 2 ? [1, picture.height] : [0, picture.width];
+    const widened = edge + (i < 2 ? -margin : margin) * (xyxy[axis + 2] - xyxy[axis]);
+    const at = clip(widened, 0, length) * (picture.frame[axis + 2] / length);
+    return i < 2 ? Math.floor(at) : Math.ceil(at);
+  });
+  const short_side = Math.max(shape.width, shape.height);
+  const whole = { ...shape, mode: "stretch_crop", antialias: true, short_side };
+  return modelInput(partOf(picture, window), margin ? whole : shape);
+}
