@@ -108,6 +108,15 @@ def test_serve_hosts_the_apps_files_and_no_others(site, tmp_path):
         assert get(server.port, "/?token=key")[0] == 307
 
 
+def test_an_inbox_needs_the_app_a_lasting_token_and_a_folder_of_its_own(site, colours, tmp_path):
+    for bundle, flags, cause in (
+        (colours, [tmp_path, "--token=key"], "--target web"),
+        (site, [tmp_path], "LEAFEDGE_TOKEN"),
+        (site, [site / "inbox", "--token=key"], "outside"),
+    ):
+        assert cause in leafedge("serve", bundle, "--inbox", *flags, exit_code=2).output
+
+
 def test_an_adapted_bundle_keeps_the_app_and_lists_the_test_photos_that_it_learned(site, tmp_path):
     for first, label in ((0, "bean/rust"), (100, "bean/healthy")):
         saved(tmp_path / "farm" / label, leaves(6, True, first, colour=label))

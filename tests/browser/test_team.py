@@ -11,6 +11,7 @@ from field.camera.rigs import GREEN, RED, wait_for
 from field.serving.clients import call
 
 from leafedge.field.scouting.names import clean_label
+from leafedge.formats.folders import staged_folder
 from leafedge.formats.review_labels import read_labels
 from leafedge.formats.scouting import read_findings
 
@@ -72,7 +73,9 @@ def take_new_model(phone, url):
 
 
 def test_a_phone_adds_a_crop_sends_it_once_and_gets_the_new_model(site, new_phone, tmp_path):
-    bundle, inbox = shutil.copytree(site, tmp_path / "site"), tmp_path / "inbox"
+    bundle, inbox = tmp_path / "site", tmp_path / "inbox"
+    with staged_folder(bundle, "bundle") as staging:
+        shutil.copytree(site, staging, dirs_exist_ok=True)
     photos = {
         typed: sorted(saved(tmp_path / typed, leaves(10, True, first, colour=colour)).iterdir())
         for typed, first, colour in (("Healthy", 0, GREEN), ("Red Rot", 100, RED))
@@ -107,7 +110,7 @@ def test_a_phone_adds_a_crop_sends_it_once_and_gets_the_new_model(site, new_phon
             "sugarcane/red_rot": 10,
         }
         assert "Kilima, North, Asha: 20" in leafedge("log", inbox).stdout
-        assert "North" in leafedge("survey", inbox, "--out", tmp_path / "survey").stdout
+        assert "Kilima: North" in leafedge("survey", inbox, "--out", tmp_path / "survey").stdout
 
         leafedge("adapt", bundle, inbox, "--out", bundle)
         take_new_model(phone, url)
@@ -122,7 +125,7 @@ def test_a_phone_adds_a_crop_sends_it_once_and_gets_the_new_model(site, new_phon
         phone.page.check("#send-always")
         phone.wait_for("#send-state", "Everything is sent")
         port = int(url.split(":")[2].rstrip("/"))
-        assert "sugarcane" in call(port, "/model?token=key").json["crops"]
+        wait_for(lambda: "sugarcane" in call(port, "/model?token=key").json["crops"])
 
 
 def test_two_phones_teach_the_starter_sugarcane(starter, shared, new_phone, tmp_path):

@@ -1,9 +1,11 @@
 """What goes wrong on a phone, in Chromium. Each fault gets its message, and nothing is lost."""
 
+import json
 import re
 import shutil
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,6 +20,7 @@ from leafedge.field.serving.app_files import app_routes
 from leafedge.formats.bundle import read_bundle
 
 pytestmark = pytest.mark.full
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 @pytest.fixture
@@ -259,3 +262,28 @@ def test_a_sign_in_page_is_not_a_failed_update(copy, host, new_phone, rust):
     with phone.page.expect_response("**/bundle.json"):
         phone.open(server.url)
     assert "Bean: rust" in phone.pick(rust) and not phone.text("#notices")
+
+
+def test_a_history_that_the_released_app_stored_opens_whole(site, host, new_phone):
+    """Each record has what that app stored, and the finding that `log` read from its export."""
+    records = json.loads((FIXTURES / "browser-history-1.json").read_text())
+    server, phone = host(site), new_phone()
+    phone.open(server.url).page.evaluate(
+        """async (records) => {
+          const { openDB } = await import("./app/vendor/idb.js");
+          const database = await openDB(`leafedge ${location.href}`, 1);
+          for (const { entry, snapshot, thumbnail } of records) {
+            entry.prediction.features = Float32Array.from(entry.prediction.features);
+            await database.put("entries", entry, entry.id);
+            await database.put("snapshots", Uint8Array.fromBase64(snapshot).buffer, entry.id);
+            await database.put("thumbnails", Uint8Array.fromBase64(thumbnail).buffer, entry.id);
+          }
+        }""",
+        records,
+    )
+    findings = phone.open(server.url).findings()
+    for logged in (record["logged"] for record in records):
+        kept = {key: value for key, value in logged.items() if value is not None}
+        assert kept.items() <= findings[logged["source"]].items()
+    phone.go_to("teach")
+    assert phone.page.locator("#grid span").all_inner_texts() == ["angular leaf spot", "No label"]

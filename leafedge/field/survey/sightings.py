@@ -121,6 +121,8 @@ class _Reader:
                 if has_leaves and not label:
                     parts = finding.boxes or ()
                 is_complete = finding.has_every_scene or finding.plot or finding.position
+                plot = ": ".join(filter(None, (finding.farm, finding.plot)))  # farms share names
+                caption = finding.source + (f" ({finding.scout})" if finding.scout else "")
                 for place, part in enumerate(parts):
                     guess = self._number(_guess(part))
                     yield (
@@ -131,7 +133,7 @@ class _Reader:
                         *(guess, self._number(frozenset([label])) if label else guess),
                         self._worth(part, finding, site),
                         *(bool(label), finding.snapshot in checks, site == "new"),
-                        *map(sys.intern, (finding.plot or "", finding.model, finding.source)),
+                        *map(sys.intern, (plot, finding.model, caption)),
                         np.nan if finding.position_s is None else finding.position_s,
                         finding.snapshot,
                     )

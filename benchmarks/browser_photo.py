@@ -1,0 +1,66 @@
+"""The browser app's time from a chosen photo to its answer on the screen, on one core.
+
+python benchmarks/browser_photo.py PHOTO BUNDLE [BUNDLE ...]
+
+Each BUNDLE comes from `leafedge export --target web`, for example by two releases. They take turns,
+in Chromium. The time includes storing the photo in the history. It needs Linux.
+"""
+
+import os
+import shutil
+import sys
+from contextlib import ExitStack, closing
+from pathlib import Path
+from statistics import median
+
+from playwright.sync_api import sync_playwright
+
+from leafedge._support.machine import describe_machine
+from leafedge.field.server.server import Server
+from leafedge.field.serving.app_files import app_routes
+
+ROUNDS, WARM_UP = 9, 2
+ANSWER = """() => new Promise((resolve) => {
+  const input = document.getElementById("gallery-files");
+  const chosen = new DataTransfer();
+  chosen.items.add(document.getElementById("held").files[0]);
+  input.files = chosen.files;
+  const start = performance.now();
+  const observer = new MutationObserver(() => {
+    if (!document.querySelector("#answer [data-status]")) return;
+    observer.disconnect();
+    resolve(performance.now() - start);
+  });
+  observer.observe(document.getElementById("answer"), { childList: true });
+  input.dispatchEvent(new Event("change"));
+})"""
+HOLD = "document.body.insertAdjacentHTML('beforeend', '<input id=held type=file hidden>')"
+
+
+def main(photo, *bundles):
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # Chromium inherits it
+    with sync_playwright() as playwright, ExitStack() as stack:
+        flags = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+        pages = {}
+        for bundle in bundles:
+            server = stack.enter_context(closing(Server("0", app_routes(bundle))))
+            page = pages[bundle] = browser.new_page(viewport={"width": 360, "height": 740})
+            page.goto(server.url, timeout=600_000)
+            page.wait_for_selector("body[data-offline=ready]", timeout=600_000)
+            page.evaluate(HOLD)
+            page.set_input_files("#held", photo)
+        times = {bundle: [] for bundle in bundles}
+        for _ in range(WARM_UP + ROUNDS):
+            for bundle, page in pages.items():
+                times[bundle].append(page.evaluate(ANSWER))
+        print(f"{describe_machine()['name']}, Chromium {browser.version}")
+        browser.close()
+    first = median(times[bundles[0]][WARM_UP:])
+    for bundle, samples in times.items():
+        ms = median(samples[WARM_UP:])
+        print(f"{bundle}: {ms:.0f} ms, least {min(samples):.0f}, {first / ms:.1f} times as fast")
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))
