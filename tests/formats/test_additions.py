@@ -9,6 +9,8 @@ from commands import leafedge as cli
 
 import leafedge
 from leafedge.devices.deploying.on_device.store import Store
+from leafedge.formats.bundle import BUNDLE
+from leafedge.formats.features import FeatureSample
 from leafedge.measuring.report.comparison import read_results
 from leafedge.runtime.tasks import predictor_for
 from leafedge.training.trained import load_trained, trained_engine
@@ -68,3 +70,23 @@ def test_a_devices_releases_keep_their_order_and_checksums(tmp_path):
     assert store.history.up_to_confirmed() == ["releases/first", "releases/second"]
     for release in map(store.release, store.history.releases):
         assert release.is_intact and not release.is_adapted_here
+
+
+def test_bundles_with_rules_give_their_stored_answers():
+    folder = STORED.with_name("additions-2")
+    for expected in json.loads((folder / "answers.json").read_text()):
+        found = leafedge.load(folder / expected["bundle"]).predict(folder / expected["image"])
+        assert (found.label, found.reason_code) == (expected["label"], expected.get("reason_code"))
+        assert found.confidence == pytest.approx(expected["confidence"], abs=0.002)
+    (direction,) = FeatureSample.load(folder / "adapted/features.bin").ignored
+    assert direction[:256].min() > 0 and not direction[256:].any()
+
+
+def test_an_earlier_releases_starter_needs_a_known_site_but_for_its_adapted_crop():
+    document = json.loads((STORED.with_name("version-1c") / "adapted/bundle.json").read_text())
+    document["origin"]["name"] = "starter-small, adapted"
+    bundle = BUNDLE.loads(json.dumps(document).encode(), "bundle.json")
+    rules = bundle.model.trust.rules
+    local = {label for label in bundle.model.labels if not rules[label].needs_known_site}
+    assert local == {"coffee/healthy", "coffee/rust"}
+    assert "rules" in json.loads(BUNDLE.dumps(bundle))["requires"]  # so that it refuses them
