@@ -19,7 +19,7 @@ from leafedge._support.machine import describe_machine
 from leafedge.field.server.server import Server
 from leafedge.field.serving.app_files import app_routes
 
-ROUNDS, WARM_UP = 9, 2
+ROUNDS, WARM_UP = 21, 3
 ANSWER = """() => new Promise((resolve) => {
   const input = document.getElementById("gallery-files");
   const chosen = new DataTransfer();

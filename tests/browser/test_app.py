@@ -142,7 +142,7 @@ def test_a_new_site_is_noticed_corrected_adapted_and_then_known(site, host, new_
     phone.go_to("teach")
     for label in (RED, GREEN):
         phone.label(label, *(path for path in truth if truth[path] == label))
-    assert "Enough" in phone.text("#teach-left")
+    assert "No other disease" in phone.text("#teach-left")
     older = shutil.copytree(site, tmp_path / "older")
     (older / "app/core/bundle.js").write_text("// an earlier release, which knows no rules")
     leafedge("adapt", older, phone.export(), "--out", tmp_path / "adapted")
@@ -424,7 +424,7 @@ def test_the_crop_is_chosen_once(colours, host, new_phone, tmp_path):
     server = host(web_bundle(colours, tmp_path / "site", labels=labels, tree=tree))
     phone = new_phone().open(server.url)
     phone.check_screen("choose-crop")
-    assert "maize: rust" in phone.pick(photo(tmp_path, BLUE))
+    assert "maize: rust" in phone.pick(photo(tmp_path, BLUE)).lower()
     phone.page.select_option("#crop", "bean")
-    assert "maize" not in phone.open(server.url).pick(photo(tmp_path, BLUE))
+    assert "maize" not in phone.open(server.url).pick(photo(tmp_path, BLUE)).lower()
     assert phone.page.input_value("#crop") == "bean"

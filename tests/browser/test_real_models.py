@@ -132,3 +132,26 @@ def test_in_firefox(starter, field_photos, host, tmp_path):
     finally:
         firefox.cleanup()
     assert_agrees(findings_in(archive), predicted(starter, field_photos))
+
+
+def test_found_leaves_get_pythons_answers(shared, host, new_phone, made_once):
+    command = ["export", "starter-small", "--leaves", "--target=web", "--precision=fp32", "--out"]
+    bundle = made_once("bundles/web-leaves", lambda out: leafedge(*command, out))
+    photos = sorted((shared / "scenes/strawberry").rglob("*.jpg"))[:8]
+    photos += sorted((shared / "scenes/tomato-row").rglob("*.jpg"))[::40]  # which are upright
+    photos += [shared / "leaves/phone-photos" / name for name in ("rotated.jpg", "12mp.jpg")]
+    phone = new_phone().open(host(bundle).url)
+    phone.pick(*photos)
+    findings, same, count = phone.findings(), 0, 0
+    for name, answer in predicted(bundle, *photos).items():
+        # A finding's boxes are in its snapshot's pixels.
+        scale = min(1, 1024 / max(Image.open(answer["image"]).size))
+        for box in answer["boxes"]:
+            count += 1
+            same += any(
+                found["xyxy"] == pytest.approx([scale * edge for edge in box["xyxy"]], abs=10)
+                and (found["label"], found["reason_code"]) == (box["label"], box.get("reason_code"))
+                for found in findings[name]["boxes"]
+            )
+    print(f"{same} of {count} leaves agree")
+    assert same >= 0.9 * count > 30

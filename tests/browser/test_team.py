@@ -63,6 +63,7 @@ def send_with_a_cut(phone, after):
 
 
 def ask_to_send(phone):
+    phone.go_to("history")
     phone.may_send = True
     phone.tap("#send")
     phone.wait_for("#send-state", "cannot be reached")
@@ -83,7 +84,7 @@ def test_a_phone_adds_a_crop_sends_it_once_and_gets_the_new_model(site, new_phon
     with served(bundle, "--inbox", inbox) as (url, _):
         phone = go_offline(new_phone(), url)
         teach(phone, "Sugar cane", photos)
-        assert "Enough" in phone.text("#teach-left")
+        assert "No other disease" in phone.text("#teach-left")
         phone.label("sugar_cane/red_rot", last := photos["Red Rot"][0])
         assert phone.text("#teach-left") == "Still to label: 1"
         phone.check_screen("teach")
@@ -98,7 +99,6 @@ def test_a_phone_adds_a_crop_sends_it_once_and_gets_the_new_model(site, new_phon
         assert phone.page.evaluate("scrollY") == place > 0
 
         name(phone, farm="Kilima", plot="North", scout="Asha")
-        phone.go_to("history")
         ask_to_send(phone)
         phone.check_screen("unsent")
         send_with_a_cut(phone, 9)
@@ -140,10 +140,10 @@ def test_two_phones_teach_the_starter_sugarcane(starter, shared, new_phone, tmp_
         phones = [go_offline(new_phone(), url) for _ in lessons]
         for phone, photos in zip(phones, lessons, strict=True):
             teach(phone, "Sugarcane", photos)
+            phone.check_screen("teach-sugarcane")
             ask_to_send(phone)
-        phones[0].check_screen("teach-sugarcane")
         send_with_a_cut(phones[0], 25)
-        phones[0].open(url).go_to("teach")
+        phones[0].open(url).go_to("history")
         phones[1].context.set_offline(False)
         for phone in phones:
             phone.wait_for("#send-state", "Everything is sent")

@@ -34,11 +34,8 @@ const save = (labels) => saveSetting("classes", [...new Set(labels)].join("\n"))
 
 /** What a person typed, as labels are spelled. @param {string} name */
 export function spelled(name) {
-  const words =
-    name
-      .normalize("NFKC")
-      .toLowerCase()
-      .match(/[\p{L}\p{M}\p{N}]+/gu) ?? [];
+  const plain = name.normalize("NFKC").replace(/([a-z])([A-Z])/g, "$1 $2");
+  const words = plain.toLowerCase().match(/[\p{L}\p{M}\p{N}]+/gu) ?? [];
   return [...words.join("_")].slice(0, MAX_NAME).join("");
 }
 

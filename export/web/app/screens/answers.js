@@ -15,7 +15,12 @@ import {
 } from "./words.js";
 
 /** The reasons that only a new model can remove. */
-export const UNTAUGHT = ["new_site", "not_adapted", "unlike_site", "new_crop"];
+const UNTAUGHT = ["new_site", "not_adapted", "unlike_site", "new_crop"];
+
+/** @param {Prediction} answer */
+export const needsTeaching = ({ status, reason, boxes = [] }) =>
+  status === "unsure" &&
+  [reason, ...boxes.map((box) => box.reason)].some((each) => UNTAUGHT.includes(each ?? ""));
 
 const isSure = (/** @type {Box} */ box) => !box.reason;
 
@@ -90,7 +95,8 @@ export function answerCard(answer, model, isLive = false) {
       shown.append(make("p", { className: "advice", dir: "auto", lang: adviceLanguage() }, advice));
   }
   const doubtful = labels.length && boxes?.filter((box) => !isSure(box)).length;
-  if (doubtful) shown.append(aside(text("unsure_boxes", { count: doubtful })));
+  const doubt = answer.leaves ? "unsure_leaves" : "unsure_boxes";
+  if (doubtful) shown.append(aside(text(doubt, { count: doubtful })));
   if (model && status === "ok" && (!boxes || answer.leaves) && isHealthy(label)) {
     const diseases = model.tree[cropOf(label)].filter((each) => each !== diseaseOf(label));
     shown.append(aside(text("looked_for", { names: diseases.map(wordFor).join(", ") })));
@@ -133,7 +139,9 @@ export function overlay([width, height], answer, seen) {
     const mark = svg("text", { x: xyxy[0] + size / 4, y: xyxy[1] + size, "font-size": size });
     mark.textContent = isNamed ? number(labels.indexOf(label) + 1) : "?";
     const tone = isHealthy(label) ? "healthy" : "sick";
-    drawing.append(outline(xyxy, isNamed ? `box ${tone}` : "box"), mark);
+    // In a canopy, a mark on each doubtful leaf would hide the picture.
+    if (answer.leaves && !isNamed) drawing.append(outline(xyxy, "box faint"));
+    else drawing.append(outline(xyxy, isNamed ? `box ${tone}` : "box"), mark);
   }
   return drawing;
 }

@@ -7,7 +7,7 @@ import { Problem } from "../core/problem.js";
 import { countdown } from "../field/classes.js";
 import { allEntries } from "../storage/history.js";
 import { setting } from "../storage/settings.js";
-import { answerCard, aside, card, entryCard, entryRow, overlay, UNTAUGHT } from "./answers.js";
+import { answerCard, aside, card, entryCard, entryRow, needsTeaching, overlay } from "./answers.js";
 import { offerCrops } from "./choices.js";
 import { dismiss, find, imageOf, make, part, report, whileBusy } from "./dom.js";
 import { LiveView } from "./live.js";
@@ -179,7 +179,7 @@ export class DiagnoseScreen {
 
     const answers = leaves.map((leaf) => atSite(leaf.entry.prediction, leaf.entry.site));
     const isCorrected = leaves.some((leaf) => leaf.entry.correction);
-    const isUntaught = answers.some(({ reason }) => UNTAUGHT.includes(reason ?? ""));
+    const isUntaught = answers.some(needsTeaching);
     const lesson = isUntaught ? [this.#lesson(history)] : [];
     // A plant's answer no longer stands once the user has corrected one of its leaves.
     const isPlant = together.checked && !isCorrected;
@@ -226,6 +226,6 @@ export class DiagnoseScreen {
     if (!canLearn) return make("p", {}, text("ask_for_model"));
     const { left } = countdown(history, crop ?? "", runId);
     const words = text(left ? "teach_more" : "teach_enough", { count: left });
-    return make("a", { className: "button lesson", href: "#teach" }, words);
+    return make("a", { className: "button lesson", href: left ? "#teach" : "#history" }, words);
   }
 }

@@ -42,7 +42,7 @@ export async function showHistory(session, _ = "", isResumed = false) {
       whileBusy(() => store.clearHistory().then(() => showHistory(session)));
   };
   offerPosition();
-  await showSending(part("history-sending"));
+  await showSending();
 }
 
 function offerPosition() {

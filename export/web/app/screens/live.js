@@ -5,7 +5,7 @@ import { atSite, siteOf } from "../core/decision.js";
 import { Problem } from "../core/problem.js";
 import { seenPart } from "../core/resize.js";
 import { Smoother } from "../core/smoothing.js";
-import { answerCard, aside, card, overlay, UNTAUGHT } from "./answers.js";
+import { answerCard, aside, card, needsTeaching, overlay } from "./answers.js";
 import { dismiss, make, part, report } from "./dom.js";
 import { text } from "./words.js";
 
@@ -118,7 +118,7 @@ export class LiveView {
       );
       // A screen reader speaks each change.
       const shown = answerCard(answer, spec, true);
-      if (UNTAUGHT.includes(answer.reason ?? "")) {
+      if (needsTeaching(answer)) {
         shown.append(aside(text(this.#session.canLearn ? "teach_from_live" : "ask_for_model")));
       }
       if (!shown.isEqualNode(part("answer").firstChild)) part("answer").replaceChildren(shown);

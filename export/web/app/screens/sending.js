@@ -41,9 +41,7 @@ export async function resumeSending() {
   await send();
 }
 
-/** @param {HTMLElement} [place] in a screen, to which it moves */
-export async function showSending(place) {
-  place?.append(part("sending"));
+export async function showSending() {
   const count = outbox.hasInbox() ? (await outbox.unsentEntries().catch(() => [])).length : 0;
   const state = isSending ? "sending" : count ? "unsent" : "all_sent";
   const fault = count && problem && !isSending ? text(`problem_${problem.code}`) : "";

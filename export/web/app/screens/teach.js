@@ -7,7 +7,7 @@ import * as store from "../storage/history.js";
 import { setting } from "../storage/settings.js";
 import { ADD, askForDisease, classesOf, offerCrops } from "./choices.js";
 import { find, imageOf, make, part, whileBusy } from "./dom.js";
-import { sendSoon, showSending } from "./sending.js";
+import { sendSoon } from "./sending.js";
 import { conditionOf, dateAndTime, text, wordFor } from "./words.js";
 
 /** @typedef {import("../field/session.js").Session} Session */
@@ -49,7 +49,6 @@ export async function showTeach(session, _ = "", isResumed = false) {
     showCounts();
   };
   showCounts();
-  await showSending(part("teach-sending"));
 }
 
 /** A photo that was taken with no crop chosen may be of any. @param {Entry} entry @param {string} crop */
@@ -92,7 +91,6 @@ async function tileOf(session, entry, onChange) {
       show();
       onChange();
       sendSoon();
-      await showSending();
     });
   show();
   const href = `#entry/${entry.id}`;
