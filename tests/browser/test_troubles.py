@@ -18,6 +18,7 @@ from ports.models import encoded, public
 from leafedge.field.server.server import Server
 from leafedge.field.serving.app_files import app_routes
 from leafedge.formats.bundle import read_bundle
+from leafedge.formats.rules import Rule
 
 pytestmark = pytest.mark.full
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -54,7 +55,7 @@ def test_files_that_are_no_whole_photo(site, host, new_phone, rust, tmp_path):
     phone.check_screen("no-photo")
     assert "rust" in phone.pick(tmp_path / "<i>.jpg", rust)
     phone.page.check("#together")
-    assert "rust" not in phone.pick(tmp_path / "<i>.jpg", rust)
+    assert "Left out: <i>.jpg" in phone.pick(tmp_path / "<i>.jpg", rust)
     assert list(phone.findings()) == ["rust.jpg"]
 
 
@@ -106,7 +107,8 @@ def test_a_new_model_replaces_the_old_only_when_whole_and_tested(copy, host, new
     phone = new_phone().open(server.url)
     phone.wait_until_saved()
     old, golden = read_bundle(copy), (copy / "golden.bin").read_bytes()
-    never_sure = replace(old.model, trust=replace(old.model.trust, min_confidence=2))
+    rules = dict.fromkeys(old.model.labels, Rule("never_sure", "never_sure"))
+    never_sure = replace(old.model, trust=replace(old.model.trust, rules=rules))
     for content, cut, message in (
         (golden + b"new!", {"golden.bin"}, "did not arrive whole"),
         (bytes(len(golden)), set(), "failed its check"),
