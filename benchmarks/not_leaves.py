@@ -17,8 +17,10 @@ def main(folder, *bundles):
         answers = [model.predict(picture) for picture in pictures]
         labelled = [each for each in answers if each.label and each.status != "retake"]
         sure = sum(each.status == "ok" for each in labelled)
+        strange = sum(each.reason_code == "unfamiliar" for each in labelled)
         print(
-            f"{bundle}: of {len(pictures)} pictures, {len(labelled)} get a label and {sure} an ok"
+            f"{bundle}: of {len(pictures)} pictures, {len(labelled)} get a label, {strange} of "
+            f"those are called unfamiliar, and {sure} are ok"
         )
 
 

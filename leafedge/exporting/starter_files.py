@@ -10,6 +10,7 @@ import logging
 import shutil
 import sys
 import tempfile
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -44,10 +45,16 @@ from leafedge.training.settings import PRETRAINED
 log = logging.getLogger(__name__)
 
 
-def write_starter(source: Path, folder: Path, int8_formats: list[str]) -> None:
+def write_starter(
+    source: Path, folder: Path, int8_formats: Sequence[str], fp16_formats: Sequence[str] = ()
+) -> None:
     folder.mkdir(exist_ok=True)
     _write_run(source, folder)
-    starter = replace(_write_bundle(folder), int8=check_int8(source, folder, int8_formats))
+    starter = replace(
+        _write_bundle(folder),
+        int8=_gates(source, folder, "int8", int8_formats),
+        fp16=_gates(source, folder, "fp16", fp16_formats),
+    )
     STARTER.write(starter, folder / STARTER_FILE)
 
 
@@ -111,8 +118,8 @@ def _take_weights_out(path: Path, weights: Weights) -> tuple[str, ...]:
     return tuple(names)
 
 
-def check_int8(source: Path, folder: Path, formats: list[str]) -> dict[str, Gate]:
-    """The gate of each format whose INT8 model, made without photos, is fit to offer.
+def _gates(source: Path, folder: Path, precision: str, formats: Sequence[str]) -> dict[str, Gate]:
+    """The gate of each format whose model in this precision, made without photos, is fit to offer.
 
     It must pass in every region that has enough independent photos to tell, and fail in none.
     """
@@ -120,19 +127,20 @@ def check_int8(source: Path, folder: Path, formats: list[str]) -> dict[str, Gate
         return {}
     run, model = load_run(folder)
     photos = choose_photos(Manifest.load(source), run.model.labels)[1]
+    photos = [photo for photo in photos if photo.label]  # others may show no crop that it knows
     reference, gates = LabelReference(TorchEngine(model), run.model, photos), {}
     with tempfile.TemporaryDirectory() as work:
         for format in formats:
             converter = Converter(folder, BACKENDS[format], Path(work), run.model, [])
             try:
-                engine = converter.make("int8").open_on_host()
-                gate = reference.check(engine, "int8", reference.max_drop(None))
+                engine = converter.make(precision).open_on_host()
+                gate = reference.check(engine, precision, reference.max_drop(None))
             except ExportError as error:
-                log.warning(f"{format} is offered without INT8: {error}")
+                log.warning(f"{format} is offered without {precision}: {error}")
                 continue
             verdicts = {region.verdict for region in gate.regions.values() if region.loss_interval}
             if verdicts != {"passed"}:
-                log.warning(f"{format} is offered without INT8, as a loss is not ruled out: {gate}")
+                log.warning(f"{format} is offered without {precision}, which may lose: {gate}")
                 continue
             runtime = f"{engine.info['runtime']} {engine.info['version']}"
             gates[format] = replace(gate, recorded=f"on {timestamp()[:10]} with {runtime}")

@@ -49,7 +49,7 @@ def test_each_is_small_and_learned_the_same_classes_from_the_credited_photos(nam
     run, bundle = read_run(folder), read_bundle(folder)
     assert run.model == bundle.model and run.origin == bundle.origin and run.origin.name == name
     assert run.model.labels == read_run(starters.FOLDER / starters.DEFAULT).model.labels
-    assert run.origin.regions == ("plantvillage", "plantdoc", "ibean")
+    assert run.origin.regions[:3] == ("plantvillage", "plantdoc", "ibean")
     assert {"CC BY-SA 3.0", "CC BY 4.0", "MIT"} <= set(run.origin.licences.values())
     assert not run.origin.synthetic and not run.origin.random_weights
 
@@ -78,6 +78,27 @@ print(leafedge.load(mine).predict("leaf.jpg").label)
     assert done.stdout.strip() == "coffee/rust", done.stderr
     shutil.rmtree(empty_cache)
     assert leafedge.load("mine").predict("leaf.jpg").label == "coffee/rust"
+
+
+def test_an_adapted_bundle_keeps_its_network_when_the_starter_changes(tmp_path, monkeypatch):
+    for disease in ("healthy", "rust"):
+        Path("farm", disease).mkdir(parents=True)
+        for seed in range(6):
+            draw_leaf(f"bean/{disease}", "field", 10 + seed).save(f"farm/{disease}/{seed}.jpg")
+    mine = leafedge.adapt(starters.SMALL, "farm", crop="coffee", out="mine")
+    expected = leafedge.load(mine).predict("leaf.jpg").probabilities
+    shutil.copytree(starters.FOLDER / starters.DEFAULT, tmp_path / "package" / starters.SMALL)
+    monkeypatch.setattr(starters, "FOLDER", tmp_path / "package")
+    monkeypatch.setenv("LEAFEDGE_CACHE", str(tmp_path / "another cache"))
+    assert leafedge.load(mine).predict("leaf.jpg").probabilities == expected
+
+
+def test_the_small_one_finds_pictures_of_no_leaf_unfamiliar(shared):
+    model = leafedge.load(starters.SMALL)
+    unlearned = sorted((shared / "leaves/not-leaves").glob("[a-f]*.jpg"))
+    answers = [model.predict(picture) for picture in unlearned]
+    reasons = [answer.reason_code for answer in answers if answer.status != "retake"]
+    assert len(reasons) > 90 and reasons.count("unfamiliar") >= 0.9 * len(reasons)
 
 
 def test_photos_alone_are_answered_by_the_default_starter(monkeypatch):

@@ -1,0 +1,1 @@
+"""How `starter-small` is made. docs/starter-model.md has the commands."""
