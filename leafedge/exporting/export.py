@@ -42,19 +42,13 @@ def export_run(
     if options.pythons and not options.offline:
         raise InputError("--python chooses the wheels that --offline adds. Give both.")
 
-    if (options.leaves or options.then) and target.is_app:
-        raise InputError(
-            f"the {target.name} app cannot find leaves yet. Leave out --leaves and --then, or "
-            "export for a computer and send it the phone's photos with `leafedge serve`."
-        )
-
     # These import torch, which takes seconds, so the request is validated first.
     from leafedge.exporting.bundling import write_bundle
     from leafedge.exporting.converting import convert
 
     folder = folder or _newest_run() or Path(starters.DEFAULT)
     model = resolve_model(folder)
-    options = _with_its_finder(model, options) if target.python else options
+    options = _with_its_finder(model, options)
     out = out or BUNDLES_FOLDER / _default_name(folder, target, options)
     _refuse_replacing(out, [model, *map(resolve_model, filter(None, [options.then]))])
     refuse_writing_into(options.data, out)

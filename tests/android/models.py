@@ -1,6 +1,7 @@
 """Tiny TFLite bundles, built without torch. Every output depends on every input byte."""
 
 import math
+from dataclasses import replace
 
 import flatbuffers
 import numpy as np
@@ -9,7 +10,7 @@ from PIL import Image
 from ports.models import classifier, detector, texture
 
 from leafedge.data.duplicates.fingerprints import pack_fingerprints
-from leafedge.formats.bundle import BUNDLE, BUNDLE_FILE, Bundle, Variant
+from leafedge.formats.bundle import BUNDLE, BUNDLE_FILE, Bundle, Finder, Variant
 from leafedge.formats.files import sha256_of
 from leafedge.formats.gate import Gate
 from leafedge.formats.model import Origin
@@ -19,24 +20,29 @@ from leafedge.runtime.selftest import record_golden
 __all__ = ["classifier", "detector", "texture", "write_bundle"]
 
 
-def write_bundle(folder, model, precisions=("fp32",), synthetic=False):
+def write_bundle(folder, model, precisions=("fp32",), synthetic=False, finder=None):
     """Each precision is only a name here: the files hold the same float model."""
     folder.mkdir(parents=True)
     Image.fromarray(texture(np.random.default_rng(0), 90, 70)).save(folder / "golden.png")
     (folder / "fingerprints.bin").write_bytes(pack_fingerprints([]))
     variants = []
     for precision in precisions:
-        file = folder / f"model-{precision}.tflite"
-        file.write_bytes(_tflite(model))
-        engine = open_engine("tflite", file, precision, 1)
-        golden = record_golden(engine, model, folder / "golden.png", folder / f"{precision}.bin")
-        gate = Gate("numerical agreement only", "macro_f1", 0.01, 0.0)
-        variants.append(Variant("tflite", precision, (file.name,), gate, (golden,), {}, False))
+        added = finder and _write_variant(folder / f"finder-{precision}.tflite", finder, precision)
+        variant = _write_variant(folder / f"model-{precision}.tflite", model, precision)
+        variants.append(replace(variant, finder=added))
     origin = Origin("0" * 16, folder.name, "linear", "none", 0, 0.0, {}, (), synthetic=synthetic)
     checksums = {file.name: sha256_of(file) for file in folder.iterdir()}
     bundle = Bundle("2026-01-01", "android", origin, model, tuple(variants), checksums, {})
-    BUNDLE.write(bundle, folder / BUNDLE_FILE)
+    BUNDLE.write(replace(bundle, finder=finder and Finder(origin, finder)), folder / BUNDLE_FILE)
     return folder
+
+
+def _write_variant(file, model, precision):
+    file.write_bytes(_tflite(model))
+    engine = open_engine("tflite", file, precision, 1)
+    golden = record_golden(engine, model, file.with_name("golden.png"), file.with_suffix(".bin"))
+    gate = Gate("numerical agreement only", "macro_f1", 0.01, 0.0)
+    return Variant("tflite", precision, (file.name,), gate, (golden,), {}, False)
 
 
 def _tflite(model):

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from android.farm import leaf, write_adapted
-from android.models import classifier, texture, write_bundle
+from android.models import classifier, detector, texture, write_bundle
 from android.shell import Android
 from browser.phone import launch
 from browser.sites import predicted
@@ -153,5 +153,14 @@ def test_the_released_apps_model_and_history_are_carried_over(new_phone, tmp_pat
 
     (model,) = phone.storage.glob("files/models/*")
     phone.go_to("more")
-    phone.import_model(zipped(write_bundle(tmp_path / "next", classifier())))
+    pair = write_bundle(tmp_path / "pair", classifier(), finder=detector("yolo_nms"))
+    phone.import_model(zipped(pair))
     assert not model.exists()
+    # Python first averages a leaf that is far larger than the input, and this model would notice.
+    Image.fromarray(texture(np.random.default_rng(2), 46, 40)).save(photo := tmp_path / "row.png")
+    phone.pick(photo)
+    found, expected = (
+        [(box["label"], box["status"]) for box in answers[photo.name]["boxes"]]
+        for answers in (phone.findings(), predicted(pair, photo, "--crop", "bean"))
+    )
+    assert found == expected and len(found) > 1

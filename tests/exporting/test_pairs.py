@@ -56,7 +56,6 @@ def test_then_packs_a_detector_with_a_classifier(tiny_run, tmp_path):
 @pytest.mark.parametrize(
     ("model", "options", "message"),
     [
-        ("starter-small", {"target": "android", "leaves": True}, "cannot find leaves"),
         ("starter-small", {"target": "cpu", "then": "starter"}, "use --leaves"),
         ("finder", {"target": "cpu", "leaves": True}, "use --then"),
         ("finder", {"target": "cpu", "then": "finder"}, "needs a classifier"),

@@ -122,7 +122,13 @@ interface Adaptation {
 interface Bundle {
   created: string;
   target: string;
-  origin: { run_id: string; name: string; synthetic: boolean; imported: boolean };
+  origin: {
+    run_id: string;
+    name: string;
+    synthetic: boolean;
+    random_weights?: boolean;
+    imported: boolean;
+  };
   model: ModelSpec;
   variants: Variant[];
   sha256: Record<string, string>;

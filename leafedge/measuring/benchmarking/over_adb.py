@@ -72,6 +72,11 @@ def measure_on_phone(phone: Phone, job: Job) -> Measurement:
             f"{job.folder} holds {job.variant.format}, and a phone runs TFLite. "
             "Export the model with `leafedge export --target android`."
         )
+    if job.bundle.finder and job.photos and job.task == "detect":
+        raise InputError(
+            "a phone scores found leaves by photo, and these photos have only boxes. "
+            "Give photos in class folders, or score the boxes without --device."
+        )
     log.info(f"timing {job.variant.name} on {phone.serial}")
     with tempfile.TemporaryDirectory(dir=cache_dir("adb")) as folder:
         write_job(job, Path(folder) / "job.zip")

@@ -39,7 +39,8 @@ export class DiagnoseScreen {
     this.#live = new LiveView(session, () => this.#showStart());
     this.#crop = session.crop;
     part("crop-row").hidden = session.crops.length === 1 && !session.canLearn;
-    part("demonstration").hidden = !session.model.bundle.origin.synthetic;
+    const { synthetic, random_weights } = session.model.bundle.origin;
+    part("demonstration").hidden = !synthetic && !random_weights;
     const hasBoxes = findsBoxes(session.spec) || Boolean(session.model.bundle.finder);
     part("together-row").hidden = hasBoxes;
     together.checked &&= !hasBoxes;
