@@ -50,16 +50,25 @@ def main(photo, *bundles):
             page.wait_for_selector("body[data-offline=ready]", timeout=600_000)
             page.evaluate(HOLD)
             page.set_input_files("#held", photo)
-        times = {bundle: [] for bundle in bundles}
+        system = browser.new_browser_cdp_session()
+        waited, used = ({bundle: [] for bundle in bundles} for _ in range(2))
         for _ in range(WARM_UP + ROUNDS):
             for bundle, page in pages.items():
-                times[bundle].append(page.evaluate(ANSWER))
+                before = cpu_ms(system)
+                waited[bundle].append(page.evaluate(ANSWER))
+                page.wait_for_timeout(300)  # what is left to paint or to free is its own too
+                used[bundle].append(cpu_ms(system) - before)
         print(f"{describe_machine()['name']}, Chromium {browser.version}")
         browser.close()
-    first = median(times[bundles[0]][WARM_UP:])
-    for bundle, samples in times.items():
-        ms = median(samples[WARM_UP:])
-        print(f"{bundle}: {ms:.0f} ms, least {min(samples):.0f}, {first / ms:.1f} times as fast")
+    for title, times in (("Until the answer", waited), ("CPU time of all processes", used)):
+        medians = {bundle: median(samples[WARM_UP:]) for bundle, samples in times.items()}
+        for bundle, ms in medians.items():
+            print(f"{title}, {bundle}: {ms:.0f} ms, {medians[bundles[0]] / ms:.2f} times as fast")
+
+
+def cpu_ms(system):
+    processes = system.send("SystemInfo.getProcessInfo")["processInfo"]
+    return 1000 * sum(each["cpuTime"] for each in processes)
 
 
 if __name__ == "__main__":

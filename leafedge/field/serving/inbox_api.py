@@ -17,6 +17,7 @@ from leafedge.field.scouting.names import clean_label
 from leafedge.field.server.server import APP_PATH, json_response, read_body
 from leafedge.field.serving.inbox import Inbox, InboxFullError
 from leafedge.formats.scouting import Finding
+from leafedge.imaging.boxes import Box
 from leafedge.imaging.decode import decode, open_image
 
 MAX_REQUEST_BYTES, MAX_UPLOADS = 3 * 10**6, 32
@@ -92,7 +93,8 @@ def _read(line: bytes) -> _Message:
     for time in filter(None, (finding.time, message.labelled)):
         if not time.tzinfo or not 1970 <= time.year < 3000:
             raise ValueError(f"{time} has no time zone, or an impossible year")
-    for part in (finding, *(finding.boxes or ())):
+    parts: list[Finding | Box] = [finding, *(finding.boxes or ())]
+    for part in parts:
         if part.status not in ("ok", "unsure", "retake"):
             raise ValueError("its status is unknown")
         for name, value in vars(part).items():

@@ -18,6 +18,7 @@ import { text } from "./words.js";
 /** @typedef {import("../field/session.js").Session} Session */
 /** @typedef {{entry: Entry, thumbnail: ArrayBuffer}} Leaf */
 
+const SLOW_MS = 300; // most site checks take less time than drawing their message would
 const crop = find("crop", HTMLSelectElement);
 const together = find("together", HTMLInputElement);
 
@@ -125,8 +126,9 @@ export class DiagnoseScreen {
     await whileBusy(async () => {
       try {
         await this.#addLeaves(files, isFromCamera, site).finally(() => noteWaiting(0));
-        if (this.#session.sites.canCheck) this.#show(card(text("checking_site")));
-        await this.#showAnswer(await this.#session.sites.checkHistory());
+        const slow = setTimeout(() => this.#show(card(text("checking_site"))), SLOW_MS);
+        const judged = await this.#session.sites.checkHistory().finally(() => clearTimeout(slow));
+        await this.#showAnswer(judged);
       } catch (error) {
         this.#showStart();
         throw error;

@@ -87,9 +87,10 @@ function sidesOfWholeJpeg(bytes) {
       sides = [view.getUint16(at + 7), view.getUint16(at + 5)];
     at += isSegment ? 2 + view.getUint16(at + 2) : 1;
   }
-  do at = bytes.indexOf(0xff, at + 1);
-  while (at >= 0 && bytes[at + 1] !== 0xd9);
-  if (at < 0) throw new Problem("photo_damaged");
+  let end = bytes.length;
+  do end = bytes.lastIndexOf(0xff, end - 1);
+  while (end > at && bytes[end + 1] !== 0xd9);
+  if (end <= at) throw new Problem("photo_damaged");
   return sides;
 }
 
