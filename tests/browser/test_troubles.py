@@ -192,9 +192,9 @@ def test_a_lost_photo_and_a_cut_batch_are_noticed(site, host, new_phone, rust, t
 
     phone.open(server.url).page.evaluate(
         """() => {
-          const read = File.prototype.arrayBuffer;
-          File.prototype.arrayBuffer = function () {
-            return this.name === "1.jpg" ? new Promise(() => {}) : read.call(this);
+          const post = Worker.prototype.postMessage;
+          Worker.prototype.postMessage = function (message, ...rest) {
+            if (message.values[0]?.name !== "1.jpg") post.call(this, message, ...rest);
           };
         }"""
     )

@@ -48,17 +48,16 @@ export class Session {
   async diagnose(file, isFromCamera, onUnsaved, origin) {
     const { crop } = this;
     const found = await this.model.worker.call("predict", file, { crop, withCopies: true });
-    const { prediction, size, copies } = found;
+    const { prediction, size, copies, content } = found;
     const [snapshot, thumbnail] = copies;
-    const bytes = await file.arrayBuffer();
-    const tags = await tagsOf(bytes);
+    const tags = await tagsOf(content.buffer);
     const boxes = prediction.boxes?.map((box) => ({
       ...box,
       xyxy: box.xyxy.map((edge, i) => (edge * snapshot.size[i % 2]) / size[i % 2]),
     }));
     /** @type {Entry} */
     const entry = {
-      id: await sha256(new Uint8Array(bytes)),
+      id: await sha256(content),
       added: Date.now(),
       taken: tags.time ?? (isFromCamera ? Date.now() : file.lastModified),
       source: file.name,

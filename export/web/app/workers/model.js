@@ -53,15 +53,17 @@ async function predict(photo, { withCopies, ...options }) {
   const watch = new Stopwatch();
   /** @type {ImageBitmap[]} */
   const bitmaps = [];
+  let content = new Uint8Array(); // so that the page need not read the file again
   /** @param {number} minSide @returns {Promise<Picture>} */
   const again = async (minSide) => {
-    const { bitmap, size, isJpeg } = await decode(photo, minSide);
+    const { bitmap, size, isJpeg, bytes } = await decode(photo, minSide);
     bitmaps.push(bitmap);
+    if (withCopies) content = bytes;
     return { ...pictureOf(bitmap, isJpeg ? minSide : Infinity, size), again };
   };
   try {
     const found = await answer(await again(predictor.minSide), options, watch);
-    return { ...found, copies: withCopies ? await copiesOf(bitmaps[0]) : [] };
+    return { ...found, content, copies: withCopies ? await copiesOf(bitmaps[0]) : [] };
   } finally {
     for (const bitmap of bitmaps) bitmap.close();
   }

@@ -26,7 +26,7 @@ export async function decode(file, minSide = Infinity) {
     const [short, long] = sides.sort((a, b) => a - b);
     const [width, height] = bitmap.width > bitmap.height ? [long, short] : [short, long];
     const size = reduced ? { width, height } : { width: bitmap.width, height: bitmap.height };
-    return { bitmap, size, isJpeg };
+    return { bitmap, size, isJpeg, bytes };
   } catch (error) {
     throw error instanceof Problem ? error : new Problem("not_a_photo");
   }
