@@ -21,7 +21,7 @@ from PIL import Image, ImageOps
 
 import leafedge
 from leafedge.data.duplicates.learned import learned_from
-from leafedge.data.load import load_labelled_photos, load_manifest, load_test_photos
+from leafedge.data.load import load_labelled_photos, load_test_photos
 from leafedge.data.options import DataOptions
 from leafedge.formats.model import DETECTION
 from leafedge.formats.taxonomy.labels import crop_of
@@ -30,6 +30,9 @@ from leafedge.imaging.decode import decode
 from leafedge.runtime.evaluation import answer_photos, score
 from leafedge.runtime.leaf_prediction import with_leaves
 from leafedge.runtime.resolving import resolve_bundle, shipped_finder
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+from recipes.starter_small.photos import labelled_photos
 
 FARMS = {
     "farms/apple-usa": "apple",
@@ -151,11 +154,11 @@ def shrunk(image, scale):
 
 
 def sizes(bundle, folder):
-    """On the largest leaf of each validation photo, with the limit on size lifted."""
+    """On the largest leaf of each validation photo from a field, with the limit on size lifted."""
     model = leafedge.load(bundle, leaves=True, site_check=False)
     model.smallest_leaf, rows = 0, defaultdict(list)
-    manifest = load_manifest([str(folder / "leaves" / name) for name in ("plantdoc", "ibean")])
-    for photo in manifest.in_split("val"):
+    photos = labelled_photos(folder / "leaves").in_split("val")
+    for photo in (each for each in photos if each.region != "plantvillage"):
         image = decode(photo.path).pixels
         box = max((each.xyxy for each in photo.boxes), key=leaf_side, default=(0, 0, *image.size))
         for side in (leaf_side(box), *SIDES) if leaf_side(box) > SIDES[0] else ():

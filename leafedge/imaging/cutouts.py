@@ -10,7 +10,7 @@ from leafedge.imaging.boxes import Xyxy, clipped, whole_pixels
 from leafedge.imaging.decode import Picture
 from leafedge.imaging.resample import stretch
 
-MARGIN = 0.05  # of a box's side, all round, since a found box may clip its leaf
+MARGIN = 0.1  # of a box's side, all round, since a found box may clip its leaf
 
 
 class CutOut(NamedTuple):

@@ -146,7 +146,7 @@ def test_a_cameras_frame_gives_the_same_cut_out_as_pillow():
     image = pair(RED, BLUE).resize((400, 200), Image.Resampling.BICUBIC)
     frame = decode(np.asarray(image)[..., ::-1].copy(), color="bgr")
     found = stretched_leaf(frame, (100, 40, 300, 140), (64, 64), "bicubic")
-    expected = image.crop((90, 35, 310, 145)).resize((64, 64), Image.Resampling.BICUBIC)
+    expected = image.crop((80, 30, 320, 150)).resize((64, 64), Image.Resampling.BICUBIC)
     assert np.abs(found - np.asarray(expected, int)).max() <= 2
 
 
