@@ -29,6 +29,7 @@ from leafedge.imaging.decode import decode
 from leafedge.runtime import starters
 from leafedge.runtime.leaf_prediction import with_leaves
 from leafedge.runtime.pictures import leaf_legend, leaf_marks
+from leafedge.runtime.tasks.detection import Detector
 
 
 def pair(left, right, size=(64, 64)):
@@ -250,3 +251,11 @@ def test_predict_suggests_the_flag_for_many_leaves_and_not_for_one(tmp_path):
     for name, image in {"one": draw_leaf("bean/rust", "lab", 0), "many": draw_crowd()}.items():
         image.save(photo := tmp_path / f"{name}.jpg")
         assert ("--leaves" in cli("predict", "starter-small", photo).stderr) == (name == "many")
+
+
+@pytest.mark.parametrize(("score", "site"), [(0.9, "new"), (0.1, "unchecked")])
+def test_only_clear_leaves_can_make_a_site_new(packed, monkeypatch, score, site):
+    model = leafedge.load(packed)
+    monkeypatch.setattr(Detector, "labels", ("leaf",))
+    monkeypatch.setattr(model, "_find", lambda *_: (np.array([[0, 0, 64, 64, score]]), None))
+    assert model.check_site([farm_leaf(seed, is_new=True) for seed in range(30)]) == site

@@ -19,6 +19,7 @@ from leafedge.runtime.predictor import Predictor, Stopwatch
 from leafedge.runtime.tasks.box_decoding import CLASS, SCORE, XYXY
 from leafedge.runtime.tasks.classification import Classifier
 from leafedge.runtime.tasks.detection import Detector
+from leafedge.trust.decision import Observation
 from leafedge.trust.reasons import Reason
 
 T = TypeVar("T")
@@ -93,7 +94,7 @@ class LeafPredictor(Predictor):
             boxes,
             fault=fault,
             min_score=self._shown_from,
-            seen=tuple(answer.seen[0] for answer in answers),
+            seen=tuple(map(self._observation, boxes, answers)),
             multi_label_boxes=_every_label(boxes, answers) if self._lists_every_label else (),
             timings_ms=watch.timings_ms,
         )
@@ -158,6 +159,11 @@ class LeafPredictor(Predictor):
             each.result()
         watch.lap("inference")
         return [answers[at] for at in range(len(leaves))]
+
+    def _observation(self, box: Box, answer: Prediction) -> Observation:
+        """A faint box has no say in the site check. Background is alike, and `adapt` shows none."""
+        is_faint = box.score < _CLEAR_SCORE and self.finder.labels == ("leaf",)
+        return replace(answer.seen[0], features=None) if is_faint else answer.seen[0]
 
     def _fault(self, leaf: CutOut) -> str | None:
         if leaf.side < self.smallest_leaf:
