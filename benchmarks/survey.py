@@ -1,7 +1,7 @@
 """How near a survey comes to the truth of generated walks, and what a large one costs.
 
 python benchmarks/survey.py [accuracy|scale]
-python benchmarks/survey.py canopy FARM...     folders of sorted photos, named as in apple-usa
+python benchmarks/survey.py canopy FARM [CAMERA FLAGS]     sorted photos, named as in apple-usa
 """
 
 import random
@@ -99,7 +99,7 @@ def accuracy(seeds=SEEDS):
         )
 
 
-def filmed_row(photos, pauses, bundle, crop, work):
+def filmed_row(photos, pauses, arguments, work):
     """The survey of a video that pans over a mosaic, and pauses where it ends."""
     import cv2
     from leaf_video import FPS, SIZE, filmed, mosaic
@@ -110,11 +110,11 @@ def filmed_row(photos, pauses, bundle, crop, work):
     for frame in islice(filmed(strip, ends), 0, None, 2):
         writer.write(np.ascontiguousarray(frame[..., ::-1]))
     writer.release()
-    cli("camera", bundle, "--leaves", "--crop", crop, "--source", video, "--log", log)
+    cli("camera", *arguments, "--source", video, "--log", log)
     return survey_logs([log], None, 2).latest[0]
 
 
-def canopy(farm, work, per_class=20, seed=0):
+def canopy(farm, work, flags=(), per_class=20, seed=0):
     """A healthy row, and a row whose last half is sick, without and with two pauses there."""
     rng, crop, unseen = random.Random(seed), farm.name.partition("-")[0], {}
     for folder in filter(Path.is_dir, sorted(farm.iterdir())):
@@ -122,12 +122,13 @@ def canopy(farm, work, per_class=20, seed=0):
         (own := work / "photos" / folder.name).mkdir(parents=True)
         for photo in photos[:per_class]:
             shutil.copy(photo, own)
-        unseen[folder.name] = photos[per_class:]
+        unseen[folder.name.lower()] = photos[per_class:]
     bundle = leafedge.adapt("starter-small", work / "photos", crop=crop, out=work / "model").path
     healthy = unseen.pop("healthy")
     healthy = healthy[: len(healthy) // 3 * 3]
     half = healthy + rng.sample([each for own in unseen.values() for each in own], len(healthy))
-    return [filmed_row(*row, bundle, crop, work) for row in ((healthy, 0), (half, 0), (half, 2))]
+    arguments = bundle, "--leaves", "--crop", crop, *flags
+    return [filmed_row(*row, arguments, work) for row in ((healthy, 0), (half, 0), (half, 2))]
 
 
 def write_farm(work):
@@ -190,11 +191,11 @@ if __name__ == "__main__":
     chosen = sys.argv[1:] or ["accuracy", "scale"]
     if "accuracy" in chosen:
         accuracy()
-    for farm in map(Path, chosen[1:] if chosen[0] == "canopy" else []):
+    if chosen[0] == "canopy":
         with tempfile.TemporaryDirectory() as folder:
-            days = canopy(farm, Path(folder))
-        cells = (f"{d.diseased.value:.0%} ({interval(d.diseased)}), {counted(d)}" for d in days)
-        print(f"| {farm.name} | {' | '.join(cells)} | {days[0].method} |", flush=True)
+            for day in canopy(Path(chosen[1]), Path(folder), chosen[2:]):
+                share, doubt = day.diseased, "" if day.diseased.is_known else ", not known"
+                print(f"{share.value:.0%} ({interval(share)}) of {counted(day)}{doubt}")
     if "scale" in chosen:
         with tempfile.TemporaryDirectory() as folder:
             scale(Path(folder))
