@@ -13,6 +13,7 @@ from leafedge.cli.flags import data_flags, recipe_flags
 from leafedge.data.drawn import STYLES, draw_canopy, write_drawn_dataset
 from leafedge.formats.documents import timestamp
 from leafedge.formats.result import RESULT
+from leafedge.runtime.leaf_prediction import leaf_counts
 from leafedge.runtime.pictures import picture_paths, save_picture
 
 log = logging.getLogger(__name__)
@@ -99,5 +100,5 @@ def _show_canopy(bundle: Path, out: Path) -> str:
     draw_canopy(_CANOPY, seed=1)[0].save(canopy := out / "leaves/canopy.jpg", quality=90)
     answer = leafedge.load(bundle, leaves=True).predict(canopy)
     save_picture(canopy, answer, picture := picture_paths([canopy], out)[canopy])
-    counts = ", ".join(f"{count} {kind}" for kind, count in answer.counts.items())
+    counts = ", ".join(f"{count} {kind}" for kind, count in leaf_counts(answer.boxes or ()).items())
     return f"Leaves in a drawn canopy: {counts}. Picture: {picture.resolve()}"

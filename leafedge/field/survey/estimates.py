@@ -165,12 +165,12 @@ class Tally:
         rates = []
         for wanted, z in (True, first), (False, second):
             # The classes are mixed as they seem to be in this plot, each with a little at least.
-            rows: list[tuple[float, float, float]] = [
+            rows: list[tuple[float, int, int]] = [
                 (mix.get(label, 0) + 1e-3, _named(row, has_it), sum(row.values()))
                 for label, row in self._confusion.items()
-                if has_it(frozenset([label])) == wanted and sum(row.values())
+                if has_it(frozenset([label])) == wanted and any(row.values())
             ]
-            shares, named, counts = np.array(rows or [(1, 0.5, 1)], float).T
+            shares, named, counts = np.array(rows or [(1, 1, 2)], float).T
             shares /= shares.sum()
             rate, count = shares @ (named / counts), 1 / (shares**2 / counts).sum()
             # The rate of a few photos would add more error than it removes.
