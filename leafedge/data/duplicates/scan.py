@@ -130,7 +130,7 @@ def _has_border(grey: Image.Image) -> bool:
         (0, height - 1, width, height),
         (width - 1, 0, width, height),
     )
-    return any(np.std(grey.crop(edge)) < _PLAIN for edge in edges)
+    return any(np.asarray(grey.crop(edge)).std() < _PLAIN for edge in edges)
 
 
 def _colours(image: Image.Image) -> bytes:

@@ -21,7 +21,6 @@ _PAUSE_S = 1.0
 
 @dataclass(frozen=True)
 class Expectation:
-    labels: int  # how many it was fitted on
     answered: dict[str, int]  # of each class's photos, held out, how many are `ok`
     right: dict[str, int]  # and how many of those are right
     photos: dict[str, int]
@@ -31,7 +30,7 @@ class Outlook:
     def __init__(self, review: Review, bundle: Bundle, remembered: FeatureSample) -> None:
         self._review, self._bundle, self._remembered = review, bundle, remembered
         self._labels: dict[str, str] = {}
-        self.latest = Expectation(0, {}, {}, {})
+        self.latest = Expectation({}, {}, {})
         self._closed = threading.Event()
         self._worker = threading.Thread(target=self._work, daemon=True)
         self._worker.start()
@@ -49,9 +48,9 @@ class Outlook:
 
     def _fitted(self, labels: dict[str, str]) -> Expectation:
         """Like `adapt`, but from whole photos alone."""
+        if len(set(labels.values())) < 2:
+            return Expectation({}, {}, {})
         new = self._sample(labels)
-        if len(set(new.labels)) < 2:
-            return Expectation(len(labels), {}, {}, {})
         network, known = self._bundle.network, self._bundle.model.labels
         sample = joined(self._remembered, new)
         crops = fit_adapted_model(network, known, sample, set(new.photos)).crops
@@ -59,7 +58,6 @@ class Outlook:
         truth = dict(zip(new.photos.tolist(), new.labels.tolist(), strict=True))
         answered = [key for key in truth if answers[key].status == "ok"]
         return Expectation(
-            len(labels),
             Counter(truth[key] for key in answered),
             Counter(truth[key] for key in answered if answers[key].label == truth[key]),
             Counter(truth.values()),

@@ -13,7 +13,7 @@
  * @property {number} labelled
  * @property {number} round How many photos of this round are waiting.
  * @property {number} unexamined
- * @property {{labels: number, photos: Counts, answered: Counts, right: Counts}?} expected
+ * @property {{photos: Counts, answered: Counts, right: Counts}?} expected
  * @property {string} command
  */
 

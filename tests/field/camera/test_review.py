@@ -16,13 +16,24 @@ from contextlib import closing
 import numpy as np
 import pytest
 from commands import leafedge
+from farms import bundle_with_features, leaf, saved
 from field.camera.reviewer import classes_in
-from field.camera.rigs import BLUE, GREEN, HERE, RED, answers, fetch, picture, write_photos
+from field.camera.rigs import (
+    BLUE,
+    GREEN,
+    HERE,
+    RED,
+    answers,
+    fetch,
+    picture,
+    wait_for,
+    write_photos,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from leafedge import load
+from leafedge import adapt, load
 from leafedge._support.errors import InputError
 from leafedge.data.load import load_labelled_photos
 from leafedge.field.review import labelling
@@ -394,6 +405,20 @@ def test_only_whole_rounds_count_as_independent_evidence(classifier, tmp_path, s
     first = next(iter(review.photos.values()))
     review.decide([Change(first, first.choice, BLUE)])
     assert [label(0), label(20)] == [42, 80]
+
+
+def test_the_page_expects_what_adapt_then_finds(made_once, tmp_path, start_review):
+    bundle = made_once("bundles/colours", bundle_with_features)
+    kinds = [RED] * 20 + [GREEN] * 20
+    photos = saved(tmp_path / "photos", [leaf(n, True, kind) for n, kind in enumerate(kinds)])
+    reviewer = start_review(photos, bundle)
+    waiting = reviewer.review.photos.values()
+    reviewer.review.decide([Change(each, "", kinds[int(each.name[:3])]) for each in waiting])
+    wait_for(lambda: reviewer.get("/state")["expected"]["photos"])
+    state, found = reviewer.get("/state"), adapt(bundle, photos, out=tmp_path / "out").after
+    assert [each["needs"] for each in state["classes"] if each["count"]] == [20, 20]
+    answered, right = (sum(state["expected"][key].values()) for key in ("answered", "right"))
+    assert answered / 40 == pytest.approx(found["ok_share"], abs=0.1) and right == answered > 20
 
 
 def test_a_second_page_cannot_undo_what_it_has_not_seen(photos, start_review):
