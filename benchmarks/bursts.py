@@ -3,6 +3,7 @@
 The bursts are simulated from real photos. The different leaves are real, and some may be bursts.
 """
 
+import io
 import random
 import sys
 import tempfile
@@ -30,12 +31,18 @@ def next_shot(image, rng):
     return ImageEnhance.Brightness(moved).enhance(rng.uniform(0.85, 1.15))
 
 
-def save_as_a_camera(image, folder, number):
-    """With consecutive names, and EXIF times five seconds apart."""
+def as_jpeg(image):
+    image.save(file := io.BytesIO(), "JPEG", quality=92)
+    return file.getvalue()
+
+
+def save_as_a_camera(jpeg, folder, number):
+    """With consecutive names and EXIF times five seconds apart. The pixels do not change."""
     exif, taken = Image.Exif(), datetime(2026, 5, 4, 9, 30) + timedelta(seconds=5 * number)
     exif[0x8769] = {0x9003: f"{taken:%Y:%m:%d %H:%M:%S}"}
+    segment = b"\xff\xe1" + (len(tags := exif.tobytes()) + 2).to_bytes(2, "big") + tags
     folder.mkdir(parents=True, exist_ok=True)
-    image.save(path := folder / f"IMG_{number:04}.jpg", exif=exif, quality=92)
+    (path := folder / f"IMG_{number:04}.jpg").write_bytes(jpeg[:2] + segment + jpeg[2:])
     return path
 
 
@@ -45,9 +52,9 @@ def groups_per_class(classes, is_named):
             (folder := Path(work, f"class {label}")).mkdir()
             for number, image in enumerate(images):
                 if is_named:
-                    save_as_a_camera(image, folder, 1000 * label + number)
+                    save_as_a_camera(as_jpeg(image), folder, 1000 * label + number)
                 else:
-                    image.save(folder / f"{number}x.jpg", quality=92)
+                    (folder / f"{number}x.jpg").write_bytes(as_jpeg(image))
         photos = load_labelled_photos([work], DataOptions(crop="plant")).photos
     return len({photo.group for photo in photos}) / len(classes)
 

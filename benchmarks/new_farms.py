@@ -4,7 +4,7 @@ python benchmarks/new_farms.py BUNDLE FOLDER [PART...]
 
 FOLDER holds farms/ (apple-usa, maize-ghana, sugarcane-india) and leaves/ (plantdoc and ibean).
 Photos are answered one at a time, with the crop named if the model knows it. The parts are
-accuracy, left_out, sites and cost. By default all run. Every figure is a mean of draws.
+accuracy, names, left_out, sites and cost. By default all run. Every figure is a mean of draws.
 """
 
 import hashlib
@@ -23,6 +23,7 @@ from unittest.mock import patch
 
 import numpy as np
 from adapt_cost import measure_cost
+from bursts import save_as_a_camera
 from PIL import Image
 from sklearn.metrics import f1_score
 
@@ -119,17 +120,21 @@ class Benchmark:
         photos = load_labelled_photos([str(self.folder / name)], options).photos
         return {photo.path: photo.label for photo in photos}
 
-    def as_folder(self, photos):
+    def as_folder(self, photos, as_a_camera=True):
+        """A camera took them class by class, a few seconds apart."""
         folder = Path(tempfile.mkdtemp(dir=self.work)) / "farm"
-        for path, label in photos.items():
+        for number, (path, label) in enumerate(sorted(photos.items())):
             (folder / label).mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, folder / label / path.name)
+            if as_a_camera:
+                save_as_a_camera(path.read_bytes(), folder / label, number)
+            else:
+                shutil.copyfile(path, folder / label / path.name)
         return folder
 
-    def _adapted(self, farm, seed, left_out=None):
+    def _adapted(self, farm, seed, left_out=None, as_a_camera=True):
         """The model, and the photos that it did not learn from."""
         chosen, rest = drawn(self.farms[farm], seed)
-        folder = self.as_folder(having(chosen, lambda label: label != left_out))
+        folder = self.as_folder(having(chosen, lambda label: label != left_out), as_a_camera)
         try:
             bundle = leafedge.adapt(self.bundle, folder, out=folder.parent / "bundle", threads=1)
         except leafedge.LeafedgeError as error:  # which leaves the user with the model as it was
@@ -150,6 +155,14 @@ class Benchmark:
                     rows[f"then PlantDoc's {crop}"].append(figures(elsewhere, found))
         table = {name: means(each) for name, each in rows.items()}
         return table | {"mean, after": means([table[f"{farm}, after"] for farm in FARMS])}
+
+    def names(self):
+        """With the farms' own random names, to compare with `accuracy`."""
+        table = {}
+        for farm, crop in FARMS.items():
+            draws = (self.adapted(farm, seed, as_a_camera=False) for seed in self.seeds)
+            table[farm] = means([figures(rest, answers(each, rest, crop)) for each, rest in draws])
+        return table | {"mean": means(list(table.values()))}
 
     def left_out(self):
         """The model is adapted without one disease, and then shown its leaves."""
@@ -214,7 +227,7 @@ def show(part, table):
 def main(bundle, folder, *parts):
     logging.getLogger("leafedge").setLevel(logging.ERROR)
     with benchmark(bundle, folder) as measured:
-        for part in parts or ("accuracy", "left_out", "sites", "cost"):
+        for part in parts or ("accuracy", "names", "left_out", "sites", "cost"):
             if table := getattr(measured, part)():
                 show(part, table)
 

@@ -18,7 +18,7 @@ from pathlib import Path
 from time import sleep
 
 import numpy as np
-from bursts import next_shot, save_as_a_camera
+from bursts import as_jpeg, next_shot, save_as_a_camera
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
@@ -95,7 +95,7 @@ def label_farm(page, folder, farm, seed, work):
     photos, crop = shuffled_farm(folder, farm, seed), FARMS[farm]
     pile = work / f"{farm}-{seed}"
     truth = {
-        save_as_a_camera(Image.open(path), pile, number).name: label
+        save_as_a_camera(path.read_bytes(), pile, number).name: label
         for number, (path, label) in enumerate(photos[:LABELS])
     }
     taps = 0
@@ -114,7 +114,8 @@ def tap_delays(page, folder, work, count=2000):
     photos, rng, truth = shuffled_farm(folder, "apple-usa", 0), random.Random(0), {}
     for number in range(count):
         path, label = photos[number % len(photos)]
-        truth[save_as_a_camera(next_shot(Image.open(path), rng), work / "big", number).name] = label
+        shot = as_jpeg(next_shot(Image.open(path), rng))
+        truth[save_as_a_camera(shot, work / "big", number).name] = label
     with reviewing(page, work / "big", "apple") as review:
         page.evaluate(TIMER)
         while review.counts().total() < 300:

@@ -43,3 +43,8 @@ def test_the_site_check_sees_the_place_and_not_the_file(measured):
     known = [table["PlantDoc"], table["iBean"], *rows(table, "after")]
     for way in table["iBean"]:
         assert sum(row[way] for row in known) / len(known) <= 0.05
+
+
+def test_a_cameras_names_and_times_cost_no_answers(measured):
+    named, random = measured.accuracy()["mean, after"], measured.names()["mean"]
+    assert named["answered ok"] == pytest.approx(random["answered ok"], abs=0.05)
