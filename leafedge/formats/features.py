@@ -49,7 +49,7 @@ class FeatureSample:
 
     def __add__(self, other: "FeatureSample") -> "FeatureSample":
         joined = {n: np.concatenate([getattr(self, n), getattr(other, n)]) for n in _ARRAYS}
-        return replace(self, **joined)
+        return FeatureSample(**joined, site_limit=self.site_limit, ignored=self.ignored)
 
     def save(self, path: Path) -> None:
         low = self.features.min(0)
@@ -58,8 +58,8 @@ class FeatureSample:
         groups = np.unique(self.groups, return_inverse=True)[1]
         columns = (names, labels, groups, self.photos, self.views, low, step)
         ignored = b"" if self.ignored is None else _directions_as_bytes(self.ignored / step)
-        lists = (each.tolist() for each in columns)
-        header = _HEADER.dumps(_Header(self.site_limit, *lists, b64encode(ignored).decode()))
+        described = _Header(self.site_limit, *(each.tolist() for each in columns))
+        header = _HEADER.dumps(replace(described, ignored=b64encode(ignored).decode()))
         levels = np.rint((self.features - low) / step).astype(np.uint8)
         path.write_bytes(header + b"\0" + levels.tobytes())
 

@@ -139,13 +139,15 @@ class Calibration:
             min_familiarity=min_familiarity,
             target_accuracy=target,
             rules={
-                label: Rule(*(self._for_label(label, e, floor) for e in (general, with_crop)))
+                label: self._rule(label, floor, general, with_crop)
                 for label, floor in zip(self._labels, floors, strict=True)
             },
         )
 
-    def _for_label(self, label: str, limit: Limit, floor: Limit) -> Limit:
-        return floor if floor == self._blind_spot(label) else stricter(limit, floor)
+    def _rule(self, label: str, floor: Limit, general: Limit, with_crop: Limit) -> Rule:
+        if self._blind_spot(label):
+            return Rule(floor, floor)
+        return Rule(stricter(general, floor), stricter(with_crop, floor))
 
     def _blind_spot(self, label: str) -> str | None:
         return blind_spot(tree_of(self._labels)[crop_of(label)])
