@@ -13,7 +13,7 @@ from leafedge.runtime.batch import find_images
 def main(folder, *bundles):
     pictures = find_images([Path(folder)])
     for bundle in bundles:
-        model = leafedge.load(bundle)
+        model = leafedge.load(bundle, site_check=False)
         answers = [model.predict(picture) for picture in pictures]
         labelled = [each for each in answers if each.label and each.status != "retake"]
         sure = sum(each.status == "ok" for each in labelled)

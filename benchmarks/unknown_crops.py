@@ -28,7 +28,7 @@ def declined(manifest, crop, region, work):
     run = train_classifier(replace(manifest, photos=others), RECIPES["field"], work / "run")
     (run / MANIFEST_FILE).unlink()  # FP32 is then checked on drawn pictures, which is quicker
     bundle = leafedge.export(run, target="intel", precision="fp32", out=work / "bundle")
-    model = leafedge.load(bundle)
+    model = leafedge.load(bundle, site_check=False)
     tested = [photo for photo in manifest.in_split("test") if photo.region == region]
     return [model.predict(p.path).status != "ok" for p in tested if crop_of(p.label) == crop]
 
