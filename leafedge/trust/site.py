@@ -56,7 +56,7 @@ class SiteCheck:
         for crop in sorted(set(crops.tolist()) - {""}):
             own = products[crops == crop]
             # A model that is new to a farm scatters its guesses, so all crops are looked at too.
-            if self._agreement(own) > limit:
+            if some_agree and self._agreement(own) > limit:
                 verdicts[crop] = "new"
             elif len(own) >= self._settings.min_views:
                 is_new = self._agreement(own[:, crops == crop]) > limit

@@ -15,7 +15,7 @@ from leafedge.formats.rules import blind_spot
 from leafedge.formats.taxonomy.labels import HEALTHY, crop_of, disease_of
 from leafedge.runtime.prediction import Prediction
 from leafedge.runtime.tasks.classification import ClassDecoder
-from leafedge.training.heads.crop_head import CropHeadFitter, fit_crop_layer
+from leafedge.training.heads.crop_head import CropHeadFitter, fit_crop_layer, fit_health
 from leafedge.trust.fitting import DEFAULT_TARGET, Calibration, HeldOut, never_ok
 from leafedge.trust.resemblance import fit_resemblance
 
@@ -35,11 +35,12 @@ class AdaptedCrop:
         sample: FeatureSample,
         new_photos: Collection[str],
         whitening: Whitening,
+        health: np.ndarray,
     ) -> None:
         self.name, self.labels = crop_of(labels[0]), tuple(labels)
         self.rows = rows = sample[_rows_to_learn(sample, labels)]
         self.is_new = np.isin(rows.photos, list(new_photos))
-        self._fitter = CropHeadFitter(rows, np.array(labels), whitening)
+        self._fitter = CropHeadFitter(rows, np.array(labels), whitening, health)
         self.head = self._fitter.fit(np.ones(len(rows), bool))
         self._held_out = self._fitter.cross_validate(np.ones(len(rows), bool))
 
@@ -118,9 +119,11 @@ def fit_adapted_model(
     labels = tuple(each for each in labels if each in network.labels or each in farms.labels)
     tree = tree_of(labels)
     whitening = Whitening.fit(base.features, base.labels, _SHRINKAGE)
-    resemblance = fit_resemblance(farms, base)
+    resemblance, health = fit_resemblance(farms, base), fit_health(base, whitening)
     crops = [
-        AdaptedCrop(network, [f"{crop}/{d}" for d in tree[crop]], sample, new_photos, whitening)
+        AdaptedCrop(
+            network, [f"{crop}/{d}" for d in tree[crop]], sample, new_photos, whitening, health
+        )
         for crop in tree
         if crop in set(map(crop_of, farms.labels))
     ]

@@ -7,7 +7,7 @@ import numpy as np
 
 from leafedge._support.linear import Whitening, fit_logistic, unit_rows
 from leafedge.formats.features import LEAF_VIEW, FeatureSample
-from leafedge.formats.taxonomy.labels import crop_of
+from leafedge.formats.taxonomy.labels import HEALTHY, crop_of, disease_of
 from leafedge.training.heads.head import class_prototypes
 from leafedge.trust.evidence import group_folds
 
@@ -17,6 +17,7 @@ _VIEW_WEIGHT = 3.0  # of how a farm photo's views differ, against how a class's 
 _TOLERANCE = 1e-4  # a closer fit changes hardly an answer, and takes twice as long
 _FOLDS = 10
 _CROP_PENALTY = 0.01
+_HEALTH_PENALTY, _HEALTH_WEIGHT = 0.05, 0.15
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,14 @@ class CropHead:
 
 
 class CropHeadFitter:
-    def __init__(self, sample: FeatureSample, labels: np.ndarray, whitening: Whitening) -> None:
-        """`sample` has this crop's rows alone, and `labels` names the head's columns."""
+    def __init__(
+        self, sample: FeatureSample, labels: np.ndarray, whitening: Whitening, health: np.ndarray
+    ) -> None:
+        """`sample` has this crop's rows alone, and `labels` names the head's columns.
+
+        `health` is from `fit_health`, and is added to the healthy class's weights.
+        """
+        self._prior = np.outer(health, [disease_of(each) == HEALTHY for each in labels])
         farm = sample[sample.is_adapted]
         whitening = whitening.also_shrinking(_view_deviations(farm), _VIEW_WEIGHT)
         self._sample, self._whitening = sample, whitening
@@ -58,6 +65,8 @@ class CropHeadFitter:
         centre = rows[: max(1, farm.sum())].mean(0)
         weights, bias = fit_logistic(rows - centre, targets, self._penalty, _TOLERANCE)
         weights, bias = self._whitening.fold(self._basis @ weights, bias - centre @ weights)
+        weights = weights + self._prior
+        bias = bias - sample.features[farm if farm.any() else used].mean(0) @ self._prior
         is_own = self._is_member & (farm & np.isin(sample.views, (0, LEAF_VIEW)))[:, None]
         prototypes = class_prototypes(sample.features * self._whitening.scale, is_own)
         return CropHead(weights, bias, prototypes)
@@ -93,6 +102,17 @@ def _view_deviations(farm: FeatureSample) -> np.ndarray:
     for photo in np.unique(farm.photos):
         deviations[farm.photos == photo] -= deviations[farm.photos == photo].mean(0)
     return deviations
+
+
+def fit_health(public: FeatureSample, whitening: Whitening) -> np.ndarray:
+    """Weights for how healthy any crop's leaf looks, which notice diseases that a farm lacks."""
+    is_healthy = np.array([disease_of(label) == HEALTHY for label in public.labels])
+    if is_healthy.all() or not is_healthy.any():
+        return np.zeros(public.features.shape[1], np.float32)
+    members = np.column_stack([~is_healthy, is_healthy])
+    inputs, targets = whitening.apply(public.features), members / members.sum(0) / 2
+    weights, _ = whitening.fold(*fit_logistic(inputs, targets, _HEALTH_PENALTY, _TOLERANCE))
+    return _HEALTH_WEIGHT * (weights[:, 1] - weights[:, 0])
 
 
 def fit_crop_layer(

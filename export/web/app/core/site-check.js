@@ -103,7 +103,7 @@ export class SiteCheck {
     for (const crop of new Set(views.map((view) => view.crop).filter(Boolean))) {
       const isOwn = (/** @type {unknown} */ _, /** @type {number} */ i) => views[i].crop === crop;
       const own = products.filter(isOwn);
-      if (this.#agreement(own) > limit) verdicts[crop] = "new";
+      if (someAgree && this.#agreement(own) > limit) verdicts[crop] = "new";
       else if (own.length >= min_views) {
         const isNew = this.#agreement(own.map((row) => row.filter(isOwn))) > limit;
         verdicts[crop] = isNew ? "new" : "known";
