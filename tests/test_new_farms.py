@@ -13,7 +13,7 @@ def measured(shared):
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(Path(__file__).parents[1] / "benchmarks")
         new_farms = importlib.import_module("new_farms")
-    with new_farms.benchmark("starter-small", shared, draws=3, batches=10) as benchmark:
+    with new_farms.benchmark("starter-small", shared) as benchmark:
         yield benchmark
 
 
