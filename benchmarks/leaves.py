@@ -96,13 +96,13 @@ def figures(truths, answers):
 
 
 def in_mosaics(model, photos, crop):
-    """The leaves whose centres lie in each photo's tile."""
+    """The judged leaves whose centres lie in each photo's tile."""
     count, tiles = COLUMNS * ROWS, [[] for _ in photos]
     groups = (photos[at : at + count] for at in range(0, len(photos), count))
     pictures = (mosaic([photo.path for photo in each]) for each in groups)
     answers = at_their_site(model, [model.predict(each, crop=crop) for each in pictures])
     for number, answer in enumerate(answers):
-        for box in answer.boxes:
+        for box in (each for each in answer.boxes if each.reason_code != "faint_leaf"):
             x, y = (int((box.xyxy[axis] + box.xyxy[axis + 2]) / 2 / TILE) for axis in (0, 1))
             tiles[number * count + y * COLUMNS + x].append(box)
     return tiles

@@ -8,6 +8,7 @@ _TEXTS = {
     **{code: f"the photo is {words}" for code, words in RETAKE_CODES.items()},
     "too_small": "the leaf is too small to judge: come closer",
     "blurred_leaf": "the leaf is too blurred to judge: come closer, or move more slowly",
+    "faint_leaf": "this may be background or part of a leaf, so it was not judged",
     "no_leaves": "no leaf was found",
     "unfamiliar": "this looks unlike the leaf photos it was trained on",
     "new_site": "the model has not been validated at this site",

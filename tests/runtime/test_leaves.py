@@ -30,6 +30,7 @@ from leafedge.runtime import starters
 from leafedge.runtime.leaf_prediction import with_leaves
 from leafedge.runtime.pictures import leaf_legend, leaf_marks
 from leafedge.runtime.tasks.detection import Detector
+from leafedge.runtime.tasks.leaves import LeafPredictor
 
 
 def pair(left, right, size=(64, 64)):
@@ -253,9 +254,18 @@ def test_predict_suggests_the_flag_for_many_leaves_and_not_for_one(tmp_path):
         assert ("--leaves" in cli("predict", "starter-small", photo).stderr) == (name == "many")
 
 
-@pytest.mark.parametrize(("score", "site"), [(0.9, "new"), (0.1, "unchecked")])
+@pytest.mark.parametrize(("score", "site"), [(0.9, "new"), (0.4, "unchecked")])
 def test_only_clear_leaves_can_make_a_site_new(packed, monkeypatch, score, site):
     model = leafedge.load(packed)
     monkeypatch.setattr(Detector, "labels", ("leaf",))
     monkeypatch.setattr(model, "_find", lambda *_: (np.array([[0, 0, 64, 64, score]]), None))
     assert model.check_site([farm_leaf(seed, is_new=True) for seed in range(30)]) == site
+
+
+def test_a_faint_box_is_listed_but_judged_only_on_request(packed, monkeypatch):
+    rows = np.array([[0, 0, 64, 64, 0.9], [64, 0, 128, 64, 0.1]])
+    monkeypatch.setattr(Detector, "labels", ("leaf",))
+    monkeypatch.setattr(LeafPredictor, "_find", lambda *_: (rows, None))
+    answer = leafedge.load(packed).predict(pair(GREEN, RED)).at_site("known")
+    assert [box.reason_code for box in answer.boxes] == [None, "faint_leaf"]
+    assert leafedge.load(packed, min_score=0.05).predict(pair(GREEN, RED)).label == RED

@@ -30,7 +30,8 @@ SMALLEST_LEAF = 64  # pixels; docs/leaves.md has the measurement
 _ENOUGH_DETAIL, _USUAL_SMALLEST = 0.5, 32
 # mAP follows the precision-recall curve down to this score of a box, and probability of a label.
 _SCORING_FLOOR, _LABEL_FLOOR = 0.02, 0.01
-_CLEAR_SCORE = 0.5
+_JUDGED_SCORE, _CLEAR_SCORE = 0.3, 0.5  # of the finder's boxes
+_FAINT = Observation(label="leaf", confidence=0, limit=0, retake="faint_leaf")
 
 
 class LeafPredictor(Predictor):
@@ -73,6 +74,12 @@ class LeafPredictor(Predictor):
             max(usual, _CLEAR_SCORE) if given is None and self.finder.labels == ("leaf",) else usual
         )
 
+    @property
+    def _score_to_judge(self) -> float:
+        """The finder's faintest boxes hold background, whose diagnosis would often be wrong."""
+        is_default = self._options.min_score is None and self.finder.labels == ("leaf",)
+        return _JUDGED_SCORE if is_default else 0.0
+
     @cached_property
     def advice(self) -> Advice:
         return self.finder.advice.updated(self.classifier.advice)
@@ -84,17 +91,22 @@ class LeafPredictor(Predictor):
         picture = self._decode(image, self._first_decoded_side, color)
         watch.lap("decode")
         rows, fault = self._find(picture, self._options.min_score, watch)
-        places: list[Xyxy] = [tuple(row) for row in rows[:, XYXY].tolist()]
+        is_judged = rows[:, SCORE] >= self._score_to_judge
+        places: list[Xyxy] = [tuple(row) for row in rows[is_judged, XYXY].tolist()]
         if (side := self._side_to_cut(picture, places)) is not None:
             picture = self._decode(image, side, color)
             watch.lap("decode")
         answers = self._answer_each(partial(self.cut_out, picture), places, crop, watch)
-        boxes = list(map(leaf_box, places, rows[:, SCORE].tolist(), answers))
+        boxes = list(map(leaf_box, places, rows[is_judged, SCORE].tolist(), answers))
+        faint = [
+            Box(_FAINT.label, tuple(xyxy), confidence=0.0, score=score)
+            for *xyxy, score in rows[~is_judged, :CLASS].tolist()
+        ]
         prediction = with_leaves(
-            boxes,
+            boxes + faint,
             fault=fault,
-            min_score=self._shown_from,
-            seen=tuple(map(self._observation, boxes, answers)),
+            min_score=self._shown_from or self._score_to_judge,
+            seen=(*map(self._observation, boxes, answers), *[_FAINT] * len(faint)),
             multi_label_boxes=_every_label(boxes, answers) if self._lists_every_label else (),
             timings_ms=watch.timings_ms,
         )
@@ -127,7 +139,8 @@ class LeafPredictor(Predictor):
         options = replace(self._options, min_score=_SCORING_FLOOR)
         predictor = LeafPredictor(self.finder, self._classifiers, options)
         predictor._lists_every_label = True
-        predictor._shown_from = self._options.min_box_score(self.finder._model)
+        usual = self._options.min_box_score(self.finder._model)
+        predictor._shown_from = max(usual, self._score_to_judge)
         return predictor
 
     def _find(
