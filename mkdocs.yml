@@ -25,6 +25,7 @@ nav:
   - "Guides: get answers":
       - starter-model.md
       - predicting.md
+      - leaves.md
   - "Guides: learn your farm":
       - review.md
       - adapting.md

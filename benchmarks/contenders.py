@@ -18,7 +18,9 @@ def with_leafedge(bundle, precision=None):
 
     def answer(image):
         prediction = model.predict(image, color="bgr")
-        return prediction.timings_ms["inference"], len(prediction.boxes or ())
+        return prediction.timings_ms["inference"], sum(
+            box.reason_code != "faint_leaf" for box in prediction.boxes or ()
+        )
 
     return answer
 

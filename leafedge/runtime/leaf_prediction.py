@@ -105,4 +105,4 @@ def _telling_leaf(boxes: Sequence[Box]) -> Box:
 
 
 def _weight(box: Box) -> float:
-    return leaf_side(box.xyxy) ** 2 * box.score * (box.confidence or 1)
+    return leaf_side(box.xyxy) ** 2 * box.score * (box.confidence or 0)

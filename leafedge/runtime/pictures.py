@@ -50,7 +50,8 @@ def save_picture(image: Path, prediction: Prediction, path: Path) -> None:
         heading = f"{prediction.status}: {prediction.label} {sureness(prediction.confidence)}"
     marks = [(box.xyxy, box.label, box_caption(box)) for box in boxes or ()]
     if boxes and boxes[0].confidence is not None:
-        marks, legend = leaf_marks(boxes), leaf_legend(boxes)
+        judged = [box for box in boxes if box.reason_code != "faint_leaf"]
+        marks, legend = leaf_marks(judged), leaf_legend(judged)
     marks = [(scaled(xyxy, *scale), label, text) for xyxy, label, text in marks]
     drawn = draw_boxes(pixels, marks, heading, legend)
     write_atomically(path, encode_signed(drawn, "JPEG", _SIGNATURE, _QUALITY))

@@ -262,10 +262,10 @@ def test_only_clear_leaves_can_make_a_site_new(packed, monkeypatch, score, site)
     assert model.check_site([farm_leaf(seed, is_new=True) for seed in range(30)]) == site
 
 
-def test_a_faint_box_is_listed_but_judged_only_on_request(packed, monkeypatch):
-    rows = np.array([[0, 0, 64, 64, 0.9], [64, 0, 128, 64, 0.1]])
+def test_a_small_faint_box_is_listed_but_judged_only_on_request(packed, monkeypatch):
+    rows = np.array([[0, 0, 64, 64, 0.9], [80, 10, 110, 40, 0.1], [64, 0, 128, 64, 0.1]])
     monkeypatch.setattr(Detector, "labels", ("leaf",))
     monkeypatch.setattr(LeafPredictor, "_find", lambda *_: (rows, None))
     answer = leafedge.load(packed).predict(pair(GREEN, RED)).at_site("known")
-    assert [box.reason_code for box in answer.boxes] == [None, "faint_leaf"]
-    assert leafedge.load(packed, min_score=0.05).predict(pair(GREEN, RED)).label == RED
+    assert [box.reason_code for box in answer.boxes] == [None, "faint_leaf", None]
+    assert leafedge.load(packed, min_score=0.05).predict(pair(GREEN, RED)).boxes[1].label == RED

@@ -6,6 +6,7 @@
  * @property {number} score
  * @property {[number, number, number, number]} xyxy
  * @property {string} [status]
+ * @property {string} [reason_code]
  * @property {number} [confidence]
  *
  * @typedef {object} Answer
@@ -102,6 +103,7 @@ async function preview(file, boxes) {
   image.close();
   Object.assign(pen, { lineWidth: 4, strokeStyle: "#f0e442", font: "26px system-ui, sans-serif" });
   for (const box of [...boxes].reverse()) {
+    if (box.reason_code === "faint_leaf") continue;
     const [left, top, right, bottom] = box.xyxy.map((value) => value * scale);
     const kind = box.confidence === undefined ? null : kindOf(box);
     const caption = kind ? ` ${nameOf(box)} ` : ` ${nameOf(box)} ${sureness(box.score)} `;

@@ -1,9 +1,10 @@
 """Photo to leaves: a detector finds them, and a classifier answers each by itself."""
 
+import statistics
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -30,8 +31,9 @@ SMALLEST_LEAF = 64  # pixels; docs/leaves.md has the measurement
 _ENOUGH_DETAIL, _USUAL_SMALLEST = 0.5, 32
 # mAP follows the precision-recall curve down to this score of a box, and probability of a label.
 _SCORING_FLOOR, _LABEL_FLOOR = 0.02, 0.01
-_JUDGED_SCORE, _CLEAR_SCORE = 0.3, 0.5  # of the finder's boxes
-_FAINT = Observation(label="leaf", confidence=0, limit=0, retake="faint_leaf")
+_FAINT_BELOW, _CLEAR_SCORE = 0.3, 0.5  # of the finder's boxes
+_UNSEEN = Observation(label="leaf", confidence=0, limit=0, retake="faint_leaf")
+_FAINT = Prediction(status="unsure", label="leaf", confidence=0.0, seen=(_UNSEEN,))
 
 
 class LeafPredictor(Predictor):
@@ -74,12 +76,6 @@ class LeafPredictor(Predictor):
             max(usual, _CLEAR_SCORE) if given is None and self.finder.labels == ("leaf",) else usual
         )
 
-    @property
-    def _score_to_judge(self) -> float:
-        """The finder's faintest boxes hold background, whose diagnosis would often be wrong."""
-        is_default = self._options.min_score is None and self.finder.labels == ("leaf",)
-        return _JUDGED_SCORE if is_default else 0.0
-
     @cached_property
     def advice(self) -> Advice:
         return self.finder.advice.updated(self.classifier.advice)
@@ -91,22 +87,21 @@ class LeafPredictor(Predictor):
         picture = self._decode(image, self._first_decoded_side, color)
         watch.lap("decode")
         rows, fault = self._find(picture, self._options.min_score, watch)
-        is_judged = rows[:, SCORE] >= self._score_to_judge
-        places: list[Xyxy] = [tuple(row) for row in rows[is_judged, XYXY].tolist()]
-        if (side := self._side_to_cut(picture, places)) is not None:
+        places: list[Xyxy] = [tuple(row) for row in rows[:, XYXY].tolist()]
+        scores = rows[:, SCORE].tolist()
+        judged = self._worth_judging(places, scores)
+        if (side := self._side_to_cut(picture, [places[at] for at in judged])) is not None:
             picture = self._decode(image, side, color)
             watch.lap("decode")
-        answers = self._answer_each(partial(self.cut_out, picture), places, crop, watch)
-        boxes = list(map(leaf_box, places, rows[is_judged, SCORE].tolist(), answers))
-        faint = [
-            Box(_FAINT.label, tuple(xyxy), confidence=0.0, score=score)
-            for *xyxy, score in rows[~is_judged, :CLASS].tolist()
-        ]
+        found = self._answer_each(lambda at: self.cut_out(picture, places[at]), judged, crop, watch)
+        by_place = dict(zip(judged, found, strict=True))
+        answers = [by_place.get(at, _FAINT) for at in range(len(places))]
+        boxes = list(map(leaf_box, places, scores, answers))
         prediction = with_leaves(
-            boxes + faint,
+            boxes,
             fault=fault,
-            min_score=self._shown_from or self._score_to_judge,
-            seen=(*map(self._observation, boxes, answers), *[_FAINT] * len(faint)),
+            min_score=self._shown_from,
+            seen=tuple(map(self._observation, boxes, answers)),
             multi_label_boxes=_every_label(boxes, answers) if self._lists_every_label else (),
             timings_ms=watch.timings_ms,
         )
@@ -139,8 +134,7 @@ class LeafPredictor(Predictor):
         options = replace(self._options, min_score=_SCORING_FLOOR)
         predictor = LeafPredictor(self.finder, self._classifiers, options)
         predictor._lists_every_label = True
-        usual = self._options.min_box_score(self.finder._model)
-        predictor._shown_from = max(usual, self._score_to_judge)
+        predictor._shown_from = self._options.min_box_score(self.finder._model)
         return predictor
 
     def _find(
@@ -153,6 +147,15 @@ class LeafPredictor(Predictor):
         rows, fault = self.finder.find(small, min_score, watch)
         rows[:, XYXY] *= np.divide(picture.size * 2, small.size * 2)
         return rows, fault
+
+    def _worth_judging(self, places: Sequence[Xyxy], scores: Sequence[float]) -> list[int]:
+        """The finder's small, faint boxes are mostly background. A large one may be a long leaf."""
+        areas = [leaf_side(xyxy) ** 2 for xyxy in places]
+        sure = [area for area, score in zip(areas, scores, strict=True) if score >= _FAINT_BELOW]
+        if self._options.min_score is not None or self.finder.labels != ("leaf",) or not sure:
+            return list(range(len(places)))
+        small = statistics.median(sure) / 2
+        return [at for at, area in enumerate(areas) if scores[at] >= _FAINT_BELOW or area >= small]
 
     def _answer_each(
         self, cut: Callable[[T], CutOut], leaves: Sequence[T], crop: str | None, watch: Stopwatch
