@@ -25,6 +25,7 @@ test: setup
 PROMISES := tests/browser/test_app.py tests/browser/test_troubles.py \
 	tests/devices/deploying/test_deploy.py tests/devices/deploying/test_interruptions.py \
 	tests/training/test_small_data.py tests/test_new_farms.py \
+	tests/browser/test_team.py::test_a_phone_adds_a_crop_sends_it_once_and_gets_the_new_model \
 	'tests/test_real_accuracy.py::test_a_starter_keeps_its_published_figure[starter-small]' \
 	'tests/test_installs.py::test_the_device_side_works_without_torch[wheel]'
 

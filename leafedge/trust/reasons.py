@@ -17,8 +17,8 @@ _TEXTS = {
     "one_class": "{crop} was trained with one class, so its disease cannot be told",
     "no_healthy_class": "{crop} was trained with no healthy class, so a healthy leaf would look "
     "diseased",
-    "never_sure": "the model was never calibrated with --data, or no confidence met the target "
-    "accuracy there",
+    "never_sure": "no confidence is known to reach the target accuracy: give the model more "
+    "labelled photos, or import it again with --data",
     "healthy_unproven": "the model's photos do not show that it tells sick leaves from healthy "
     "ones",
     "low_confidence": "the confidence is below {limit:.1%}",

@@ -163,7 +163,7 @@ def test_a_classifier_answers_without_familiarity(tmp_path, monkeypatch):
 def test_requires_lists_only_what_an_older_reader_would_get_wrong(changes, requires):
     bundle = read_bundle(STORED / "bundle")
     bundle = replace(bundle, model=replace(bundle.model, **changes))
-    assert json.loads(BUNDLE.dumps(bundle))["requires"] == requires
+    assert set(json.loads(BUNDLE.dumps(bundle))["requires"]) == {"rules", *requires}
     assert BUNDLE.loads(BUNDLE.dumps(bundle), "bundle.json") == bundle
 
 

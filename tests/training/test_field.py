@@ -16,6 +16,7 @@ from leafedge.training.classify.explain import grad_cam
 from leafedge.training.classify.features import feature_cache, photo_features
 from leafedge.training.classify.model import build_classifier
 from leafedge.training.classify.recipes import RECIPES
+from leafedge.training.models import NamedModel
 from leafedge.training.runs import load_run
 
 
@@ -109,7 +110,8 @@ def test_two_teachers_average_their_answers_and_join_their_features(field_run, t
     views = {"plain": Manifest.load(field_run).in_split("val")[:4]}
 
     def lessons(*teachers):
-        return _teacher_outputs(list(map(load_run, teachers)), views, labels, torch.device("cpu"))
+        loaded = [(*load_run(each), NamedModel(each)) for each in teachers]
+        return _teacher_outputs(loaded, views, labels, torch.device("cpu"))
 
     first, second, both = lessons(field_run), lessons(tiny_run), lessons(field_run, tiny_run)
     geometric_mean = (first[0].exp().double() * second[0].exp().double()).sqrt()
