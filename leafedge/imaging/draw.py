@@ -2,6 +2,7 @@
 
 import base64
 import io
+import textwrap
 import zlib
 from collections.abc import Sequence
 from typing import Any
@@ -46,7 +47,8 @@ def draw_boxes(
     for box, label, _ in reversed(boxes):
         width = unit if label == "unsure" else unit + 1
         pen.rectangle(box, outline=_colour_of(label), width=width)
-    for label, text in [("unsure", heading)] * bool(heading) + list(legend):
+    per_line = max(1, int(image.width / pen.textlength("n", font)))
+    for label, text in [*(("unsure", line) for line in textwrap.wrap(heading, per_line)), *legend]:
         caption((0, 0, 0, image.height), text, _colour_of(label))
     for box, label, text in boxes:
         if text:

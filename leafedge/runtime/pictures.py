@@ -51,7 +51,7 @@ def save_picture(image: Path, prediction: Prediction, path: Path) -> None:
     marks = [(box.xyxy, box.label, box_caption(box)) for box in boxes or ()]
     if boxes and boxes[0].confidence is not None:
         judged = [box for box in boxes if box.reason_code != "faint_leaf"]
-        marks, legend = leaf_marks(judged), leaf_legend(judged)
+        marks, legend = leaf_marks(judged), leaf_legend(boxes)
     marks = [(scaled(xyxy, *scale), label, text) for xyxy, label, text in marks]
     drawn = draw_boxes(pixels, marks, heading, legend)
     write_atomically(path, encode_signed(drawn, "JPEG", _SIGNATURE, _QUALITY))

@@ -72,7 +72,8 @@ async function predict(photo, { withCopies, ...options }) {
 /** The snapshot and the thumbnail. @param {ImageBitmap} bitmap */
 async function copiesOf(bitmap) {
   const snapshot = await smallCopy(bitmap, SNAPSHOT_SIDE);
-  const thumbnail = await smallCopy(snapshot.canvas, THUMBNAIL_SIDE);
+  // No model learns from a thumbnail, so the quickest filter will do.
+  const thumbnail = await smallCopy(snapshot.canvas, THUMBNAIL_SIDE, "low");
   return [snapshot, thumbnail].map(({ size, jpeg }) => ({ size, jpeg }));
 }
 

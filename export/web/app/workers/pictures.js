@@ -210,14 +210,15 @@ function halve(pixels, width, averages) {
 /**
  * A JPEG for the history, without the photo's tags.
  * @param {ImageBitmap | OffscreenCanvas} bitmap @param {number} side
+ * @param {ImageSmoothingQuality} smoothing for less than half the size
  */
-export async function smallCopy(bitmap, side) {
+export async function smallCopy(bitmap, side, smoothing = "high") {
   const scale = Math.min(1, side / Math.max(bitmap.width, bitmap.height));
   const size = [bitmap.width, bitmap.height].map((each) => Math.max(1, Math.round(each * scale)));
   const context = contextOf(new OffscreenCanvas(size[0], size[1]));
   context.fillStyle = "white";
   context.fillRect(0, 0, size[0], size[1]);
-  context.imageSmoothingQuality = scale < 0.5 ? "high" : "low";
+  context.imageSmoothingQuality = scale < 0.5 ? smoothing : "low";
   context.drawImage(bitmap, 0, 0, size[0], size[1]);
   const jpeg = await context.canvas.convertToBlob({ type: "image/jpeg", quality: 0.9 });
   return { size, canvas: context.canvas, jpeg: await jpeg.arrayBuffer() };
