@@ -29,7 +29,7 @@ from ports.models import (
     without,
 )
 
-from leafedge.formats.model import Postprocessing
+from leafedge.formats.model import Postprocessing, tree_of
 from leafedge.imaging.decode import decode
 from leafedge.imaging.preprocess import Preprocessing
 
@@ -184,14 +184,22 @@ def boxes(rows):
 
 
 def leaves(folder):
-    """Pictures of both shapes, with leaves that overlap, reach the edge or are too small."""
+    """Pictures of both shapes, with leaves that overlap, reach the edge, or are small or faint."""
     rng = np.random.default_rng(8)
     finder = detector(size=(40, 24), rows=8)
     turning = replace(finder, preprocessing=replace(finder.preprocessing, turns=True))
     usual = classifier(preprocessing=Preprocessing(24, 24, 27), min_confidence=0.4)
     models = [usual, public(usual, but=["bean"]), replace(usual, task="patches")]
-    for number in range(18):
+    of_leaves = replace(
+        detector(size=(40, 24), rows=8, min_score=0.05),
+        labels=("leaf",),
+        tree=tree_of(["leaf"]),
+        outputs={"boxes": (1, 8, 4), "logits": (1, 8, 1)},
+    )
+    for number in range(24):
         model, detecting = models[number % 3], (finder if number % 4 == 3 else turning)
+        if number >= 18:
+            detecting = of_leaves
         size = [(60, 40), (36, 64)][number % 2]
         pixels = spoilt(texture(rng, *size), {5: 1, 6: 3}.get(number, 0)).convert("RGBA")
         places = rng.uniform((0.1, 0.1, 0.03, 0.05), (0.9, 0.9, 0.5, 0.7), (8, 4))
@@ -201,7 +209,7 @@ def leaves(folder):
             "finder": stored_form(detecting),
             "size": size,
             "rgba": saved(folder, pixels.tobytes()),
-            "crop": [None, "bean"][number // 9],
+            "crop": [None, "bean", None][number // 9],
             "found": flattened({"boxes": places, "logits": logits}),
             "outputs": [step["outputs"] for step in frames(rng, model, 8, 2)],
         }

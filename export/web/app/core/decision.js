@@ -108,7 +108,7 @@ export function tellingLeaf(boxes) {
   const sick = boxes.filter((box) => !box.reason && !isHealthy(box.label));
   const voters = sick.length ? sick : boxes;
   const weight = (/** @type {Box} */ box) =>
-    leafSide(box.xyxy) ** 2 * box.score * (box.confidence || 1);
+    leafSide(box.xyxy) ** 2 * box.score * (box.confidence ?? 0);
   const byLabel = [...new Set(voters.map((box) => box.label))].map((label) =>
     voters.filter((box) => box.label === label),
   );

@@ -9,10 +9,17 @@ import { measureQuality, qualityFault } from "./quality.js";
 import { modelInput } from "./resize.js";
 
 const SMALLEST_LEAF = 64; // pixels
-const MARGIN = 0.05; // of a box's side, all round, since a found box may clip its leaf
+const MARGIN = 0.1; // of a box's side, all round, since a found box may clip its leaf
 // A JPEG is decoded at a reduced size as long as each leaf keeps this share of the classifier's
 // input. The first try suits leaves down to this many pixels of the finder's input.
 const [ENOUGH_DETAIL, USUAL_SMALLEST] = [0.5, 32];
+const FAINT_BELOW = 0.3; // of the finder's boxes
+const FAINT = /** @type {const} */ ({
+  label: "leaf",
+  confidence: 0,
+  reason: "faint_leaf",
+  status: "unsure",
+});
 
 /** @typedef {import("./predictor.js").Stopwatch} Stopwatch */
 
@@ -46,11 +53,17 @@ export class LeafPredictor {
   /** @param {Picture} picture @param {AnswerOptions} options @param {Stopwatch} watch */
   async predict(picture, { crop = null }, watch) {
     const { boxes: found, fault } = await this.#finder.find(picture, watch);
-    const detailed = await this.#detailed(picture, found);
+    const judged = this.#finder.labels.join() === "leaf" ? worthJudging(found) : found;
+    const detailed = await this.#detailed(picture, judged);
     watch.lap("decode");
     /** @type {Map<Box, Float32Array | undefined>} */
     const leaves = new Map();
-    for (const { xyxy, score } of found) {
+    for (const each of found) {
+      const { xyxy, score } = each;
+      if (!judged.includes(each)) {
+        leaves.set({ ...FAINT, score, xyxy }, undefined);
+        continue;
+      }
       const rgb = cutOut(detailed, xyxy, this.#model);
       const poor = leafSide(xyxy) < this.#smallest ? "too_small" : this.#faultOf(rgb, detailed);
       watch.lap("preprocess");
@@ -89,6 +102,19 @@ export class LeafPredictor {
     if (!picture.again || Math.min(scale, 1) <= picture.frame[2] / picture.width) return picture;
     return picture.again(Math.round(scale * Math.min(picture.width, picture.height)));
   }
+}
+
+/**
+ * The finder's small, faint boxes are mostly background. A large one may be a long leaf.
+ * @param {Box[]} boxes
+ */
+function worthJudging(boxes) {
+  const area = (/** @type {Box} */ box) => leafSide(box.xyxy) ** 2;
+  const sure = boxes.filter((box) => box.score >= FAINT_BELOW).map(area);
+  if (!sure.length) return boxes;
+  sure.sort((a, b) => a - b);
+  const median = (sure[(sure.length - 1) >> 1] + sure[sure.length >> 1]) / 2;
+  return boxes.filter((box) => box.score >= FAINT_BELOW || area(box) >= median / 2);
 }
 
 /**

@@ -134,6 +134,7 @@ export function overlay([width, height], answer, seen) {
   // Leaves are outlined also when none is sure, so that the user sees what was looked at.
   const isDrawn = labels.length || (answer.leaves && answer.status !== "retake");
   for (const { label, xyxy, reason } of isDrawn ? (answer.boxes ?? []) : []) {
+    if (reason === "faint_leaf") continue;
     const isNamed = !reason && labels.includes(label);
     const size = Math.min(Math.max(width / 17, height / 12), 0.7 * leafSide(xyxy));
     const mark = svg("text", { x: xyxy[0] + size / 4, y: xyxy[1] + size, "font-size": size });
