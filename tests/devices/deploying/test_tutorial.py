@@ -35,8 +35,9 @@ def test_it_leads_from_a_first_answer_to_an_adapted_model_on_a_device(
     first, _, new_site, adapted, here, _, there, _ = (
         leafedge(*shlex.split(line)).stdout for line in lines
     )
-    assert "ok: bean/rust" in first
-    assert new_site.count("not been validated at this site") == 50
+    assert "unsure:" in first and "best guess bean/rust" in first
+    # A photo that is unfamiliar gets that reason first.
+    assert new_site.count("unsure:") == 50 and "not been validated at this site" in new_site
     assert "sugarcane/red_rot" in adapted
     assert "known site: check" in here and "known site: check" in there
     assert "pi-farm" in Path("report.html").read_text()

@@ -9,6 +9,7 @@ from commands import leafedge as cli
 from PIL import Image
 
 import leafedge
+from leafedge.imaging.draw import encode
 
 pytestmark = pytest.mark.full
 
@@ -22,7 +23,7 @@ def surveyed(shots, plot):
     from bursts import save_as_a_camera
 
     for number, image in enumerate(shots):
-        save_as_a_camera(image, Path(plot), number)
+        save_as_a_camera(encode(image, "JPEG", quality=90), Path(plot), number)
     cli("camera", "starter-small", "--crop=bean", "--source", plot, "--log", f"{plot}-log")
     leafedge.survey(f"{plot}-log")
     return json.loads(Path("survey/survey.geojson").read_text())["features"][0]["properties"]
