@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from leafedge.exporting.kit import write_kit, write_own_wheel
+from leafedge.exporting.kit import write_kit
 from leafedge.exporting.targets import read_target
 from leafedge.formats.bundle import read_bundle
 from leafedge.runtime.backends.tensorrt_engine import build_plan
@@ -27,6 +27,7 @@ DEVICE_TESTS = [
     *("measuring/benchmarking/test_sensors.py", "training/detect/test_options.py"),
     *("training/adapting/test_adapt.py", "training/adapting/test_loop.py"),
 ]
+NEED_TORCH = ["runtime/starters", "runtime/test_contract.py", "trust/test_resemblance.py"]
 
 
 def run(*command, cwd, exit_code=0, **environment):
@@ -159,12 +160,14 @@ def python_3_10():
 
 def test_the_device_sides_tests_pass_on_python_3_10_with_numpy_1_24(bundles, tmp_path):
     run(*UV, "venv", "--python", python_3_10(), "venv", cwd=tmp_path)
-    package = f"leafedge[onnx,openvino,litert,camera,survey] @ {write_own_wheel(tmp_path).as_uri()}"
-    tools = ["pytest", "hypothesis", "filelock", "onnx", "playwright", "click>=8.2"]
+    package = f"leafedge[onnx,openvino,litert,camera,survey] @ {wheel(tmp_path)}"
+    tools = ["pytest", "hypothesis", "scipy", "onnx", "playwright", "click>=8.2"]
     run(*UV, "pip", "install", "--python", "venv", package, "numpy==1.24.*", *tools, cwd=tmp_path)
     # That Python cannot export, so it finds these bundles as one more xdist worker would.
     made = {bundles(target).parents[1] for target in ("cpu", "intel", "android", "jetson")}
     (tmp_path / "made").symlink_to(*made)
     tests = [ROOT / "tests" / name for name in DEVICE_TESTS]
+    tests += [f"--ignore={ROOT / 'tests' / name}" for name in NEED_TORCH]
     command = ["venv/bin/pytest", "-q", "-m", "not full", f"--basetemp={tmp_path / 'worker'}"]
+    command += ["-k", "not (differ_in_their_files and train)"]
     run(*command, "-p", "no:cacheprovider", *tests, cwd=tmp_path, PYTEST_XDIST_WORKER="device")
