@@ -1,6 +1,5 @@
 """Writes a trained finder as the starters ship: a run, and a bundle less its graph's weights."""
 
-import shutil
 import tempfile
 from collections.abc import Iterable
 from dataclasses import replace
@@ -13,27 +12,21 @@ from leafedge import __version__
 from leafedge._support.errors import ExportError
 from leafedge._support.machine import package_versions
 from leafedge.data.duplicates.fingerprints import pack_fingerprints
-from leafedge.exporting.bundling import write_model_files
-from leafedge.exporting.candidates import Candidate, Converter
-from leafedge.exporting.choose import Checked
+from leafedge.exporting.candidates import Converter
 from leafedge.exporting.gate.detection import BoxReference
-from leafedge.exporting.starter_files import _take_weights_out
-from leafedge.exporting.targets import read_target
-from leafedge.exporting.trace import to_onnx
-from leafedge.formats.bundle import BUNDLE, BUNDLE_FILE
+from leafedge.exporting.starter_files import write_shipped_bundle
 from leafedge.formats.documents import digest, timestamp
 from leafedge.formats.files import sha256_of
 from leafedge.formats.gate import Gate
 from leafedge.formats.manifest import Photo
 from leafedge.formats.model import ModelSpec, Origin, Postprocessing, Trust, tree_of
 from leafedge.formats.run import FINGERPRINTS_FILE, RUN, RUN_FILE, WEIGHTS_FILE, Architecture, Run
-from leafedge.formats.starter import GRAPH_FILE, GRAPH_WEIGHTS_FILE, STARTER, STARTER_FILE, Starter
+from leafedge.formats.starter import STARTER, STARTER_FILE
 from leafedge.imaging.preprocess import Preprocessing
 from leafedge.metrics.detection import match_answers
-from leafedge.runtime.backends import BACKENDS, open_engine
+from leafedge.runtime.backends import BACKENDS
 from leafedge.runtime.evaluation import answer_photos
 from leafedge.runtime.starters import FINDER
-from leafedge.runtime.starters.filling import starter_weights, write_graph_weights
 from leafedge.runtime.tasks.detection import Detector
 from leafedge.training.detect.finder import LICENCE
 from leafedge.training.detect.finder.network import BACKBONE, FinderNetwork
@@ -70,7 +63,7 @@ def write_finder(
     (folder / FINGERPRINTS_FILE).write_bytes(pack_fingerprints([*train, *val, *pasted]))
     run = _run(network.eval(), [*photos["train"], "plantvillage"], recipe, val, folder)
     RUN.write(run, folder / RUN_FILE)
-    starter = _write_bundle(folder)
+    starter = write_shipped_bundle(folder)
     STARTER.write(replace(starter, **_recorded_gates(folder, val)), folder / STARTER_FILE)
 
 
@@ -109,26 +102,6 @@ def _default_score(network: FinderNetwork, spec: ModelSpec, photos: list[Photo])
     leaves = match_answers(answers)["leaf"]
     recalls = leaves.hits[0].cumsum() / leaves.true_counts.sum()
     return round(float(leaves.scores[recalls.searchsorted(RECALL)]), 2)
-
-
-def _write_bundle(folder: Path) -> Starter:
-    run, network = load_trained(folder)
-    with tempfile.TemporaryDirectory() as scratch:
-        work, weights = Path(scratch), starter_weights(folder)
-        to_onnx(network, run.model, work / GRAPH_FILE, folded=False)  # folding changes weights
-        tensors = _take_weights_out(work / GRAPH_FILE, weights)
-        write_graph_weights(weights, tensors, work / GRAPH_WEIGHTS_FILE)
-        engine = open_engine("onnx", work / GRAPH_FILE, "fp32")
-        reference = BoxReference(NetworkEngine(network), run.model, [])
-        gate = reference.check(engine, "fp32", reference.max_drop(None))
-        backend = replace(BACKENDS["onnx"], suffixes=(".onnx", ".weights"))
-        checked = Checked(Candidate(backend, "fp32", work / GRAPH_FILE), engine, gate)
-        (staging := work / "bundle").mkdir()
-        bundle = write_model_files(staging, folder, run, read_target("cpu"), [checked], None)
-        for name in set(bundle.sha256) - {GRAPH_WEIGHTS_FILE}:
-            shutil.copyfile(staging / name, folder / name)
-    BUNDLE.write(bundle, folder / BUNDLE_FILE)
-    return Starter(tensors, sum(4 * weights[name].size for name in tensors), int8={})
 
 
 def _recorded_gates(folder: Path, photos: list[Photo]) -> dict[str, dict[str, Gate]]:

@@ -21,7 +21,7 @@ from leafedge._support.errors import ExportError
 from leafedge.exporting.bundling import write_model_files
 from leafedge.exporting.candidates import Candidate, Converter
 from leafedge.exporting.choose import Checked
-from leafedge.exporting.gate import choose_photos
+from leafedge.exporting.gate import REFERENCES, choose_photos
 from leafedge.exporting.gate.classification import LabelReference
 from leafedge.exporting.targets import read_target
 from leafedge.exporting.trace import to_onnx
@@ -41,6 +41,7 @@ from leafedge.runtime.starters.filling import starter_weights, write_graph_weigh
 from leafedge.training.engines import TorchEngine
 from leafedge.training.runs import load_run, save_weights
 from leafedge.training.settings import PRETRAINED
+from leafedge.training.trained import load_trained, trained_engine
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +52,7 @@ def write_starter(
     folder.mkdir(exist_ok=True)
     _write_run(source, folder)
     starter = replace(
-        _write_bundle(folder),
+        write_shipped_bundle(folder),
         int8=_gates(source, folder, "int8", int8_formats),
         fp16=_gates(source, folder, "fp16", fp16_formats),
     )
@@ -80,15 +81,16 @@ def _write_run(source: Path, folder: Path) -> None:
     RUN.write(starter, folder / RUN_FILE)
 
 
-def _write_bundle(folder: Path) -> Starter:
-    run, model = load_run(folder)
+def write_shipped_bundle(folder: Path) -> Starter:
+    """Adds a bundle, less its graph's weights, to the folder of a classifier or a detector."""
+    run, model = load_trained(folder)
     with tempfile.TemporaryDirectory() as scratch:
         work, weights = Path(scratch), starter_weights(folder)
         to_onnx(model, run.model, work / GRAPH_FILE, folded=False)  # folding changes weights
         tensors = _take_weights_out(work / GRAPH_FILE, weights)
         write_graph_weights(weights, tensors, work / GRAPH_WEIGHTS_FILE)
         engine = open_engine("onnx", work / GRAPH_FILE, "fp32")
-        reference = LabelReference(TorchEngine(model), run.model, [])
+        reference = REFERENCES[run.model.kind](trained_engine(model), run.model, [])
         gate = reference.check(engine, "fp32", reference.max_drop(None))
         backend = replace(BACKENDS["onnx"], suffixes=(".onnx", ".weights"))
         checked = Checked(Candidate(backend, "fp32", work / GRAPH_FILE), engine, gate)
@@ -97,7 +99,9 @@ def _write_bundle(folder: Path) -> Starter:
         bundle = write_model_files(staging, folder, run, read_target("cpu"), [checked], None)
         for name in set(bundle.sha256) - {GRAPH_WEIGHTS_FILE}:
             shutil.copyfile(staging / name, folder / name)
-    checksums = bundle.sha256 | {FEATURES_FILE: sha256_of(folder / FEATURES_FILE)}
+    checksums = dict(bundle.sha256)
+    if not run.model.kind.finds_boxes:  # the finder remembers no features
+        checksums[FEATURES_FILE] = sha256_of(folder / FEATURES_FILE)
     BUNDLE.write(replace(bundle, sha256=checksums), folder / BUNDLE_FILE)
     return Starter(tensors, sum(4 * weights[name].size for name in tensors), int8={})
 
