@@ -51,4 +51,4 @@ def sampled(picture: Picture, size: tuple[int, int]) -> Picture:
     if isinstance(picture.data, np.ndarray) or picture.data.width < 2 * size[0]:
         return picture
     doubled = picture.data.resize((2 * size[0], 2 * size[1]), Image.Resampling.NEAREST)
-    return Picture(doubled.reduce(2), size, layout=picture.layout)
+    return Picture(doubled.reduce(2).convert("RGB"), size)  # numpy is slow to drop a fourth channel
