@@ -2,6 +2,7 @@
 
 import logging
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 from leafedge._support.errors import InputError
@@ -22,7 +23,11 @@ from leafedge.formats.run import Run
 from leafedge.formats.starter import read_starter
 from leafedge.runtime import starters
 from leafedge.runtime.backends import Backend
-from leafedge.training.classify.feature_sample import ignoring_rounding, sample_of_run
+from leafedge.training.classify.feature_sample import (
+    ignoring_rounding,
+    sample_of_run,
+    with_resemblance,
+)
 from leafedge.training.classify.model import Classifier
 from leafedge.training.photos import run_photos
 from leafedge.training.trained import load_trained, trained_engine
@@ -78,6 +83,9 @@ def convert(
         return Converted(folder, run, kept, tests, advice=advice, head=head)
     if isinstance(model, Classifier) and not options.no_features:
         sample = sample_of_run(folder, model, run.model, manifest.photos)
+        if sample:  # an earlier release's run has no test of resemblance
+            spec = with_resemblance(run.model, sample, run.architecture, run.recipe)
+            run = replace(run, model=spec)
     elif (folder / FEATURES_FILE).is_file() and not options.no_features:
         sample = FeatureSample.load(folder / FEATURES_FILE)
     if sample and photos:

@@ -27,6 +27,8 @@ class Resemblance:
 
     weights: tuple[float, ...]
     limit: float
+    # It was not fitted against public photos, so a photo that passes still needs a known site.
+    needs_batch: bool = field(default=False, metadata={"omit_default": True})
 
     @cached_property
     def array(self) -> np.ndarray:
@@ -70,7 +72,7 @@ class Trust:
     leaf_resemblance: dict[str, Resemblance] | None = field(
         default=None, metadata={"omit_default": True}
     )
-    # For a crop without that test, `ok` needs a known site. Earlier releases' models lack this.
+    # For a crop without that test, `ok` needs a known site.
     needs_site_evidence: bool = False
     # By label, where found leaves need more confidence than whole photos to be right as often.
     leaf_rules: dict[str, Rule] | None = field(default=None, metadata={"omit_default": True})
@@ -81,9 +83,15 @@ class Trust:
     def rule_of(self, label: str) -> Rule:
         return self.rules.get(label) or Rule(self.min_confidence, self.min_confidence)
 
+    @property
+    def is_public(self) -> bool:
+        """Whether it is a starter's, or adapted from one."""
+        return any(rule.needs_known_site for rule in self.rules.values())
+
     def needs_batch(self, crop: str) -> bool:
         """Whether one photo of it cannot show the site."""
-        return self.needs_site_evidence and crop not in self.resemblance
+        test = self.resemblance.get(crop)
+        return self.needs_site_evidence and (not test or test.needs_batch)
 
 
 def blind_spot(diseases: Sequence[str]) -> str | None:

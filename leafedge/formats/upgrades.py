@@ -3,6 +3,7 @@
 Keys that an earlier release merely lacked need nothing here: their defaults are in the dataclasses.
 """
 
+from collections.abc import Collection
 from typing import Any
 
 from leafedge.formats.rules import Limit, blind_spot, stricter
@@ -12,16 +13,22 @@ _STARTERS = ("starter-small", "starter", "starter-large")
 
 
 def upgrade_model(document: dict[str, Any]) -> None:
+    is_starter = document["origin"]["name"].removesuffix(", adapted") in _STARTERS
+    adaptation = document.get("adaptation") or {}
+    _upgrade_trust(document["model"], is_starter, adaptation.get("crops", ()))
+    if adaptation:  # `adapt` starts from this model's rules again
+        _upgrade_trust(adaptation["network"], is_starter, ())
+
+
+def _upgrade_trust(model: dict[str, Any], is_starter: bool, adapted: Collection[str]) -> None:
     """The thresholds, where 1.01 stood for "never", become a rule for each label."""
-    model = document["model"]
     trust = model.setdefault("trust", {})
     if model["task"] == "detect":  # no score was validated for `ok`
         never = dict.fromkeys(("min_confidence", "min_confidence_known_crop"), "never_sure")
         trust.setdefault("rules", dict.fromkeys(model["labels"], never))
     if trust.get("rules") or model["task"] == "detect":
         return
-    is_starter = document["origin"]["name"].removesuffix(", adapted") in _STARTERS
-    adapted = (document.get("adaptation") or {}).get("crops", ())
+    trust.setdefault("needs_site_evidence", True)
     general = trust.get("min_confidence", 0.0)
     trust["rules"] = {
         label: {

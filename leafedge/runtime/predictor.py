@@ -139,8 +139,7 @@ class Predictor(ABC):
     def needs_batch(self) -> bool:
         """Whether only a batch can make an answer `ok`. A starter needs adapting instead."""
         trust = self._rules.trust
-        is_starter = any(rule.needs_known_site for rule in trust.rules.values())
-        is_checked = not (self._rules.is_vouched_for or is_starter)
+        is_checked = not (self._rules.is_vouched_for or trust.is_public)
         return is_checked and all(map(trust.needs_batch, self.crops))
 
     def site_session(self) -> SiteSession:

@@ -37,11 +37,10 @@ class ResolvedBundle:
         has_features = FEATURES_FILE in self.description.sha256
         if trust.resemblance or not (self.description.adaptation and has_features):
             return trust
-        from leafedge.trust.resemblance import fit_resemblance
+        from leafedge.runtime.starters.resemblance import resemblance_of_farms
 
-        sample = self.read_sample()
-        own, public = sample[sample.is_adapted], sample[~sample.is_adapted]
-        return replace(trust, resemblance=fit_resemblance(own, public))
+        tests = resemblance_of_farms(self.description.network, self.read_sample())
+        return replace(trust, resemblance=tests)
 
     def read_sample(self) -> FeatureSample:
         if FEATURES_FILE not in self.description.sha256:

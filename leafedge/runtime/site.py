@@ -14,7 +14,8 @@ _CAUSES = {
 NEEDS_A_BATCH = (
     "this model answers `ok` only at a site that it recognises. That takes "
     f"{SiteSettings.min_photos} photos of different leaves together, and a model that learned from "
-    "more than a few dozen. To vouch for the site yourself, give --no-site-check."
+    "more than a few dozen. A bundle without features.bin must first be exported again. To vouch "
+    "for the site yourself, give --no-site-check."
 )
 
 

@@ -243,4 +243,5 @@ def test_an_earlier_releases_bundle_gets_pythons_rules(bundle, name):
     ((_, found),) = port("rules", [{"document": document}])
     trust = asdict(BUNDLE.loads(json.dumps(document).encode(), "bundle.json").model.trust)
     assert (found["rules"], found["site"]) == (trust["rules"], trust["site"])
+    assert found.get("needs_site_evidence", False) == trust["needs_site_evidence"]
     assert any(rule["needs_known_site"] for rule in found["rules"].values()) == (name != "mine")

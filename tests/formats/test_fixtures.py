@@ -1,6 +1,7 @@
 """What earlier releases stored must keep opening, whole."""
 
 import json
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 from commands import leafedge as cli
 
 import leafedge
+from leafedge.formats.bundle import read_bundle
 from leafedge.formats.manifest import Manifest
 from leafedge.formats.result import SCORES
 from leafedge.formats.scouting import read_findings
@@ -42,6 +44,38 @@ def test_the_run_and_the_bundle_give_their_stored_answer(stored):
         "val",
         "test",
     }
+
+
+def confident(source, tmp_path, name="mine"):
+    """A copy of a stored bundle, with thresholds that its answers reach."""
+    bundle = shutil.copytree(source, tmp_path / "bundle")
+    document = json.loads((bundle / "bundle.json").read_text())
+    document["origin"]["name"] = name
+    trust = document["model"]["trust"]
+    trust.update(min_confidence=0, min_confidence_by_crop={}, min_confidence_healthy={})
+    (bundle / "bundle.json").write_text(json.dumps(document))
+    return bundle
+
+
+def test_a_stored_classifier_is_not_sure_of_one_photo_and_says_what_to_do(stored, tmp_path):
+    bundle = confident(stored / "bundle", tmp_path)
+    answer = leafedge.load(bundle).predict(stored / "leaf.png")
+    assert (answer.reason_code, answer.at_site("known").status) == ("site_unchecked", "ok")
+    advice = cli("predict", bundle, stored / "leaf.png").stderr
+    assert "exported again" in advice and "--no-site-check" in advice
+    assert load_run(stored / "run")[0].model.trust.needs_site_evidence
+
+
+@pytest.mark.parametrize("name", ["starter", "mine"])
+def test_a_stored_adapted_bundle_is_sure_of_one_photo_only_if_it_is_a_starters(name, tmp_path):
+    stored = FIXTURES[0].with_name("version-1c")
+    bundle = confident(stored / "adapted", tmp_path, f"{name}, adapted")
+    answer = leafedge.load(bundle).predict(stored / "farm.png")
+    assert answer.reason_code == (None if name == "starter" else "site_unchecked")
+    again = leafedge.adapt(bundle, stored / "reviewed", out=tmp_path / "again")
+    trust = read_bundle(again.path).model.trust
+    assert set(trust.rules) == set(again.labels) and trust.needs_site_evidence
+    assert trust.is_public == (name == "starter") != trust.needs_batch("coffee")
 
 
 def test_the_result_is_repeated_from_the_test_pack_and_reported(stored, tmp_path):

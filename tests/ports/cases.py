@@ -134,6 +134,8 @@ def adapted_classes(folder, length):
     for kind in ("flat", "hilead_greedy", "hilead_joint"):
         network = with_features(classifier(kind, **trust), 6)
         model, head = adapted(rng, network)
+        if kind != "flat":
+            model = needing_batches(model, despite_tests=kind == "hilead_greedy")
         stored = stored_adaptation(folder, network, model, head.to_bytes())
         for crop in (None, "bean", "coffee", "tomato"):
             steps = list(frames(rng, network, length, 4))

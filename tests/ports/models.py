@@ -50,6 +50,7 @@ def classifier(decoder="hilead_joint", preprocessing=CROP, labels=LABELS, **trus
 def thresholds(**given):
     """`trust` as earlier releases stored it, which is shorter to write than rules are."""
     usual = {"min_confidence": 0, "min_confidence_known_crop": 0, "min_familiarity": -1}
+    usual["needs_site_evidence"] = False  # or no single photo would be `ok`
     return usual | {"temperature": 0.7, "min_quality": asdict(QUALITY)} | given
 
 
@@ -68,8 +69,9 @@ def public(model, but=()):
     return replace(model, trust=replace(model.trust, rules=rules))
 
 
-def needing_batches(model):
-    return replace(model, trust=replace(model.trust, needs_site_evidence=True))
+def needing_batches(model, despite_tests=False):
+    tests = {k: replace(t, needs_batch=despite_tests) for k, t in model.trust.resemblance.items()}
+    return replace(model, trust=replace(model.trust, needs_site_evidence=True, resemblance=tests))
 
 
 def with_features(model, width):

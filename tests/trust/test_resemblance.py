@@ -7,10 +7,11 @@ import pytest
 from trust.test_site import FARM, FIELD, LAB, OTHER_FARM, leaves
 
 from leafedge.formats.features import FEATURES_FILE, FeatureSample
+from leafedge.formats.rules import Trust
 from leafedge.formats.run import read_run
 from leafedge.runtime import starters
+from leafedge.runtime.starters.resemblance import resemblance_of_farms
 from leafedge.training.classify.feature_sample import with_resemblance
-from leafedge.training.classify.recipes import RECIPES
 from leafedge.trust.resemblance import fit_resemblance
 
 
@@ -32,18 +33,21 @@ def test_a_farms_other_photos_pass_and_those_of_other_places_do_not(copies):
     assert passed(test, np.r_[leaves(FIELD, 250, 1), leaves(OTHER_FARM, 250, 1)]) < 0.02
 
 
-def test_a_run_on_a_starters_frozen_backbone_is_told_from_its_public_photos():
+def test_only_a_starters_public_photos_let_one_photo_show_the_site():
     folder = starters.FOLDER / starters.DEFAULT
     run, public = read_run(folder), FeatureSample.load(folder / FEATURES_FILE)
     beans = public.features[np.char.startswith(public.labels, "bean/")]
-    look = np.random.default_rng(0).normal(0, public.features.std(0)).astype(np.float32)
-    own, architecture = (
-        sample_of(beans[:60] + look),
-        replace(run.architecture, backbone_stored=True),
-    )
-    test = with_resemblance(run.model, own, architecture, RECIPES["field"]).trust.resemblance[
-        "bean"
-    ]
+    look, later = np.random.default_rng(0).normal(0, public.features.std(0), (2, beans.shape[1]))
+    own, architecture = sample_of(beans[:60] + look), replace(run.architecture, head="hilead")
+    tuned = replace(run.model, trust=Trust(needs_site_evidence=True))
+    assert with_resemblance(tuned, own, architecture, run.recipe | {"method": "tune"}) == tuned
+    assert with_resemblance(run.model, public, run.architecture, run.recipe) == run.model
+    frozen = with_resemblance(tuned, own, architecture, run.recipe)
+    test = frozen.trust.resemblance["bean"]
     assert passed(test, beans[60:] + look) > 0.9 and passed(test, beans) == 0
-    tuned = replace(RECIPES["field"], method="tune")
-    assert not with_resemblance(run.model, own, architecture, tuned).trust.resemblance
+
+    farm = replace(sample_of(beans[:60] + later), photos=np.arange(60).astype(str))
+    test = resemblance_of_farms(frozen, own + farm)["bean"]
+    assert test == fit_resemblance(farm, public)["bean"] and not test.needs_batch
+    assert not resemblance_of_farms(run.model, public + farm)["bean"].needs_batch
+    assert resemblance_of_farms(tuned, own + farm)["bean"].needs_batch

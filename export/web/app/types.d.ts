@@ -68,13 +68,19 @@ interface Rule {
   needs_known_site: boolean;
 }
 
+interface Resemblance {
+  weights: number[];
+  limit: number;
+  needs_batch?: boolean;
+}
+
 interface Trust {
   temperature: number;
   min_confidence: number;
   min_familiarity: number;
   min_quality: Quality;
   rules: Record<string, Rule | undefined>; // by label
-  resemblance: Record<string, { weights: number[]; limit: number } | undefined>; // by crop
+  resemblance: Record<string, Resemblance | undefined>; // by crop
   leaf_resemblance?: Trust["resemblance"]; // in its place, for found leaves
   needs_site_evidence?: boolean;
   leaf_rules?: Trust["rules"]; // likewise

@@ -14,10 +14,10 @@ from leafedge.formats.model import ModelSpec, tree_of
 from leafedge.formats.rules import Rule, blind_spot, stricter
 from leafedge.formats.taxonomy.labels import HEALTHY, crop_of, disease_of
 from leafedge.runtime.prediction import Prediction
+from leafedge.runtime.starters.resemblance import resemblance_of_farms
 from leafedge.runtime.tasks.classification import ClassDecoder
 from leafedge.training.heads.crop_head import CropHeadFitter, fit_crop_layer, fit_health
 from leafedge.trust.fitting import DEFAULT_TARGET, Calibration, Evidence, HeldOut, never_ok
-from leafedge.trust.resemblance import fit_resemblance
 
 _SHRINKAGE = 2.0
 _REPLAYED_PER_CLASS = 40
@@ -142,7 +142,7 @@ def fit_adapted_model(
     labels = tuple(each for each in labels if each in network.labels or each in farms.labels)
     tree = tree_of(labels)
     whitening = Whitening.fit(base.features, base.labels, _SHRINKAGE)
-    resemblance, health = fit_resemblance(farms, base), fit_health(base, whitening)
+    resemblance, health = resemblance_of_farms(network, sample), fit_health(base, whitening)
     crops = [
         AdaptedCrop(
             network, [f"{crop}/{d}" for d in tree[crop]], sample, new_photos, whitening, health
@@ -160,7 +160,7 @@ def fit_adapted_model(
         confusion={label: row for crop in crops for label, row in crop.confusion().items()},
     )
     if LEAF_VIEW in farms.views:
-        of_leaves = fit_resemblance(farms.with_leaves_as_photos(), base)
+        of_leaves = resemblance_of_farms(network, sample.with_leaves_as_photos())
         rules = {label: rule for crop in crops for label, rule in crop.leaf_rules.items()}
         trust = replace(trust, leaf_resemblance=of_leaves, leaf_rules=rules)
     model = replace(network, labels=labels, tree=tree, outputs=outputs, trust=trust)

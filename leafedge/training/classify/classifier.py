@@ -121,7 +121,7 @@ def finish_run(
     outputs |= out_of_fold
     spec = replace(spec, task=manifest.task, trust=calibrate(spec, outputs, recipe.target_accuracy))
     sample = sample_features(model, spec, manifest.photos)
-    spec = with_resemblance(spec, sample, architecture, recipe)
+    spec = with_resemblance(spec, sample, architecture, asdict(recipe))
     start = run_named_by(recipe.weights)
     sources = [*teachers, start] if start else teachers
     model.cpu()

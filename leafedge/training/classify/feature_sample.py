@@ -3,9 +3,10 @@
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,6 @@ from leafedge.runtime.backends import Engine
 from leafedge.runtime.evaluation import by_region
 from leafedge.training.classify.features import PLAIN, RESAVED, photo_features
 from leafedge.training.classify.model import Classifier
-from leafedge.training.classify.recipes import Recipe
 from leafedge.training.settings import PRETRAINED
 from leafedge.trust.resemblance import fit_resemblance
 from leafedge.trust.site import fit_site_limit, ignored_directions
@@ -63,13 +63,14 @@ def with_site_check(
 
 
 def with_resemblance(
-    spec: ModelSpec, sample: FeatureSample, architecture: Architecture, recipe: Recipe
+    spec: ModelSpec, sample: FeatureSample, architecture: Architecture, recipe: Mapping[str, Any]
 ) -> ModelSpec:
     """The test needs the features of public photos, which a starter with the same encoder has.
 
     Any other model needs a batch to show its site. Familiarity alone passes too many other farms.
     """
-    if recipe.method != "probe" or recipe.weights != PRETRAINED:
+    is_frozen = (recipe.get("method"), recipe.get("weights")) == ("probe", PRETRAINED)
+    if not is_frozen or spec.trust.resemblance or spec.trust.is_public:
         return spec
     encoder = replace(architecture, backbone_stored=False, head="flat"), spec.preprocessing
     for folder in (starters.FOLDER / name for name in starters.NAMES):

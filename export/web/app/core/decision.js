@@ -23,7 +23,7 @@ export function observe({ trust }, label, confidence, photo = {}) {
     resemblesSite:
       !test?.weights || !features || sum(test.weights.map((w, i) => w * features[i])) >= test.limit,
     needsKnownSite: Boolean(rule?.needs_known_site),
-    needsBatch: Boolean(trust.needs_site_evidence) && !test,
+    needsBatch: Boolean(trust.needs_site_evidence) && (!test || Boolean(test.needs_batch)),
   };
 }
 

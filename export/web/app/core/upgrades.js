@@ -31,7 +31,8 @@ export function upgradedTrust(model, { origin, adaptation }) {
       needs_known_site: isStarter && !adaptation?.crops.includes(label.split("/")[0]),
     },
   ]);
-  return { ...trust, rules: Object.fromEntries(entries) };
+  const { needs_site_evidence = model.task !== "detect" } = trust;
+  return { ...trust, needs_site_evidence, rules: Object.fromEntries(entries) };
 }
 
 /** @param {ModelSpec} model @param {string} label @param {number} general */

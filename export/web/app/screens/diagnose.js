@@ -197,6 +197,9 @@ export class DiagnoseScreen {
     if (answer.status === "ok" && !isCorrected && sites.canCheck && entry.site === "unchecked") {
       shown.append(aside(text("site_unchecked", { count: sites.settings.min_photos })));
     }
+    if (answer.reason === "site_unchecked" && !sites.canCheck) {
+      shown.append(aside(text("no_site_check")));
+    }
     shown.append(...lesson);
     if (isPlant || !this.#snapshot) return this.#show(shown, [], leaves);
     if (answer.status !== "retake") {
