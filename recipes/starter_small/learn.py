@@ -15,7 +15,7 @@ from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_eval
 
 from leafedge.runtime import starters
-from leafedge.training.classify.model import Classifier, averaged
+from leafedge.training.classify.model import Classifier
 from leafedge.training.classify.recipes import STUDENT
 from leafedge.training.classify.tuning.checkpoint import Checkpoint
 
@@ -27,6 +27,8 @@ log = logging.getLogger(__name__)
 RECIPE = replace(
     STUDENT,
     weights=starters.SMALL,
+    model_args={"features_only": True, "out_indices": [2, 3, 4]},
+    taps=("mean:-3", "spread:-3", "mean:-2", "spread:-2", "root:-1"),
     frozen=(*STUDENT.frozen, "blocks.2"),
     min_crop_area=0.3,
     head_lr=6e-4,
@@ -35,13 +37,14 @@ RECIPE = replace(
     cpu_bfloat16=True,
 )
 STEPS, WARM_UP = 12_000, 300
+UNLIKE = 0.35  # a cosine. Most features are never negative, so it cannot reach zero.
 WEIGHTS = {
     "labels": 0.2,
     "answers": 2,
     "features": 3,
     "tokens": 16,
     "mean token": 24,
-    "twin answers": 1.5,
+    "twin answers": 2.5,
     "twin features": 0.25,
     "no leaf": 0.7,
 }
@@ -57,9 +60,9 @@ class Objective(nn.Module):
         self.to_features = nn.Linear(model.encoder.width, FEATURE_WIDTH)
         self.to_tokens = nn.ModuleList(
             nn.Sequential(nn.BatchNorm2d(each, affine=False), nn.Conv2d(each, TOKEN_WIDTH, 1))
-            for each in backbone.feature_info.channels()
+            for each in backbone.feature_info.channels()[1:]
         )
-        for _, layer in self.to_tokens:
+        for layer in (model.head.label, *(last for _, last in self.to_tokens)):
             nn.init.zeros_(layer.weight)
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
@@ -70,10 +73,12 @@ class Objective(nn.Module):
             slice(-NEGATIVES, None),
         )
         with torch.autocast("cpu"):
-            maps = [encoder.backbone.blocks[3:5](self.early(encoder.normalise(batch.pixels)))]
-            maps.append(encoder.backbone.blocks[5:](maps[0]))
-            fine, coarse = (f(x[leaves]) for f, x in zip(self.to_tokens, maps, strict=True))
-        features = averaged(maps).float()
+            maps = [self.early(encoder.normalise(batch.pixels))]
+            maps.append(encoder.backbone.blocks[3:5](maps[0]))
+            maps.append(encoder.backbone.blocks[5:](maps[1]))
+            fine, coarse = (f(x[leaves]) for f, x in zip(self.to_tokens, maps[1:], strict=True))
+        pooled = encoder.pool_maps([each.float() for each in maps])
+        features, scaled = self.model.head.standardise(pooled), pooled * self.model.head.scale
         logits = self.model.head.label(features)
         tokens = (fine + functional.interpolate(coarse, scale_factor=2)).float()
         errors = (tokens - wanted.tokens) * (wanted.tokens[:, :1] != 0)
@@ -89,7 +94,7 @@ class Objective(nn.Module):
             "twin answers": _divergence(soft[twins], soft[:TWINS].detach().softmax(1)),
             "twin features": 1
             - torch.cosine_similarity(centred[twins], centred[:TWINS].detach()).mean(),
-            "no leaf": _likeness(features[negatives], features[leaves].detach())
+            "no leaf": _likeness(scaled[negatives], scaled[leaves].detach())
             + _divergence(soft[negatives], torch.zeros_like(soft[negatives]).softmax(1)),
         }
 
@@ -99,9 +104,9 @@ def _divergence(logits: Tensor, wanted: Tensor) -> Tensor:
 
 
 def _likeness(negatives: Tensor, leaves: Tensor) -> Tensor:
-    """The cosine to the nearest leaf. With that at zero, a picture's familiarity is low too."""
+    """The cosine to the nearest leaf. With that low, a picture's familiarity is low too."""
     cosines = functional.normalize(negatives) @ functional.normalize(leaves).T
-    return cosines.amax(1).relu().mean()
+    return (cosines.amax(1) - UNLIKE).relu().mean()
 
 
 def learn(objective: Objective, batches: Batches, checkpoint: Checkpoint) -> None:

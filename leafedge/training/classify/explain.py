@@ -17,7 +17,7 @@ from leafedge.imaging.signatures import encode_signed, is_signed
 from leafedge.runtime.adapted import AdaptedEngine
 from leafedge.runtime.prediction import Prediction, sureness
 from leafedge.runtime.tasks import predictor_for
-from leafedge.training.classify.model import Classifier, averaged
+from leafedge.training.classify.model import Classifier
 from leafedge.training.engines import TorchEngine
 from leafedge.training.models import resolve_model
 from leafedge.training.runs import load_run
@@ -75,7 +75,7 @@ def grad_cam(
     elif model.encoder.gives_maps:
         maps = backbone(model.encoder.normalise(torch.tensor(pixels[None])))
         activations.append(maps[-1])
-        features = averaged(maps)
+        features = model.encoder.pool_maps(maps)
     else:
         activations.append(
             backbone.forward_features(model.encoder.normalise(torch.tensor(pixels[None])))

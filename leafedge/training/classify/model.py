@@ -19,10 +19,13 @@ from leafedge.training.classify.recipes import Recipe
 
 log = logging.getLogger(__name__)
 
+# Each pools `values` over the `axes` that stand for places in the picture.
 _POOLS = {
-    "mean": lambda patches: patches.mean(1),
-    "max": lambda patches: patches.amax(1),
-    "spread": lambda patches: (patches - patches.mean(1, keepdim=True)).abs().mean(1),
+    "mean": lambda values, axes: values.mean(axes),
+    "max": lambda values, axes: values.amax(axes),
+    "spread": lambda values, axes: (values - values.mean(axes, keepdim=True)).abs().mean(axes),
+    # The square root lets a small lesion count beside the rest of the leaf.
+    "root": lambda values, axes: (values.relu().mean(axes) + 1e-3).sqrt(),
 }
 
 
@@ -31,7 +34,8 @@ class Encoder(nn.Module):
 
     A tap such as "mean:-1" pools a transformer block's patch tokens, and "class:-1" takes its
     class token, or the attention pool's output where there is no class token. Without taps the
-    backbone pools as timm has it. One that gives feature maps (`features_only`) has each averaged.
+    backbone pools as timm has it. If it gives feature maps (`features_only`), a tap names one of
+    those, and without taps each is averaged.
     """
 
     mean: Tensor
@@ -44,6 +48,8 @@ class Encoder(nn.Module):
         super().__init__()
         self.backbone = backbone
         self.taps = [(tap.split(":")[0], int(tap.split(":")[1])) for tap in taps]
+        if self.gives_maps and not taps:
+            self.taps = [("mean", at) for at in range(len(backbone.feature_info.channels()))]
         self.register_buffer("mean", 255 * torch.tensor(mean).view(1, 3, 1, 1), persistent=False)
         self.register_buffer("scale", 1 / (255 * torch.tensor(std).view(1, 3, 1, 1)), False)
 
@@ -54,7 +60,7 @@ class Encoder(nn.Module):
     def forward(self, image: Tensor) -> Tensor:
         pixels = self.normalise(image)
         if self.gives_maps:
-            return averaged(self.backbone(pixels))
+            return self.pool_maps(self.backbone(pixels))
         if not self.taps:
             return self.backbone(pixels)
         blocks = sorted({block for _, block in self.taps})
@@ -68,31 +74,37 @@ class Encoder(nn.Module):
         )
         return torch.cat([self._pool(how, layers[blocks.index(at)]) for how, at in self.taps], 1)
 
+    def pool_maps(self, maps: Sequence[Tensor]) -> Tensor:
+        return torch.cat([_POOLS[how](maps[at], (2, 3)) for how, at in self.taps], 1)
+
     def _pool(self, how: str, tokens: Any) -> Tensor:
         if self.backbone.cls_token is None:  # timm then gives the patch tokens alone
-            return self.backbone.attn_pool(tokens) if how == "class" else _POOLS[how](tokens)
+            return self.backbone.attn_pool(tokens) if how == "class" else _POOLS[how](tokens, 1)
         patches, prefix = tokens
-        return prefix[:, 0] if how == "class" else _POOLS[how](patches)
+        return prefix[:, 0] if how == "class" else _POOLS[how](patches, 1)
 
     @property
     def gives_maps(self) -> bool:
-        return not hasattr(self.backbone, "forward_head")
+        return _gives_maps(self.backbone)
 
     @property
     def width(self) -> int:
         if self.gives_maps:
-            return sum(self.backbone.feature_info.channels())
+            return sum(self.backbone.feature_info.channels()[at] for _, at in self.taps)
         if self.taps:
             return len(self.taps) * self.backbone.embed_dim
         return getattr(self.backbone, "head_hidden_size", None) or self.backbone.num_features
 
 
-def averaged(maps: Sequence[Tensor]) -> Tensor:
-    return torch.cat([each.mean((2, 3)) for each in maps], 1)
+def _gives_maps(backbone: Any) -> bool:
+    return not hasattr(backbone, "forward_head")
 
 
 def usable_taps(backbone: Any, taps: Sequence[str]) -> tuple[str, ...]:
-    """The taps that this backbone has: none unless it is a plain vision transformer."""
+    """The taps that this backbone has: none unless it gives maps or is a plain transformer."""
+    if _gives_maps(backbone) and not any(tap.startswith("class") for tap in taps):
+        count = len(backbone.feature_info.channels())
+        return tuple(tap for tap in taps if -int(tap.split(":")[1]) <= count)
     if not isinstance(backbone, VisionTransformer):
         return ()
     if backbone.cls_token is None:

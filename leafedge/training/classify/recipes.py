@@ -15,7 +15,7 @@ from leafedge.training.settings import PRETRAINED, Amount, Count, Positive, Shar
 
 log = logging.getLogger(__name__)
 
-Tap = Annotated[str, Meta(pattern=r"^(class|mean|max|spread):-[1-9]\d*$")]
+Tap = Annotated[str, Meta(pattern=r"^(class|mean|max|spread|root):-[1-9]\d*$")]
 # The others keep their size with any backbone: a paper's is its method, and a student's its speed.
 _AT_THE_BACKBONES_SIZE = ("field", "finetune")
 
