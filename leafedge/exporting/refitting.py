@@ -22,7 +22,8 @@ log = logging.getLogger(__name__)
 
 class Refit:
     def __init__(self, source: ResolvedBundle, options: ExportOptions) -> None:
-        self._labels, sample = source.description.model.labels, source.read_sample()
+        self._model, sample = source.description.model, source.read_sample()
+        self._labels = self._model.labels
         self._sample = sample[sample.views >= 0]  # the others are of the old variants
         self._own = sample[sample.is_adapted & (sample.views == 0)]
         if options.data:
@@ -51,7 +52,8 @@ class Refit:
         sample = self._sample
         for number, variant in enumerate(variants if self.has_photos else (), 1):
             sample += self._rows(network, variant, -number)
-        return fit_adapted_model(network, self._labels, sample, ())
+        fitted = fit_adapted_model(network, self._labels, sample, ())
+        return fitted.with_min_quality(self._model.trust.min_quality)
 
     def _rows(self, network: ModelSpec, variant: Checked, view: int) -> FeatureSample:
         own = self._own[np.isin(self._own.photos, list(self._paths))]

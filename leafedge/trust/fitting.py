@@ -22,6 +22,8 @@ MIN_PER_CLASS, MIN_ANSWERED, MIN_PER_REGION = 9, 10, 20
 USUAL_MIN_QUALITY = Quality(brightness=40, contrast=5, sharpness=0.12)
 
 _LOWEST_THRESHOLD, _HALFWAY_EVIDENCE = 0.5, 150
+# The share of a farm's healthy leaves that stay `unsure`, by its number of independent photos.
+_HEALTHY_WITHHELD = (100, 200), (0.5, 0.25)
 _SCARCE = 15  # independent answers
 # By Student's t, a sixth photo is this far above the mean of five about one time in 100.
 _MIN_TO_EXTRAPOLATE, _DEVIATIONS = 5, 4.0
@@ -118,8 +120,9 @@ class Calibration:
         """`target` is the share of the `ok` answers that must be right.
 
         A farm's few photos lack diseases, which the head then takes for healthy, though seldom
-        for as healthy as most healthy leaves. So only the plainer half of those get `ok`. None of
-        a farm's photos counts as unfamiliar, because they have the test of resemblance.
+        for as healthy as most healthy leaves. So only the plainer of those get `ok`, and more of
+        them as the photos add up and a missing disease becomes less likely. None of a farm's
+        photos counts as unfamiliar, because they have the test of resemblance.
         """
         temperature = temperature or self._temperature()
         scores = self._decoder.log_probabilities(self._photos.outputs, temperature)
@@ -177,7 +180,8 @@ class Calibration:
         scores, truth = probabilities[:, self._labels.index(label)], self._photos.labels
         floor: Limit = 0.0
         if is_farm and label in truth:
-            floor = float(np.median(scores[truth == label]))
+            share = np.interp(self.evidence.weights.sum(), *_HEALTHY_WITHHELD)
+            floor = float(np.quantile(scores[truth == label], share))
         for disease in self._expected:
             if crop_of(disease) == crop_of(label) and disease != label:
                 sick, weights = truth == disease, self.evidence.weights

@@ -120,3 +120,15 @@ def test_folds_hold_out_each_photo_once_and_keep_groups_whole(photos, count):
     folds = list(group_folds(labels, groups, count))
     assert (np.sum(folds, axis=0) == 1).all()
     assert not any(set(groups[fold]) & set(groups[~fold]) for fold in folds)
+
+
+@pytest.mark.parametrize(("count", "answered"), [(60, 0.5), (300, 0.75)])
+def test_more_of_a_farms_healthy_leaves_are_ok_as_its_photos_add_up(count, answered):
+    truth = np.arange(count) % 3
+    logits = 4 * np.eye(3)[truth] + np.random.default_rng(0).normal(0, 0.5, (count, 3))
+    outputs = {"logits": logits, "familiarity": np.ones((count, 3))}
+    photos = HeldOut(outputs, LABELS[truth], np.arange(count), np.zeros(count))
+    trust = Calibration(ClassDecoder(MODEL), photos).fit(0.85, temperature=1, is_farm=True)
+    healthy = np.exp(logits[truth == 0])
+    is_ok = healthy[:, 0] / healthy.sum(1) >= trust.rules["bean/healthy"].min_confidence
+    assert is_ok.mean() == pytest.approx(answered, abs=0.02)

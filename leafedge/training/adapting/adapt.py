@@ -45,6 +45,7 @@ from leafedge.training.adapting.checks import (
 from leafedge.training.adapting.fitting import AdaptedCrop, fit_adapted_model
 from leafedge.training.adapting.photos import chosen_photos, joined, run_on_photos
 from leafedge.training.adapting.places import remember_places
+from leafedge.training.adapting.soft_photos import farms_min_quality, soft_photos
 from leafedge.training.adapting.writing import HEAD_FILES, add_head, refuse_losing_labels
 
 log = logging.getLogger(__name__)
@@ -98,7 +99,13 @@ def adapt_bundle(
     log.info("fitting and cross-validating the adapted head")
     fitted = fit_adapted_model(bundle.network, bundle.model.labels, sample, set(new.photos))
     crops = fitted.crops
-    before, after = _answers(photos, predictions, crops)
+    by_id = {key: each for crop in crops for key, each in crop.answers.items()}
+    held_out = {photo: by_id[short_id(photo.id)] for photo in photos}
+    soft = soft_photos(bundle.model, photos, predictions)
+    min_quality = farms_min_quality(bundle, soft, held_out)
+    fitted = fitted.with_min_quality(min_quality)
+    sharp_enough = {photo for photo in soft if soft[photo] >= min_quality.sharpness}
+    before, after = _answers(predictions, held_out, sharp_enough)
     verdict = verdict_on(before, after, learned)
     refuse_if_worse(verdict, after, crops)
     for crop in crops:
@@ -138,14 +145,12 @@ def _read_photos(data: Sequence[str], options: DataOptions, model: ModelSpec) ->
 
 
 def _answers(
-    photos: Sequence[Photo], predictions: Sequence[Prediction], crops: Sequence[AdaptedCrop]
+    predictions: Sequence[Prediction], held_out: dict[Photo, Prediction], sharp_enough: set[Photo]
 ) -> tuple[list[Answer], list[Answer]]:
     """The answers before adapting, and the cross-validated answers after it."""
-    held_out = {key: each for crop in crops for key, each in crop.answers.items()}
     before, after = [], []
-    for photo, old in zip(photos, predictions, strict=True):
-        new = held_out[short_id(photo.id)]
-        if old.status == "retake":  # which depends on the photo alone
+    for old, (photo, new) in zip(predictions, held_out.items(), strict=True):
+        if old.status == "retake" and photo not in sharp_enough:
             new = replace(new, status=old.status)
         before.append(SCORERS[CLASSIFICATION].answer(photo, old))
         after.append(SCORERS[CLASSIFICATION].answer(photo, new))

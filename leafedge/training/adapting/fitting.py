@@ -13,6 +13,7 @@ from leafedge.formats.features import LEAF_VIEW, FeatureSample
 from leafedge.formats.model import ModelSpec, tree_of
 from leafedge.formats.rules import Rule, blind_spot, stricter
 from leafedge.formats.taxonomy.labels import HEALTHY, crop_of, disease_of
+from leafedge.imaging.quality import Quality
 from leafedge.runtime.prediction import Prediction
 from leafedge.runtime.starters.resemblance import resemblance_of_farms
 from leafedge.runtime.tasks.classification import ClassDecoder
@@ -130,6 +131,10 @@ class AdaptedModel(NamedTuple):
     head: AdaptedHead
     crops: list[AdaptedCrop]
     sample: FeatureSample
+
+    def with_min_quality(self, min_quality: Quality) -> "AdaptedModel":
+        trust = replace(self.model.trust, min_quality=min_quality)
+        return self._replace(model=replace(self.model, trust=trust))
 
 
 def fit_adapted_model(
