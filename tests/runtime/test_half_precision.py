@@ -2,7 +2,9 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -41,6 +43,21 @@ def test_bfloat16_may_err_more_only_if_the_gate_ran_in_it(
 
     monkeypatch.setattr(loader, "open_engine", open_on_a_cpu_with_bfloat16)
     assert leafedge.load(bundle).runtime["compute"] == computed_in
+
+
+def test_an_engine_that_stays_in_bfloat16_is_given_up(monkeypatch):
+    asked = []
+
+    def open_wrongly(format, path, precision, *others):
+        asked.append(precision)
+        assert len(asked) < 5
+        return SimpleNamespace(info={"compute": "bf16"}, run=lambda image: {})
+
+    monkeypatch.setattr(loader, "open_engine", open_wrongly)
+    bundle = read_bundle(STORED)
+    with pytest.raises(leafedge.LeafedgeError, match="fails its self-test"):
+        loader.verified_engine(STORED, bundle, replace(bundle.variants[0], precision="fp16"), 1)
+    assert asked == ["fp16", "fp32"]
 
 
 def test_openvino_uses_bfloat16_for_fp16_and_never_for_fp32():

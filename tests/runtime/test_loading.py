@@ -126,7 +126,8 @@ def test_any_damage_to_a_compiled_model_is_noticed(tmp_path):
     sound = plan.read_bytes()
     assert entry.read()[:] == compiled
     flipped = [sound[:at] + bytes([sound[at] ^ 1]) + sound[at + 1 :] for at in (0, 5000, 12300)]
-    swapped = sound[4096:8192] + sound[:4096] + sound[8192:]
-    for damaged in (*flipped, swapped, bytes(4096) + sound[4096:], sound[:9000], bytes(len(sound))):
+    swapped = [sound[size : 2 * size] + sound[:size] + sound[2 * size :] for size in (8, 4096)]
+    zeroed = [bytes(size) + sound[size:] for size in (4096, len(sound))]
+    for damaged in (*flipped, *swapped, *zeroed, sound[:9000]):
         plan.write_bytes(damaged)
         assert entry.read() is None

@@ -7,8 +7,6 @@ import os
 import zlib
 from pathlib import Path
 
-import numpy as np
-
 from leafedge._support.errors import InputError
 from leafedge._support.machine import cache_dir
 from leafedge.formats.documents import digest
@@ -17,7 +15,7 @@ from leafedge.formats.files import write_atomically
 log = logging.getLogger(__name__)
 
 _MAX_ENTRIES = 24  # per runtime; the least recently used are removed first
-_CHECKSUM_BYTES, _BLOCK_WORDS = 4, 512  # the checksum follows the model
+_CHECKSUM_BYTES = 4  # the checksum follows the model
 
 
 class CompiledCache:
@@ -25,7 +23,7 @@ class CompiledCache:
 
     def __init__(self, runtime: str, *key: object) -> None:
         self._runtime = runtime
-        self._name = f"{digest('sums', *key)[:32]}.plan"
+        self._name = f"{digest('crc32', *key)[:32]}.plan"
 
     def read(self) -> mmap.mmap | None:
         """Its bytes, mapped from the file so that a runtime can use them in place."""
@@ -61,8 +59,4 @@ class CompiledCache:
 
 
 def _checksum(compiled: bytes | mmap.mmap) -> bytes:
-    """A CRC-32 of each block's sum, and of the rest. One of every byte would slow each start."""
-    blocks = len(compiled) // (8 * _BLOCK_WORDS)
-    words = np.frombuffer(compiled, np.uint64, blocks * _BLOCK_WORDS).reshape(blocks, _BLOCK_WORDS)
-    digested = words.sum(1).tobytes() + compiled[words.nbytes :]
-    return zlib.crc32(digested).to_bytes(_CHECKSUM_BYTES, "little")
+    return zlib.crc32(compiled).to_bytes(_CHECKSUM_BYTES, "little")
