@@ -19,7 +19,13 @@ from leafedge.field.camera.session import run_camera, save_model_input
 from leafedge.field.camera.sources.addresses import parse_source
 from leafedge.field.camera.sources.capture import Capture
 from leafedge.field.server import LIVE_ADDRESS
-from leafedge.formats.camera_settings import SETTINGS_FILE, described, read_settings
+from leafedge.formats.camera_settings import (
+    ROTATIONS,
+    SETTINGS_FILE,
+    described,
+    read_settings,
+    size_of,
+)
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +64,7 @@ def _take_settings(ctx: click.Context, _: click.Parameter, bundle: Path) -> Path
 )
 @click.option(
     "--rotate",
-    type=click.Choice(["0", "90", "180", "270"]),
+    type=click.Choice(ROTATIONS),
     default="0",
     help="Rotate each frame clockwise by this many degrees.",
 )
@@ -171,7 +177,8 @@ def command(
     A camera.conf in BUNDLE gives defaults, unless --source names a video or photos.
     """
     period_s = max(every or 0, 1 / max_fps if max_fps else 0)
-    capture = Capture(parse_source(source), period_s, int(rotate), _size(resolution), timeout)
+    size = Capture.size if resolution is None else size_of(resolution, "--resolution")
+    capture = Capture(parse_source(source), period_s, int(rotate), size, timeout)
     if snapshot:
         save_model_input(bundle, capture, snapshot)
         click.echo(snapshot)
@@ -212,11 +219,3 @@ def _time(text: str | None, zone: tzinfo | None) -> datetime | None:
     raise InputError(
         f"--start-time takes a date and a time, such as 2026-05-04T09:30:00+03:00, not {text}"
     )
-
-
-def _size(resolution: str | None) -> tuple[int, int]:
-    if resolution is None:
-        return Capture.size
-    if match := re.fullmatch(r"([1-9][0-9]{1,3})x([1-9][0-9]{1,3})", resolution):
-        return int(match[1]), int(match[2])
-    raise InputError(f"--resolution takes a width and a height, such as 1280x720, not {resolution}")

@@ -11,6 +11,7 @@ from leafedge._support.errors import InputError
 
 SETTINGS_FILE = "camera.conf"
 NAMES = ("source", "crop", "gps", "plot", "resolution", "rotate")
+ROTATIONS = ("0", "90", "180", "270")
 _HEADER = f"# Settings for `leafedge camera` and its service: {', '.join(NAMES)}.\n"
 _SETTING = re.compile(r"""\s*(\w+)\s*=\s*(["']?)(.*?)\2\s*""")
 
@@ -47,7 +48,18 @@ def checked(settings: Mapping[str, object] | None) -> dict[str, str]:
     for name, text in texts.items():
         if name not in NAMES or len(text.splitlines()) > 1:
             raise InputError(f"--camera takes NAME=VALUE on one line, for: {', '.join(NAMES)}")
+    if texts.get("rotate", "") not in ("", *ROTATIONS):
+        raise InputError(f"rotate takes one of {', '.join(ROTATIONS)}, not {texts['rotate']}")
+    if texts.get("resolution"):
+        size_of(texts["resolution"], "resolution")
     return texts
+
+
+def size_of(resolution: str, name: str) -> tuple[int, int]:
+    """`name` is what the user gave it as."""
+    if match := re.fullmatch(r"([1-9][0-9]{1,3})x([1-9][0-9]{1,3})", resolution):
+        return int(match[1]), int(match[2])
+    raise InputError(f"{name} takes a width and a height, such as 1280x720, not {resolution}")
 
 
 def updated(text: str, changes: Mapping[str, str]) -> str:

@@ -41,3 +41,10 @@ def test_a_doubtful_file_is_refused(tmp_path, data, message):
 def test_only_known_names_and_single_lines_are_taken(settings):
     with pytest.raises(InputError, match="takes"):
         checked(settings)
+
+
+def test_a_rotation_or_a_resolution_that_camera_would_refuse_is_refused_at_once():
+    for name, wrong, right in (("rotate", 45, 90), ("resolution", "720p", "1280x720")):
+        assert [checked({name: each})[name] for each in (right, None)] == [str(right), ""]
+        with pytest.raises(InputError, match=f"{name} takes .*{right}.*, not {wrong}"):
+            checked({name: wrong})

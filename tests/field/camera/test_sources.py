@@ -55,7 +55,7 @@ def test_the_default_is_the_first_camera(monkeypatch):
 
 def test_a_jetson_without_a_camera_is_sent_to_jetson_io(monkeypatch, tmp_path):
     monkeypatch.setattr(sources, "find_cameras", list)
-    monkeypatch.setattr(sources, "JETSON_RELEASE", tmp_path)
+    monkeypatch.setattr(sources, "is_jetson", lambda: True)
     with pytest.raises(InputError, match="jetson-io"):
         parse_source(None)
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Literal
 
 from leafedge._support.errors import InputError
-from leafedge._support.machine import JETSON_RELEASE
 from leafedge.imaging.file_types import is_photo
+from leafedge.runtime.backends.jetpack import is_jetson
 
 _STREAM = re.compile(r"(rtsps?|https?)://(.+)", re.IGNORECASE)
 _HOST = re.compile(r"(?:[^/?#]*@)?((?:[\w.-]+|\[[\w:]+\])(?::\d+)?)(?:[/?][^@]*)?")
@@ -89,5 +89,5 @@ def _default_camera() -> str:
         return cameras[0][0]
     if sys.platform != "linux":
         return "0"
-    csi = f" {ENABLE_CSI}." if JETSON_RELEASE.exists() else ""
+    csi = f" {ENABLE_CSI}." if is_jetson() else ""
     raise InputError(f"no camera was found. Check its cable, or give --source: {_CHOICES}.{csi}")
