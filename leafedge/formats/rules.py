@@ -50,8 +50,8 @@ class SiteSettings:
     shrinkage: float = 0.1
     neighbours: int = 30
     ridge: float = 0.3
-    same_view_cosine: float = 0.75
-    same_view_distance: float = 1.1
+    same_view_cosine: float = 0.65
+    same_view_distance: float = 1.1  # squared, in units of the variance within a class
     agreeing_base: float = 2  # this many photos must agree, and this share of them all
     agreeing_share: float = 0.3
     adapted_allowance: float = 3.2

@@ -31,6 +31,10 @@ class SiteCheck:
         self._whitening = whitening.ignoring(sample.ignored)
         known = self._whitening.apply(sample.features)
         self._known, self._length = unit_rows(known), np.median(np.linalg.norm(known, axis=1))
+        # Networks differ twofold in how close they put the different leaves of one class.
+        classes = [self._known[sample.labels == each] for each in np.unique(sample.labels)]
+        spread = sum(len(rows) * rows.var(0).sum() for rows in classes) / len(known)
+        self._same_view_distance = settings.same_view_distance * spread
 
     def embed(self, features: np.ndarray) -> np.ndarray:
         """Features in the form that the other methods take."""
@@ -38,9 +42,9 @@ class SiteCheck:
 
     def is_same_view(self, rows: np.ndarray, row: np.ndarray) -> np.ndarray:
         """Two shots of one leaf point the same way, but so do all the leaves of a very unusual
-        farm. Those still lie further apart than a typical training photo does from the centre."""
+        farm, and a crop's healthy leaves. Those lie further apart."""
         is_aligned = unit_rows(rows) @ unit_rows(row) > self._settings.same_view_cosine
-        return is_aligned & (np.square(rows - row).sum(1) < self._settings.same_view_distance)
+        return is_aligned & (np.square(rows - row).sum(1) < self._same_view_distance)
 
     def verdicts(self, rows: np.ndarray, crops: np.ndarray) -> dict[str, str]:
         """For each crop, but for those with a few stray photos that show nothing.

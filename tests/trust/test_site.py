@@ -65,6 +65,16 @@ def test_the_verdict(sample, name):
     assert verdicts(sample, batch_of) == {expected}
 
 
+@pytest.mark.parametrize("apart", [0, 5])
+def test_views_are_told_apart_however_tightly_a_network_packs_each_class(sample, apart):
+    tight = sample.features + apart * DIRECTIONS[sample.labels.astype(int)]
+    check = SiteCheck(replace(sample, features=tight))
+    alike = leaves(FIELD, 20, 1, classes=1) + apart * DIRECTIONS[0]
+    first, *others = check.embed(alike)
+    assert not check.is_same_view(np.array(others), first).any()
+    assert check.is_same_view(check.embed(burst(alike[0], 20)), first).all()
+
+
 def test_a_few_training_photos_give_no_limit_and_no_verdict(sample):
     few = sample[np.arange(12)]
     assert fit_site_limit(few, np.zeros(12), np.zeros(12, bool)) is None

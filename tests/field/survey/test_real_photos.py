@@ -19,12 +19,12 @@ def with_the_benchmarks(monkeypatch):
     monkeypatch.syspath_prepend(Path(__file__).parents[3] / "benchmarks")
 
 
-def surveyed(shots, plot, *flags):
+def surveyed(shots, plot):
     from bursts import save_as_a_camera
 
     for number, image in enumerate(shots):
         save_as_a_camera(encode(image, "JPEG", quality=90), Path(plot), number)
-    cli("camera", "starter-small", "--crop=bean", "--source", plot, "--log", f"{plot}-log", *flags)
+    cli("camera", "starter-small", "--crop=bean", "--source", plot, "--log", f"{plot}-log")
     leafedge.survey(f"{plot}-log")
     return json.loads(Path("survey/survey.geojson").read_text())["features"][0]["properties"]
 
@@ -40,9 +40,7 @@ def beans(shared, sick, healthy):
 
 @pytest.mark.parametrize("sick", [36, 12, 4])
 def test_ordinary_photos_give_the_true_share(shared, sick):
-    # Healthy beans look so alike that 40 photos of hardly anything else show the site too late.
-    flags = ["--no-site-check"] if sick == 4 else []
-    found = surveyed([image for image, _ in beans(shared, sick, 36)], "a", *flags)
+    found = surveyed([image for image, _ in beans(shared, sick, 36)], "a")
     truth = sick / (sick + 36)
     assert found["incidence"] == pytest.approx(truth, abs=0.07)
     assert found["low"] <= truth <= found["high"]

@@ -33,6 +33,7 @@ export class SiteCheck {
   #ignored;
   #known;
   #length;
+  #spread;
 
   /**
    * Fitting takes seconds, so its numbers can be kept from `fitted` and given again.
@@ -55,14 +56,14 @@ export class SiteCheck {
     this.#isAdapted = whole.map((row) => header.photos[row] !== "");
 
     const ignored = Int8Array.from(atob(header.ignored ?? ""), (byte) => byte.charCodeAt(0));
-    const size = (2 + width + whole.length) * width + ignored.length + 1;
+    const size = (2 + width + whole.length) * width + ignored.length + 2;
     this.fitted = fitted?.length === size ? fitted : new Float32Array(size);
     const rows = rowReader(this.fitted);
     [this.#centre, this.#scale] = rows(2, width);
     this.#lower = rows(width, width); // the Cholesky factor of the covariance within classes
     this.#ignored = rows(ignored.length / width, width); // whitened, and at right angles
     this.#known = rows(whole.length, width);
-    [this.#length] = rows(1, 1);
+    [this.#length, this.#spread] = rows(2, 1); // the spread is the variance within a class
     if (this.fitted === fitted) return;
     whole.forEach((row, i) => {
       const levels = file.subarray(end + 1 + row * width);
@@ -84,7 +85,8 @@ export class SiteCheck {
     const { same_view_cosine, same_view_distance } = this.settings;
     const product = dot(a.row, b.row);
     const distance = a.norm ** 2 + b.norm ** 2 - 2 * product;
-    return product > same_view_cosine * a.norm * b.norm && distance < same_view_distance;
+    const isAligned = product > same_view_cosine * a.norm * b.norm;
+    return isAligned && distance < same_view_distance * this.#spread[0];
   }
 
   /** @param {View[]} all */
@@ -161,6 +163,11 @@ export class SiteCheck {
     });
     norms.sort();
     this.#length[0] = (norms[(norms.length - 1) >> 1] + norms[norms.length >> 1]) / 2;
+    for (const label of classes) {
+      const rows = known.filter((_, i) => this.#labels[i] === label);
+      const centre = rows[0].map((_, j) => mean(rows.map((row) => row[j])));
+      this.#spread[0] += (rows.length * (1 - dot(centre, centre))) / known.length;
+    }
   }
 
   /** @param {Float32Array} features */

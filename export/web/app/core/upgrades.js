@@ -9,7 +9,7 @@ const SITE = {
   shrinkage: 0.1,
   neighbours: 30,
   ridge: 0.3,
-  same_view_cosine: 0.75,
+  same_view_cosine: 0.65,
   same_view_distance: 1.1,
   agreeing_base: 2,
   agreeing_share: 0.3,

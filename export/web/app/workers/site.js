@@ -4,7 +4,7 @@ import { SiteCheck, SiteWatch } from "../core/site-check.js";
 import { MODEL_FILES } from "../storage/files.js";
 import { answerCalls } from "./calls.js";
 
-const FITTED = "site-check-2.bin"; // the number is the version of its layout
+const FITTED = "site-check-3.bin"; // the number is the version of its layout
 
 /** @type {SiteCheck} */
 let check;
