@@ -18,10 +18,18 @@ from leafedge.runtime.prediction import Prediction
 from leafedge.runtime.starters.resemblance import resemblance_of_farms
 from leafedge.runtime.tasks.classification import ClassDecoder
 from leafedge.training.heads.crop_head import CropHeadFitter, fit_crop_layer, fit_health
-from leafedge.trust.fitting import DEFAULT_TARGET, Calibration, Evidence, HeldOut, never_ok
+from leafedge.trust.fitting import (
+    DEFAULT_TARGET,
+    MIN_PER_REGION,
+    Calibration,
+    Evidence,
+    HeldOut,
+    never_ok,
+)
 
 _SHRINKAGE = 2.0
 _REPLAYED_PER_CLASS = 40
+_RAISED_SHARE = 2 / 3  # all of it would leave the right answers no confidence
 # With this many independent photos, the first of these targets that still answers half is taken.
 _HIGHER_TARGETS, _PLENTY, _MIN_ANSWERED = (0.95, 0.9), 100, 0.5
 
@@ -42,8 +50,11 @@ class AdaptedCrop:
         self.rows = rows = sample[_rows_to_learn(sample, labels)]
         self.is_new = np.isin(rows.photos, list(new_photos))
         self._fitter = CropHeadFitter(rows, np.array(labels), whitening, health)
-        self.head = self._fitter.fit(np.ones(len(rows), bool))
+        head = self._fitter.fit(np.ones(len(rows), bool))
         self._held_out = self._fitter.cross_validate(np.ones(len(rows), bool))
+        raised = _raise_for_not_shown(np.array(labels), rows, self._held_out["logits"])
+        self.head = replace(head, bias=head.bias + raised)
+        self._held_out["logits"] += raised
 
         model = replace(network, labels=self.labels, tree=tree_of(labels), decoder="flat")
         whole = rows.is_adapted & (rows.views <= 0)
@@ -192,6 +203,21 @@ def _assembled(
         prototypes=np.concatenate([crop.head.prototypes for crop in crops])[order],
         familiarity_offset=np.concatenate(offsets)[order],
     )
+
+
+def _raise_for_not_shown(labels: np.ndarray, rows: FeatureSample, logits: np.ndarray) -> np.ndarray:
+    """What to add to the logits of the known diseases that no farm has shown.
+
+    The head takes a farm's look for a sign of the classes that it did show. So the others are
+    raised by most of the smallest margin that a right held-out answer has over them.
+    """
+    is_missing = ~np.isin(labels, rows.labels[rows.is_adapted])
+    is_missing &= np.array([disease_of(label) != HEALTHY for label in labels])
+    is_right = rows.is_adapted & (labels[logits.argmax(1)] == rows.labels)
+    if not is_missing.any() or len(set(rows.groups[is_right])) < MIN_PER_REGION:
+        return np.zeros(len(labels))
+    margins = logits[is_right].max(1) - logits[is_right][:, is_missing].max(1)
+    return is_missing * _RAISED_SHARE * margins.min()
 
 
 def _rows_to_learn(sample: FeatureSample, labels: Sequence[str]) -> np.ndarray:

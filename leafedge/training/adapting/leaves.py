@@ -55,11 +55,13 @@ def leaf_features(
     model = LeafPredictor(cast(Detector, finder), [cast(Classifier, classifier)], DEFAULT_OPTIONS)
     mixed, count = sorted(photos, key=lambda photo: photo.id), _COLUMNS * _ROWS
     groups = [mixed[at : at + count] for at in range(0, len(mixed), count)]
-    return [
-        (photo, cast(np.ndarray, model.answer([leaf])[0].features))
-        for group in track(groups, "running on found leaves")
-        for photo, leaf in _leaves(model, group)
-    ]
+    rows: list[tuple[Photo, np.ndarray]] = []
+    for group in track(groups, "running on found leaves"):
+        found = list(_leaves(model, group))
+        answers = model.answer([leaf for _, leaf in found])
+        for (photo, _), answer in zip(found, answers, strict=True):
+            rows.append((photo, cast(np.ndarray, answer.features)))
+    return rows
 
 
 def _leaves(model: LeafPredictor, photos: Sequence[Photo]) -> Iterator[tuple[Photo, CutOut]]:
