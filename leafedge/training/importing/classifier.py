@@ -4,7 +4,9 @@ import logging
 import shutil
 import tempfile
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import asdict, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -35,16 +37,18 @@ from leafedge.training.importing.network import (
     Foreign,
     ImportedClassifier,
     ImportedEncoder,
+    ImportedHead,
     source_module,
 )
 from leafedge.training.importing.options import ImportOptions
 from leafedge.training.runs import count_gmacs, write_run
+from leafedge.trust.evidence import group_folds
 from leafedge.trust.fitting import USUAL_MIN_QUALITY, never_ok
 
 log = logging.getLogger(__name__)
 
 _LIBRARIES = ("torch", "timm", "transformers", "onnx", "numpy", "pillow")
-_FAMILIAR_PHOTOS, _SWAPPED_PHOTOS = 2400, 200
+_FAMILIAR_PHOTOS, _SWAPPED_PHOTOS, _FOLDS = 2400, 200, 5
 
 
 def import_classifier(
@@ -131,12 +135,11 @@ def _calibrated(
         f"calibrating on {len(scored)} photos. If the model was trained on any of them, its scores "
         "will be too high and `ok` will be less reliable than they suggest."
     )
+    held_out = {}
     if "familiarity" in spec.outputs:
-        familiar = spread(train, _FAMILIAR_PHOTOS)
-        features = photo_features(model.encoder, spec.preprocessing, familiar)
-        model.head.learn_familiarity(features, features.new_tensor(_truth(spec, familiar)).long())
-
-    outputs = _outputs(model, model.encoder, spec, scored)
+        held_out = _learn_familiarity(model, spec, spread(train, _FAMILIAR_PHOTOS))
+    outputs = _outputs(model.head, model.encoder, spec, scored)
+    outputs = {photo: held_out.get(photo, row) for photo, row in outputs.items()}
     _check(model, spec, foreign, classes.names, outputs)
     familiar_anyway = {"familiarity": np.ones((1, len(spec.labels)))}
     rows = {photo: familiar_anyway | row for photo, row in outputs.items()}
@@ -146,6 +149,24 @@ def _calibrated(
         trust = replace(trust, min_familiarity=Trust.min_familiarity)
     spec = replace(spec, trust=trust)
     return spec, validation_scores(spec, outputs)
+
+
+def _learn_familiarity(
+    model: ImportedClassifier, spec: ModelSpec, photos: Sequence[Photo]
+) -> dict[Photo, Outputs]:
+    """Returns cross-validated outputs, since a photo looks too familiar to a mean that holds it."""
+    features, truth = (
+        photo_features(model.encoder, spec.preprocessing, photos),
+        _truth(spec, photos),
+    )
+    targets, outputs = features.new_tensor(truth).long(), {}
+    for held_out in group_folds(truth, np.array([photo.group_id for photo in photos]), _FOLDS):
+        if not held_out.all():
+            head = deepcopy(model.head)
+            head.learn_familiarity(features[~held_out], targets[~held_out])
+            outputs |= _outputs(head, model.encoder, spec, list(compress(photos, held_out)))
+    model.head.learn_familiarity(features, targets)
+    return outputs
 
 
 def _check(
@@ -161,15 +182,15 @@ def _check(
     checks.warn_of_order(truth, predicted, names)
     some, feed = spread(photos, _SWAPPED_PHOTOS), foreign.input
     swapping = ImportedEncoder(foreign.body.cpu(), replace(feed, bgr=not feed.bgr))
-    swapped = _predicted(_outputs(model, swapping.to(best_device()), spec, some), some)
+    swapped = _predicted(_outputs(model.head, swapping.to(best_device()), spec, some), some)
     checks.warn_of_channels(_truth(spec, some), _predicted(outputs, some), swapped, feed.bgr)
 
 
 @torch.no_grad()
 def _outputs(
-    model: ImportedClassifier, encoder: Encoder, spec: ModelSpec, photos: Sequence[Photo]
+    head: ImportedHead, encoder: Encoder, spec: ModelSpec, photos: Sequence[Photo]
 ) -> dict[Photo, Outputs]:
-    rows = model.head(photo_features(encoder, spec.preprocessing, photos))
+    rows = head(photo_features(encoder, spec.preprocessing, photos))
     if not rows["logits"].isfinite().all():
         raise InputError("the model outputs NaN or infinity. Check --mean and --std.")
     arrays = {name: values.cpu().numpy() for name, values in rows.items() if name != "features"}

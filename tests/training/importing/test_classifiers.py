@@ -6,6 +6,7 @@ import re
 import shutil
 from functools import partial
 from importlib import import_module
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -379,6 +380,7 @@ def test_photos_calibrate_ok_and_leave_the_probabilities_alone(learned, drawn):
     photos = len([each for each in Path(drawn[0]).rglob("*.*") if each.parent != Path(drawn[0])])
     assert int(re.search(r"calibrating on (\d+)", told)[1]) > 0.75 * photos  # none has a split
     assert "far better" not in told and "chance" not in told
+    assert all(each.ok_share > 0.5 for each in read_run(Path("run")).validation.values())
     cli("import", learned, "--out=plain")
     calibrated, plain = (
         predictor_for(trained_engine(model), run.model)
@@ -392,6 +394,18 @@ def test_photos_calibrate_ok_and_leave_the_probabilities_alone(learned, drawn):
     )
     noise = np.random.default_rng(0).integers(0, 256, (48, 48, 3), np.uint8)
     assert calibrated.predict(noise).reason_code == "unfamiliar"
+
+
+def test_a_few_photos_without_splits_leave_new_ones_familiar(learned):
+    labels = json.loads((learned / "config.json").read_text())["label_names"]
+    for label, seed in product(labels, range(6)):
+        (folder := Path("few", label)).mkdir(parents=True, exist_ok=True)
+        draw_leaf(label, "lab", 100 * labels.index(label) + seed).save(folder / f"{seed}x.png")
+    cli("import", learned, "--data=few", "--out=run")
+    run, model = load_trained(Path("run"))
+    predictor = predictor_for(trained_engine(model), run.model)
+    leaves = [draw_leaf(label, "lab", seed) for label, seed in product(labels, range(900, 910))]
+    assert np.mean([predictor.predict(leaf).seen[0].is_familiar for leaf in leaves]) > 0.85
 
 
 def test_photos_show_a_wrong_class_order(learned, drawn):
