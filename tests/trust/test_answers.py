@@ -115,6 +115,7 @@ def test_training_gives_a_model_that_need_and_says_so(tiny_run):
     run = read_run(tiny_run)
     assert run.model.trust.needs_site_evidence and not run.model.trust.resemblance
     assert "--no-site-check" in run_summary(run)
+    assert any(each.ok_share for each in run.validation.values())  # as at a known site
 
 
 @pytest.mark.parametrize("is_older", [False, True])

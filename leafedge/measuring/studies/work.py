@@ -14,6 +14,7 @@ from leafedge.formats.result import SCORES, Scores
 from leafedge.formats.run import FINGERPRINTS_FILE
 from leafedge.runtime.evaluation import answer_photos
 from leafedge.runtime.loader import load_variant
+from leafedge.runtime.options import AnswerOptions
 from leafedge.runtime.predictor import Predictor
 from leafedge.runtime.resolving import resolve_bundle
 from leafedge.runtime.tasks import predictor_for
@@ -62,10 +63,11 @@ def bench(bundle: Path, tests: Path, device: str, quick: bool, out: Path) -> Non
 
 
 def _open(model: Path) -> tuple[Predictor, str]:
+    """Without the site check, which would hide how good a model's `ok` is at a new place."""
     if (model / BUNDLE_FILE).is_file():
         bundle = resolve_bundle(model)
         variant = bundle.description.variants[0]
-        predictor = load_variant(bundle, variant, None)
+        predictor = load_variant(bundle, variant, None, AnswerOptions(site_check=False))
         return predictor, f"the {variant.name} export, on {predictor.runtime['runtime']}"
     from leafedge.training.trained import load_trained, trained_engine
 

@@ -16,6 +16,7 @@ from leafedge.runtime.evaluation import SCORERS, by_region, score
 from leafedge.runtime.predictor import Outputs
 from leafedge.runtime.tasks.classification import ClassDecoder
 from leafedge.training.classify.features import open_photo
+from leafedge.trust.decision import Rules
 from leafedge.trust.fitting import (
     MIN_PER_CLASS,
     MIN_PER_REGION,
@@ -65,7 +66,8 @@ def calibrate(
 
 
 def validation_scores(spec: ModelSpec, outputs: dict[Photo, Outputs]) -> dict[str, ValidationScore]:
-    decoder, scorer = ClassDecoder(spec), SCORERS[spec.kind]
+    """As at a known site."""
+    decoder, scorer = ClassDecoder(spec, Rules(spec.trust, is_vouched_for=True)), SCORERS[spec.kind]
     answers = (scorer.answer(photo, decoder.decode(row)) for photo, row in outputs.items())
     stored = {each.name for each in fields(ValidationScore)}
     scores = {}

@@ -10,6 +10,7 @@ from contextlib import ExitStack
 import pytest
 from measuring.studies.studies import TINY, study, table, written
 
+from leafedge.formats.result import SCORES
 from leafedge.measuring.studies import work
 
 # The first worker to start a second job dies with it, and with its first job's outcome.
@@ -147,3 +148,12 @@ def test_dask_gives_the_same_metrics_though_a_worker_is_killed(drawn, tmp_path):
 def test_a_bad_scheduler_address_is_one_message(photos, tmp_path):
     result = study(tmp_path, "--scheduler", "bogus://127.0.0.1:1", **photos, exit_code=2)
     assert "no scheduler answers at bogus://127.0.0.1:1" in result.stderr
+
+
+def test_a_run_and_its_export_answer_ok_equally_often(tiny_run, bundles, tmp_path):
+    shares = []
+    for model in (tiny_run, bundles("cpu")):
+        work.score(model, tiny_run / "manifest.json", "paper", tmp_path / "scores.json")
+        answers = SCORES.read(tmp_path / "scores.json").answers
+        shares.append(sum(each.status == "ok" for each in answers) / len(answers))
+    assert 0.1 < shares[0] == pytest.approx(shares[1], abs=0.1)

@@ -52,7 +52,7 @@ def leave_one_out(findings: Findings) -> Iterator[Table]:
         columns += ["answered ok", "right when ok", "sick called healthy"]
         notes.append(
             "The last three columns count every photo, so an `ok` for a class that the model "
-            "never learned counts as wrong."
+            "never learned counts as wrong. They are without the site check."
         )
     yield Table(["region", "model", *columns], rows, 2, "Leave one region out", notes)
 
