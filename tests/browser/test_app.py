@@ -16,7 +16,7 @@ from field.camera.reviewer import classes_in
 from field.camera.rigs import BLUE, GREEN, RED, picture
 from imaging.test_profiles import display_p3
 from PIL import Image
-from ports.models import encoded, public
+from ports.models import encoded, needing_batches, public
 from runtime.test_leaves import pair
 
 from leafedge import load
@@ -187,6 +187,16 @@ def test_a_public_model_is_unsure_until_the_site_is_known_and_again_after_a_dele
     phone.tap("#delete")
     phone.wait_for("#history-summary", "19")
     assert phone.text("#entries").count("Not sure") == 19
+
+
+@full
+def test_a_model_that_can_never_know_its_site_says_so(colours, host, new_phone, tmp_path):
+    trust = needing_batches(read_bundle(colours).model).trust
+    site = web_bundle(colours, tmp_path / "site", trust=trust)
+    (site / "features.bin").unlink()
+    republish(site)
+    shown = new_phone().open(host(site).url).pick(*saved(tmp_path / "one", leaves(1)).iterdir())
+    assert "Not sure" in shown and "exported again" in shown
 
 
 @full

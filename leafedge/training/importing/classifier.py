@@ -159,7 +159,8 @@ def _learn_familiarity(
         photo_features(model.encoder, spec.preprocessing, photos),
         _truth(spec, photos),
     )
-    targets, outputs = features.new_tensor(truth).long(), {}
+    targets = features.new_tensor(truth).long()
+    outputs: dict[Photo, Outputs] = {}
     for held_out in group_folds(truth, np.array([photo.group_id for photo in photos]), _FOLDS):
         if not held_out.all():
             head = deepcopy(model.head)
