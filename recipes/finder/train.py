@@ -2,13 +2,15 @@
 
     python -m recipes.finder.train LEAVES WORK FOLDER
 
-LEAVES holds plantdoc, bean-boxes, plantvillage and not-leaves. Training takes about 50 minutes on
+LEAVES holds plantdoc, bean-boxes, plantvillage and not-leaves. Training takes about 70 minutes on
 one core, and resumes from the checkpoints in WORK. FOLDER is leafedge/runtime/starters/finder.
 """
 
 import sys
+from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from random import Random
 
@@ -20,6 +22,7 @@ from leafedge.training.detect.finder.learner import Learner
 from leafedge.training.detect.finder.mosaics import FILL, Example, certain, mosaic
 from leafedge.training.detect.finder.network import FinderNetwork
 from recipes.finder.finish import write_finder
+from recipes.finder.muon import MuonAndAdamW
 from recipes.finder.pasting import close_ups, cut_out, pasted_canopy, tinted
 from recipes.finder.photos import Boxed, split_photos
 from recipes.finder.unmarked import with_unmarked_leaves
@@ -35,10 +38,11 @@ class Stage:
     lr: float
     shares: dict[str, int]
     batches: dict[int, list[BatchKind]]  # from each step on
-    marks_leaves: bool = False  # whether the network so far first adds the unmarked leaves
+    marks_leaves: bool = False  # whether the network so far adds unmarked leaves, from here on
     # From which step, and to what share. Added leaves teach boxes best at a high certainty, but
     # then outrank the clear leaves that a person marked.
     certainty_falls: tuple[int, float] = (0, 1.0)
+    muon: bool = False
 
 
 # Small pictures teach more in the same time, so the input's own size comes last in each stage.
@@ -96,6 +100,16 @@ STAGES = {
         certainty_falls=(9500, 0.4),
     ),
 }
+_SMALL, _LARGE = STAGES["second"].batches.values()
+STAGES["third"] = replace(
+    STAGES["second"],
+    steps=6500,
+    lr=1e-3,
+    batches={0: _SMALL, 4250: _LARGE},
+    marks_leaves=False,
+    certainty_falls=(0, 0.4),
+    muon=True,
+)
 
 
 def examples(photos: dict[str, Boxed], leaves: Path, teacher: FinderNetwork | None) -> Pools:
@@ -146,13 +160,15 @@ def letterboxed(square: Example, width: int, rng: Random) -> Example:
 
 
 def train(
-    network: FinderNetwork, stage: Stage, photos: dict[str, Boxed], leaves: Path, checkpoint: Path
+    network: FinderNetwork, stage: Stage, make_pools: Callable[[], Pools], checkpoint: Path
 ) -> None:
-    learner = Learner(network, stage.lr, stage.steps, torch.device("cpu"), rates={"stages": 0.4})
-    teacher = deepcopy(network).eval() if stage.marks_leaves else None
+    optimiser = MuonAndAdamW if stage.muon else torch.optim.AdamW
+    learner = Learner(
+        network, stage.lr, stage.steps, torch.device("cpu"), {"stages": 0.4}, optimiser
+    )
     if checkpoint.exists():
         learner.resume(checkpoint)
-    pools = examples(photos, leaves, teacher) if learner.done < stage.steps else {}
+    pools = make_pools() if learner.done < stage.steps else {}
     while learner.done < stage.steps:
         losses = [learner.step(batch(pools, stage, learner.done)) for _ in range(250)]
         learner.save(checkpoint)
@@ -163,8 +179,11 @@ def main(leaves: Path, work: Path, folder: Path) -> None:
     torch.manual_seed(0)
     photos, network = split_photos(leaves), FinderNetwork(1, imagenet=True)
     work.mkdir(exist_ok=True)
+    teacher = None
     for name, stage in STAGES.items():
-        train(network, stage, photos["train"], leaves, work / f"{name}.pt")
+        teacher = deepcopy(network).eval() if stage.marks_leaves else teacher
+        make_pools = partial(examples, photos["train"], leaves, teacher)
+        train(network, stage, make_pools, work / f"{name}.pt")
     recipe = {name: asdict(stage) for name, stage in STAGES.items()}
     write_finder(network, photos, leaves, recipe, folder)
 

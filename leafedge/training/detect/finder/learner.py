@@ -1,8 +1,9 @@
 """Steps of gradient descent on the finder's network, which can be saved and taken up again."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -27,6 +28,7 @@ class Learner:
         steps: int,
         device: torch.device,
         rates: dict[str, float],
+        optimiser: Callable[..., Any] = torch.optim.AdamW,
     ) -> None:
         """`rates` multiply `lr` for the layers whose names start with their keys."""
         self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -38,7 +40,7 @@ class Learner:
         for name, parameter in network.named_parameters():
             share = next((rate for start, rate in rates.items() if name.startswith(start)), 1.0)
             groups.setdefault((share, 0.05 if parameter.ndim > 1 else 0.0), []).append(parameter)
-        self._optimiser = torch.optim.AdamW(
+        self._optimiser = optimiser(
             [
                 {"params": parameters, "share": share, "weight_decay": decay}
                 for (share, decay), parameters in groups.items()
@@ -60,7 +62,7 @@ class Learner:
         with torch.autocast(self._device.type, torch.bfloat16, _has_bfloat16(self._device)):
             outputs = self.network(pixels)
         loss = detection_loss(outputs, truths, batch[0].image.size)
-        self._optimiser.zero_grad()
+        self.network.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(self.network.parameters(), 10.0, foreach=True)
         self._optimiser.step()
