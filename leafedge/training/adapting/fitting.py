@@ -30,8 +30,9 @@ from leafedge.trust.fitting import (
 _SHRINKAGE = 2.0
 _REPLAYED_PER_CLASS = 40
 _RAISED_SHARE = 2 / 3  # all of it would leave the right answers no confidence
-# With this many independent photos, the first of these targets that still answers half is taken.
-_HIGHER_TARGETS, _PLENTY, _MIN_ANSWERED = (0.95, 0.9), 100, 0.5
+# With this many independent photos, the first target that answers its share of them is taken.
+_PLENTY = 100
+_HIGHER_TARGETS = {0.95: 0.5, 0.94: 0.6, 0.93: 0.6, 0.92: 0.6, 0.91: 0.6, 0.9: 0.5}
 
 
 class AdaptedCrop:
@@ -74,7 +75,7 @@ class AdaptedCrop:
         # Without both healthy and sick leaves from the farm, the head only learns the farm's look.
         self.has_both_kinds = len(shown) > 1 and HEALTHY in map(disease_of, shown)
         usual = network.trust.target_accuracy or DEFAULT_TARGET
-        higher = _HIGHER_TARGETS if sum(self.evidence.values()) >= _PLENTY else ()
+        higher = _HIGHER_TARGETS if sum(self.evidence.values()) >= _PLENTY else {}
         for target in (*(each for each in higher if each > usual), usual):
             self.trust = calibration.fit(target, is_farm=True)
             if not self.has_both_kinds and not blind_spot(model.tree[self.name]):
@@ -83,7 +84,7 @@ class AdaptedCrop:
             limit = max(self.trust.min_familiarity, network.trust.min_familiarity)
             self.trust = replace(self.trust, min_familiarity=limit)
             self.answers = self._held_out_answers(replace(model, trust=self.trust))
-            if np.mean([each.status == "ok" for each in self.answers.values()]) >= _MIN_ANSWERED:
+            if np.mean([e.status == "ok" for e in self.answers.values()]) >= higher.get(target, 0):
                 break
         self.leaf_rules = self._leaf_rules(ClassDecoder(model), usual)
 
