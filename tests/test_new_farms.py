@@ -2,6 +2,7 @@
 
 import importlib
 from pathlib import Path
+from statistics import mean
 
 import pytest
 
@@ -27,7 +28,7 @@ def test_ok_needs_adapting_and_is_then_right_on_that_farm_and_rare_elsewhere(mea
     table = measured.accuracy()
     assert all(row["answered ok"] == 0 for row in rows(table, "before"))
     own = table["mean, after"]
-    assert own["macro-F1"] >= 0.73 and own["answered ok"] >= 0.5 and own["right when ok"] >= 0.9
+    assert own["macro-F1"] >= 0.78 and own["answered ok"] >= 0.5 and own["right when ok"] >= 0.9
     assert all(row["wrong ok"] <= 0.08 for row in rows(table, "PlantDoc"))
 
 
@@ -35,6 +36,7 @@ def test_a_disease_that_the_labels_lack_is_seldom_surely_healthy(measured):
     table = measured.left_out()
     assert all(row["sick, ok: healthy"] <= 0.06 for row in rows(table, "(known)"))
     assert table["mean"]["sick, ok: healthy"] <= 0.045
+    assert mean(row["macro-F1"] for row in rows(table, "(known)")) >= 0.15
 
 
 def test_the_site_check_sees_the_place_and_not_the_file(measured):

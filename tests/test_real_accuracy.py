@@ -9,7 +9,7 @@ from leafedge.measuring.report.comparison import read_results
 pytestmark = pytest.mark.full
 
 
-MACRO_F1 = {"starter-small": 0.66, "starter": 0.70, "starter-large": 0.74}
+MACRO_F1 = {"starter-small": 0.69, "starter": 0.70, "starter-large": 0.74}
 
 
 @pytest.mark.parametrize("name", MACRO_F1)

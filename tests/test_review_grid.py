@@ -19,9 +19,4 @@ def test_200_labels_take_few_taps_and_make_ok_right(farm, page, shared, tmp_path
     assert "right" in draw.first
 
     answered, right = grid.shares(draw.last)
-    is_met = draw.taps <= 90 and answered >= 0.6 and right >= 0.94
-    figures = f"{draw.taps} taps, {answered:.1%} ok and {right:.1%} right"
-    if farm == "maize-ghana" and not is_met:
-        assert draw.taps <= 100 and answered >= 0.5 and right >= 0.9
-        pytest.xfail(f"{figures}: its blight and spot look alike")
-    assert is_met, figures
+    assert draw.taps <= 90 and answered >= 0.6 and right >= 0.94, (draw.taps, answered, right)

@@ -2,7 +2,8 @@
 
     python -m recipes.starter_small.train LEAVES START WORK
 
-LEAVES holds the datasets, and START is the run whose weights training starts from. It needs a CPU
+LEAVES holds the datasets, and START is the run whose weights training starts from. They are also
+written to WORK/start.safetensors, in a form that can be averaged with the result. It needs a CPU
 with bfloat16. If it is interrupted, run the same command again to resume.
 """
 
@@ -13,30 +14,39 @@ from dataclasses import replace
 from pathlib import Path
 
 import torch
+from sklearn.linear_model import Ridge
 
 from leafedge.formats.manifest import Photo
-from leafedge.formats.run import WEIGHTS_FILE, read_run
+from leafedge.formats.run import WEIGHTS_FILE
 from leafedge.training.classify.features import photo_features
 from leafedge.training.classify.model import Classifier, build_classifier
 from leafedge.training.classify.tuning.checkpoint import Checkpoint
-from leafedge.training.runs import save_weights
+from leafedge.training.runs import load_run, save_weights
 
 from .batches import Batches
 from .learn import RECIPE, Objective, learn
 from .photos import for_the_teacher, gather
 from .teach import read_targets, teach
 
+RIDGE = 0.03
 
+
+@torch.no_grad()
 def new_student(start: Path, photos: Sequence[Photo]) -> Classifier:
-    """START's backbone, and a head to which every tap's features are equally large."""
-    labels = read_run(start).model.labels
-    model, spec, _ = build_classifier(replace(RECIPE, weights=str(start)), labels, seed=0)
-    leaves = [photo for photo in photos if photo.label][::8]
-    features = photo_features(model.encoder, spec.preprocessing, leaves)
+    """START with the recipe's taps, and a head that answers as its own does."""
+    run, earlier = load_run(start)
+    model = build_classifier(replace(RECIPE, weights=str(start)), run.model.labels, seed=0)[0]
+    leaves, head = [photo for photo in photos if photo.label], model.head
+    features = photo_features(model.encoder, run.model.preprocessing, leaves)
     channels = model.encoder.backbone.feature_info.channels()
     taps = features.split([channels[at] for _, at in model.encoder.taps], 1)
-    model.head.centre = features.mean(0)
-    model.head.scale = torch.cat([tap.square().mean().rsqrt().expand(tap.shape[1]) for tap in taps])
+    head.centre = features.mean(0)
+    head.scale = torch.cat([tap.square().mean().rsqrt().expand(tap.shape[1]) for tap in taps])
+
+    wanted = earlier.head(photo_features(earlier.encoder, run.model.preprocessing, leaves))
+    ridge = Ridge(RIDGE * len(leaves)).fit(head.standardise(features), wanted["logits"])
+    head.label.weight.copy_(torch.from_numpy(ridge.coef_))
+    head.label.bias.copy_(torch.from_numpy(ridge.intercept_))
     return model
 
 
@@ -46,6 +56,7 @@ def main(leaves: Path, start: Path, work: Path) -> None:
     photos = manifest.in_split("train")
     targets = read_targets(photos, work / "teacher")
     model = new_student(start, photos)
+    save_weights(model.state_dict(), work / "start.safetensors")
     learn(Objective(model), Batches(photos, targets), Checkpoint(work / "checkpoint"))
     save_weights(model.state_dict(), work / WEIGHTS_FILE)
 
