@@ -89,7 +89,8 @@ def confident(bundle, copy):
     """The stored classifier is never sure enough for `ok`. This copy of it always is."""
     shutil.copytree(bundle, copy)
     description = json.loads((copy / BUNDLE_FILE).read_text())
-    description["model"]["trust"] |= {"min_confidence": 0.0, "min_familiarity": 0.0}
+    limits = {"min_confidence": 0.0, "min_familiarity": 0.0, "needs_site_evidence": False}
+    description["model"]["trust"] |= limits
     (copy / BUNDLE_FILE).write_text(json.dumps(description))
     return copy
 

@@ -142,7 +142,8 @@ def test_a_classifier_answers_without_familiarity(tmp_path, monkeypatch):
     bundle = edited(
         STORED / "bundle", tmp_path / "b", lambda d: d["model"]["outputs"].pop("familiarity")
     )
-    expected, model = leafedge.load(STORED / "bundle").predict(LEAF), leafedge.load(bundle)
+    expected = leafedge.load(STORED / "bundle").predict(LEAF)
+    model = leafedge.load(bundle, site_check=False)
     run = model._engine.run
     monkeypatch.setattr(
         model._engine, "run", lambda image: {n: run(image)[n] for n in ("logits", "crop_logits")}
