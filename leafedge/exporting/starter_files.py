@@ -64,8 +64,8 @@ def _write_run(source: Path, folder: Path) -> None:
     is_published = run.recipe["method"] == "probe" and run.recipe["weights"] == PRETRAINED
     weights = model.head.state_dict(prefix="head.")
     if not is_published:
-        backbone = model.encoder.backbone.state_dict(prefix=BACKBONE_PREFIX)
-        weights |= {name: each.half() if each.ndim > 1 else each for name, each in backbone.items()}
+        weights |= model.encoder.backbone.state_dict(prefix=BACKBONE_PREFIX)
+        weights = {name: each.half() if each.ndim > 1 else each for name, each in weights.items()}
     save_weights(weights, folder / WEIGHTS_FILE)
     for name in (FINGERPRINTS_FILE, FEATURES_FILE):
         shutil.copyfile(source / name, folder / name)

@@ -39,7 +39,7 @@ def main(leaves: Path, *weights: Path) -> None:
         {name: torch.stack([each[name].float() for each in states]).mean(0) for name in states[0]}
     )
     with torch.no_grad():  # the rules must fit the weights as the package stores them
-        for value in model.encoder.parameters():
+        for value in model.parameters():
             value.copy_(value.half() if value.ndim > 1 else value)
     labelled = [photo for photo in manifest.in_split("train") if photo.label]
     features = photo_features(model.encoder, spec.preprocessing, labelled)
