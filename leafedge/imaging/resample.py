@@ -66,6 +66,9 @@ def _cykooz() -> ModuleType | None:
         import cykooz_resizer
     except ImportError:
         return None
+    # glibc gives its two copies of a frame back to the system each time, which takes longer than
+    # the resize. It stops once it has freed a larger block: see M_MMAP_THRESHOLD in mallopt(3).
+    bytes(8 * _MAX_COPIED_PIXELS)
     return cykooz_resizer
 
 

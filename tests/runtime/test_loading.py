@@ -1,6 +1,7 @@
 import hashlib
 import json
 import os
+import platform
 import random
 import shutil
 import subprocess
@@ -131,3 +132,16 @@ def test_any_damage_to_a_compiled_model_is_noticed(tmp_path):
     for damaged in (*flipped, *swapped, *zeroed, sound[:9000]):
         plan.write_bytes(damaged)
         assert entry.read() is None
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it is about glibc's allocator")
+def test_a_process_that_sees_only_frames_reuses_its_memory():
+    script = """
+import resource, numpy, leafedge.imaging.preprocess as preprocess
+frame, faults = numpy.ones((720, 1280, 3), numpy.uint8), []
+for _ in range(12):
+    preprocess.Preprocessing(192, 192, 192).load(frame)
+    faults.append(resource.getrusage(resource.RUSAGE_SELF).ru_minflt)
+assert min(numpy.diff(faults)) < 20, faults
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
