@@ -171,7 +171,7 @@ def _report(dataset: Dataset) -> None:
         first = f" ({faults[0].path}: {faults[0].reason})" if faults else ""
         raise InputError(
             f"{dataset.origin} holds no usable labelled photo{first}. Give it one folder per "
-            "class, or annotations in a format that docs/data-formats.md lists."
+            "class, labels from `leafedge review`, or annotations that docs/data-formats.md lists."
         )
     for what, notes in (("skipped files", dataset.skipped), ("box faults", dataset.box_faults)):
         if notes:

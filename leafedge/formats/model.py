@@ -1,6 +1,6 @@
 """How to feed a model and read its answer. A run and its bundles carry the same description."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, Protocol
 
@@ -94,15 +94,18 @@ class ModelSpec:
         return TASKS[self.task]
 
     def known_crop(self, name: str) -> str:
-        """The model's name for the crop that a user calls `name`."""
-        if name in self.tree:
-            return name
-        from leafedge.formats.taxonomy.resolve import canonical_crop
+        return known_crop(name, self.tree)
 
-        if (crop := canonical_crop(name)) not in self.tree:
-            crops = ", ".join(self.tree)
-            raise InputError(f"the model does not know {name}. Its crops are: {crops}")
-        return crop
+
+def known_crop(name: str, crops: Collection[str]) -> str:
+    """A model's name for the crop that a user calls `name`."""
+    if name in crops:
+        return name
+    from leafedge.formats.taxonomy.resolve import canonical_crop
+
+    if (crop := canonical_crop(name)) not in crops:
+        raise InputError(f"the model does not know {name}. Its crops are: {', '.join(crops)}")
+    return crop
 
 
 class HasModel(Protocol):

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from leafedge._support.errors import LeafedgeError
+from leafedge._support.errors import InputError, LeafedgeError
 from leafedge.devices.deploying.addresses import Device
 from leafedge.devices.deploying.outgoing import Outgoing
 from leafedge.devices.deploying.remote import Installed, Remote, Status, connected
 from leafedge.formats.camera_settings import described
+from leafedge.formats.model import known_crop
 
 _SKIPPED = "an earlier device failed. Add --keep-going to continue after a failure."
 _SERVICE_STATES = {"active": "is running", "inactive": "is stopped", "failed": "has failed"}
@@ -56,6 +57,7 @@ def deploy(outgoing: Outgoing, camera: dict[str, str], remote: Remote) -> Outcom
 def configure(camera: dict[str, str], remote: Remote) -> Outcome:
     if not (before := remote.status()).running:
         raise LeafedgeError("it runs no release yet. Give a bundle too.")
+    _check_crop(camera, before.running)
     return _changed(before, remote.configure(camera))
 
 
@@ -73,6 +75,7 @@ def roll_back(outgoing: Outgoing | None, camera: dict[str, str], remote: Remote)
         return Outcome("unchanged", f"it does not run that bundle. {_described(before)}", before)
     if not before.previous:
         raise LeafedgeError("there is no earlier release to go back to")
+    _check_crop(camera, before.previous)
     if before.running and before.running != before.previous:
         _warn_if_adapted(before.running, remote)
     after = remote.roll_back(camera)
@@ -86,6 +89,12 @@ def check(outgoing: Outgoing | None, remote: Remote) -> Outcome:
         is_same = status.running and status.running.is_of(outgoing)
         detail += f" That is {'' if is_same else 'not '}the given bundle."
     return Outcome("checked", detail, status)
+
+
+def _check_crop(camera: dict[str, str], release: Installed) -> None:
+    """A stopped service would show the mistake only at the next boot."""
+    if release.crops and (crop := camera.get("crop")):
+        known_crop(crop, release.crops)
 
 
 def _warn_if_adapted(running: Installed, remote: Remote) -> None:
@@ -105,6 +114,10 @@ def _described(status: Status) -> str:
         sentences.append(f"The camera service {state}.")
     if settings := described(status.camera):
         sentences.append(f"Its camera settings are: {settings}.")
+    try:
+        _check_crop(status.camera, status.running)
+    except InputError as error:
+        sentences.append(f"The camera cannot start without another --camera crop, as {error}.")
     if status.is_switching:
         sentences.append("A deploy or rollback is unfinished: repeat that command.")
     if status.previous and status.previous != status.running:
@@ -115,5 +128,5 @@ def _described(status: Status) -> str:
 def _named(release: Installed, status: Status) -> str:
     folder = PurePosixPath(release.folder)
     is_in_store = folder.parent.parent == PurePosixPath(status.link).parent
-    adapted = ", adapted on the device" if release.is_adapted_here else ""
+    adapted = "; made on the device" if release.is_adapted_here else ""
     return f"{folder.name if is_in_store else folder} ({' '.join(release.model.split())}{adapted})"

@@ -36,6 +36,7 @@ class Installed:
     model: str
     run_id: str
     created: str
+    crops: tuple[str, ...]
     is_adapted_here: bool
 
     def is_of(self, outgoing: Outgoing) -> bool:

@@ -29,6 +29,20 @@ def test_deploy_fills_them_and_updates_and_rollbacks_keep_them(board, tmp_path):
     assert "does not know rice" in board.deploy(b, "--camera=crop=rice", exit_code=2).stderr
 
 
+def test_a_crop_that_the_model_lacks_is_noticed_without_a_running_service(board, tmp_path):
+    a, b = (bundle_named(name, tmp_path) for name in "ab")
+    board.deploy(a)
+    assert "cannot start" not in board.deploy(b, "--camera=crop=Beans").stdout
+    for rollback in ([], ["--rollback"]):
+        refused = board.deploy(*rollback, "--camera=crop=rice", exit_code=1)
+        assert "does not know rice" in refused.stdout and board.runs() == "b"
+    assert read_settings(board.root / "current") == {"crop": "Beans"}
+
+    (board.root / "current/camera.conf").write_text("crop = rice\n")
+    for command in ("--status", "--rollback", b):
+        assert "camera cannot start" in board.deploy(command).stdout
+
+
 def test_the_service_restarts_with_new_settings_or_gets_the_old_ones_back(board, tmp_path):
     assert "Give a bundle" in board.deploy("--camera=plot=North", exit_code=1).stdout
     by_hand = shutil.copytree(bundle_named("a", tmp_path), tmp_path / "by hand")

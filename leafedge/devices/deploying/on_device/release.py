@@ -71,6 +71,7 @@ class Release:
             "model": origin.get("name", "no readable bundle"),
             "run_id": origin.get("run_id", ""),
             "created": bundle.get("created", ""),
+            "crops": list(bundle.get("model", {}).get("tree", ())),
             "is_adapted_here": self.is_adapted_here,
         }
 
