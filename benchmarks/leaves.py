@@ -108,10 +108,19 @@ def in_mosaics(model, photos, crop):
     return tiles
 
 
+def elsewhere(model, photos, crop):
+    """As `figures`, for whole pictures of another farm. They have no one right label."""
+    count = COLUMNS * ROWS
+    groups = (photos[at : at + count] for at in range(0, len(photos) - count + 1, count))
+    answers = [model.predict(mosaic([p.path for p in each]), crop=crop) for each in groups]
+    return np.nan, np.mean([each.status == "ok" for each in answers]), np.nan
+
+
 def mosaics(bundle, folder, farms=FARMS, draws=DRAWS):
     """A tile's answer is what its leaves would give as a picture. With none, it is wrong."""
     table("Ten photos per class", "Right", "Answered ok", "Right when ok")
     labels = leafedge.load(bundle).labels
+    public = load_labelled_photos([str(folder / "leaves/plantdoc")], DataOptions()).photos
     for farm, crop in farms.items():
         options = DataOptions(crop=crop, model_labels=labels)
         photos = sorted(
@@ -131,7 +140,11 @@ def mosaics(bundle, folder, farms=FARMS, draws=DRAWS):
                 own = adapted(bundle, chosen, work)
                 model = leafedge.load(own, leaves=False)
                 alone = at_their_site(model, [model.predict(p.path, crop=crop) for p in rest])
-                tiles = in_mosaics(leafedge.load(own, leaves=True), rest, crop)
+                model = leafedge.load(own, leaves=True)
+                tiles = in_mosaics(model, rest, crop)
+                if others := [photo for photo in public if crop_of(photo.label) == crop]:
+                    random.Random(seed).shuffle(others)
+                    rows["PlantDoc's mosaics, one at a time"].append(elsewhere(model, others, crop))
             truths = [photo.label for photo in rest]
             rows["alone"].append(figures(truths, alone))
             rows["in mosaics"].append(figures(truths, list(map(with_leaves, tiles))))

@@ -9,7 +9,7 @@ from leafedge.formats.taxonomy.labels import HEALTHY, disease_of
 from leafedge.imaging.boxes import Box, Xyxy
 from leafedge.imaging.cutouts import leaf_side
 from leafedge.runtime.prediction import Prediction, reason_of, stated
-from leafedge.trust.decision import decide
+from leafedge.trust.decision import Observation, crops_unlike_site, decide
 from leafedge.trust.reasons import Reason, reason
 from leafedge.trust.session import site_of
 
@@ -67,6 +67,19 @@ def with_leaves(boxes: Iterable[Box], site: str = "unchecked", **rest: Any) -> L
     """`rest` are further fields of the answer."""
     answer = LeafPrediction(status="ok", label="", confidence=0, boxes=tuple(boxes), **rest)
     return answer.at_site(site)
+
+
+def after_vote(
+    answers: Iterable[Prediction], votes: Iterable[tuple[Observation, float]]
+) -> list[Prediction]:
+    """No leaf resembles the site unless its neighbours do. Each votes with its box's score."""
+    unlike = crops_unlike_site(votes)
+    return [
+        replace(each, seen=(replace(each.seen[0], resembles_site=False),)).at_site(each.site)
+        if each.crop in unlike
+        else each
+        for each in answers
+    ]
 
 
 def leaf_box(xyxy: Xyxy, score: float, answer: Prediction, id: int | None = None) -> Box:

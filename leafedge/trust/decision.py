@@ -1,5 +1,7 @@
 """The one function that decides whether an answer is `ok`, for every model and every command."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -45,6 +47,18 @@ def decide(seen: Observation, site: str = "unchecked") -> Reason | None:
     else:
         return None
     return reason(code, crop=crop_of(seen.label), limit=seen.limit)
+
+
+def crops_unlike_site(votes: Iterable[tuple[Observation, float]]) -> set[str]:
+    """Those of which most leaves, by weight, fail the test of resemblance.
+
+    Leaves that were seen together share a site. At another one, a few would pass by chance.
+    """
+    margins: dict[str, float] = defaultdict(float)
+    for seen, weight in votes:
+        if not seen.retake:
+            margins[crop_of(seen.label)] += weight if seen.resembles_site else -weight
+    return {crop for crop, margin in margins.items() if margin < 0}
 
 
 @dataclass(frozen=True)

@@ -95,6 +95,25 @@ def test_leaves_are_chosen_and_cut_as_the_bundle_says(tmp_path):
         assert_leaves_match(found, expected | {"inputs": inputs})
 
 
+def test_the_leaves_of_a_picture_vote_on_its_site_as_in_python():
+    given, outvoted = [], 0
+    for case, shift in product(cases("leaves")[-6:], range(2)):
+        tests = {crop: {"weights": [1], "limit": 1} for crop in case["model"]["tree"]}
+        model = case["model"] | {"trust": case["model"]["trust"] | {"resemblance": tests}}
+        model["outputs"] = model["outputs"] | {"features": [1, 1]}
+        outputs = [o | {"features": [(at + shift) % 2]} for at, o in enumerate(case["outputs"])]
+        pixels = (FOLDER / case["rgba"]).read_bytes()
+        given.append(case | {"model": model, "outputs": outputs, "pixels": pixels})
+    for case, found in port("leaves", given):
+        answer = answers.leaf_answer(case, FOLDER, [])
+        assert_matches({"": found["unchecked"]}, {"": answers.described(answer)}, 1e-6)
+        outvoted += sum(
+            each.features is not None and each.features[0] == 1 and not each.resembles_site
+            for each in answer.seen
+        )
+    assert outvoted
+
+
 def test_only_a_leaf_that_python_counts_has_a_say_in_the_site_check():
     given = []
     for case, stored in product(cases("leaves")[-6:], [{}, {"clear_from": 0.1}, {"clear_from": 1}]):

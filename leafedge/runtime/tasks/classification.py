@@ -12,7 +12,7 @@ from leafedge.formats.taxonomy.labels import HEALTHY, crop_of
 from leafedge.imaging.decode import ImageSource
 from leafedge.runtime.prediction import Prediction, reason_of, with_reason
 from leafedge.runtime.predictor import Outputs, Predictor, Stopwatch
-from leafedge.trust.decision import Rules, decide
+from leafedge.trust.decision import Rules, crops_unlike_site, decide
 from leafedge.trust.reasons import Reason, reason
 
 
@@ -131,6 +131,8 @@ class ClassDecoder:
         voters = (leaf for leaf in leaves if leaf.status == "ok" or leaf.disease != HEALTHY)
         if len(labels := {guess.label, *(leaf.label for leaf in voters)}) > 1:
             return reason("leaves_disagree", labels=", ".join(sorted(labels)))
+        if guess.crop in crops_unlike_site((seen, 1) for leaf in leaves for seen in leaf.seen):
+            return reason("unlike_site", crop=guess.crop)
         # A leaf with this label is `ok`, so the site is in order.
         return decide(
             self._rules.observe(guess.label, guess.confidence, has_crop=bool(crop)), "known"

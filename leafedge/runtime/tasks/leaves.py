@@ -16,7 +16,7 @@ from leafedge.imaging.boxes import Box, Xyxy
 from leafedge.imaging.cutouts import CutOut, leaf_side, part_of, sampled, stretched_leaf
 from leafedge.imaging.decode import ImageSource, Picture
 from leafedge.runtime.backends import batch_of, split
-from leafedge.runtime.leaf_prediction import LeafPrediction, leaf_box, with_leaves
+from leafedge.runtime.leaf_prediction import LeafPrediction, after_vote, leaf_box, with_leaves
 from leafedge.runtime.options import AnswerOptions
 from leafedge.runtime.prediction import Prediction
 from leafedge.runtime.predictor import Outputs, Predictor, Stopwatch
@@ -102,7 +102,8 @@ class LeafPredictor(Predictor):
             picture = self._decode(image, side, color)
             watch.lap("decode")
         found = self._answer_each(lambda at: self.cut_out(picture, places[at]), judged, crop, watch)
-        by_place = dict(zip(judged, found, strict=True))
+        votes = [(each.seen[0], scores[at]) for at, each in zip(judged, found, strict=True)]
+        by_place = dict(zip(judged, after_vote(found, votes), strict=True))
         answers = [by_place.get(at, _FAINT) for at in range(len(places))]
         boxes = list(map(leaf_box, places, scores, answers))
         prediction = with_leaves(

@@ -1,6 +1,6 @@
 """Gives each followed leaf one answer, from a few of its best views."""
 
-from collections import Counter
+from collections import Counter, deque
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Generic, TypeVar
@@ -10,11 +10,18 @@ import numpy as np
 from leafedge.formats.taxonomy.labels import HEALTHY
 from leafedge.imaging.cutouts import leaf_side
 from leafedge.imaging.decode import Picture
-from leafedge.runtime.leaf_prediction import LeafPrediction, leaf_box, leaf_kind, with_leaves
+from leafedge.runtime.leaf_prediction import (
+    LeafPrediction,
+    after_vote,
+    leaf_box,
+    leaf_kind,
+    with_leaves,
+)
 from leafedge.runtime.prediction import Prediction, with_reason
 from leafedge.runtime.predictor import Stopwatch
 from leafedge.runtime.tasks.leaves import LeafPredictor
 from leafedge.runtime.tracking.tracker import WEAK, Track, Tracker
+from leafedge.trust.decision import Observation
 from leafedge.trust.reasons import Reason, reason
 
 T = TypeVar("T")
@@ -103,6 +110,8 @@ class LeafFollower(Generic[T]):
         self._leaves: dict[Track, Leaf[T]] = {}
         self._finished: list[Leaf[T]] = []
         self._session, self._site = predictor.site_session(), "unchecked"
+        recent = predictor._model.trust.site.recent_views
+        self._votes: deque[tuple[Observation, float]] = deque(maxlen=recent)
         self._fault: Reason | None = None  # of the last picture that the finder got
         self.has_looked = False  # at the last frame
         self.counts: Counter[str] = Counter()  # of the finished leaves, by kind or as "unjudged"
@@ -114,6 +123,8 @@ class LeafFollower(Generic[T]):
             tracks = [track for track in self._tracker.tracks if self._wants_view(track, clock)]
             cuts = [self._predictor.cut_out(picture, tuple(each.xyxy.tolist())) for each in tracks]
             answers = self._predictor.answer(cuts, self._crop)
+            self._votes += [(a.seen[0], t.score) for a, t in zip(answers, tracks, strict=True)]
+            answers = after_vote(answers, self._votes)
             for track, cut, answer in zip(tracks, cuts, answers, strict=True):
                 self._add(track, View(answer, cut.pixels, _size(track), origin), clock, time)
             self._hand_over(clock)

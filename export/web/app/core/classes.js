@@ -1,7 +1,7 @@
 // A classifier's outputs to an answer. Python's is runtime/tasks/classification.py.
 
 import { cropOf, cropsOf, isHealthy } from "./bundle.js";
-import { atSite, decide, observe, withReason } from "./decision.js";
+import { atSite, decide, isUnlikeSite, observe, withReason } from "./decision.js";
 import { argmax, logSumExp, max, mean, softmax, sum } from "./numbers.js";
 
 export class ClassDecoder {
@@ -64,6 +64,7 @@ export class ClassDecoder {
     if (voters.some(({ label }) => label !== best.label)) {
       return withReason(best, "leaves_disagree");
     }
+    if (isUnlikeSite(cropOf(best.label), leaves)) return withReason(best, "unlike_site");
     // A leaf with this label is `ok`, so the site is in order.
     const seen = observe(this.#model, best.label, best.confidence, { hasCrop: Boolean(crop) });
     const mayBeSick = lacksLeaf && isHealthy(best.label);

@@ -39,6 +39,16 @@ export function decide(seen, site) {
   return seen.needsBatch && site !== "known" ? "site_unchecked" : null;
 }
 
+/**
+ * Whether most of a crop's leaves, by their boxes' scores, fail the test of resemblance.
+ * Leaves that were seen together share a site. At another one, a few would pass by chance.
+ * @param {string} crop @param {{label: string, score?: number, seen?: Observation}[]} leaves
+ */
+export function isUnlikeSite(crop, leaves) {
+  const voters = leaves.filter(({ label, seen }) => seen && !seen.retake && cropOf(label) === crop);
+  return sum(voters.map(({ seen, score = 1 }) => (seen?.resemblesSite ? score : -score))) < 0;
+}
+
 /** @param {string | null} reason @returns {{status: Status, reason: string | null}} */
 function stated(reason) {
   if (!reason) return { status: "ok", reason };

@@ -3,7 +3,7 @@
 
 import { cropOf } from "./bundle.js";
 import { ClassDecoder } from "./classes.js";
-import { atSite, leafSide, tellingLeaf } from "./decision.js";
+import { atSite, decide, isUnlikeSite, leafSide, tellingLeaf } from "./decision.js";
 import { clip } from "./numbers.js";
 import { partOf } from "./predictor.js";
 import { measureQuality, qualityFault } from "./quality.js";
@@ -77,6 +77,11 @@ export class LeafPredictor {
       leaves.set(box, poor || fault || score < scores.clear_from ? undefined : features);
     }
     const boxes = [...leaves.keys()];
+    for (const box of boxes.filter(({ label }) => isUnlikeSite(cropOf(label), boxes))) {
+      if (!box.seen) continue;
+      box.seen = { ...box.seen, resemblesSite: false };
+      box.reason = decide(box.seen, "unchecked");
+    }
     const telling = tellingLeaf(boxes);
     // One clear leaf stands for the picture in the site check, where it counts for the answer's crop.
     const clear = tellingLeaf(boxes.filter((box) => leaves.get(box) && countAlike(box, telling)));
