@@ -24,7 +24,7 @@ from leafedge.data.duplicates.learned import learned_from
 from leafedge.data.load import load_labelled_photos, load_test_photos
 from leafedge.data.options import DataOptions
 from leafedge.formats.model import DETECTION
-from leafedge.formats.taxonomy.labels import crop_of
+from leafedge.formats.taxonomy.labels import HEALTHY, crop_of, disease_of
 from leafedge.imaging.cutouts import leaf_side
 from leafedge.imaging.decode import decode
 from leafedge.runtime.evaluation import answer_photos, score
@@ -39,7 +39,7 @@ FARMS = {
     "farms/maize-ghana": "corn",
     "farms/sugarcane-india": "sugarcane",
 }
-DRAWS, PER_CLASS = 3, 10
+DRAWS, PER_CLASS, CANOPIES = 3, 10, 15
 COLUMNS, ROWS, TILE = 4, 3, 288
 SIDES = (128, 96, 64, 48, 32)
 
@@ -108,12 +108,18 @@ def in_mosaics(model, photos, crop):
     return tiles
 
 
-def elsewhere(model, photos, crop):
-    """As `figures`, for whole pictures of another farm. They have no one right label."""
+def canopies(photos, others, rng):
+    """Mosaics that are answered whole and one at a time, by kind. Each has one label, or none."""
+    healthy = [photo for photo in photos if disease_of(photo.label) == HEALTHY]
     count = COLUMNS * ROWS
-    groups = (photos[at : at + count] for at in range(0, len(photos) - count + 1, count))
-    answers = [model.predict(mosaic([p.path for p in each]), crop=crop) for each in groups]
-    return np.nan, np.mean([each.status == "ok" for each in answers]), np.nan
+    for _ in range(CANOPIES):
+        label = rng.choice(sorted({photo.label for photo in photos} - {healthy[0].label}))
+        sick = [photo for photo in photos if photo.label == label]
+        for number in (0, 1, 6):
+            tiles = rng.sample(sick, number) + rng.sample(healthy, count - number)
+            yield f"{number} of {count} sick", tiles[0].label, rng.sample(tiles, count)
+        if others:
+            yield "from PlantDoc", None, rng.sample(others, count)
 
 
 def mosaics(bundle, folder, farms=FARMS, draws=DRAWS):
@@ -126,7 +132,8 @@ def mosaics(bundle, folder, farms=FARMS, draws=DRAWS):
         photos = sorted(
             load_labelled_photos([str(folder / farm)], options).photos, key=lambda p: p.id
         )
-        rows = defaultdict(list)
+        others = [photo for photo in public if crop_of(photo.label) == crop]
+        rows, whole = defaultdict(list), defaultdict(list)
         for seed in range(draws):
             random.Random(seed).shuffle(photos)
             classes = defaultdict(list)
@@ -142,9 +149,9 @@ def mosaics(bundle, folder, farms=FARMS, draws=DRAWS):
                 alone = at_their_site(model, [model.predict(p.path, crop=crop) for p in rest])
                 model = leafedge.load(own, leaves=True)
                 tiles = in_mosaics(model, rest, crop)
-                if others := [photo for photo in public if crop_of(photo.label) == crop]:
-                    random.Random(seed).shuffle(others)
-                    rows["PlantDoc's mosaics, one at a time"].append(elsewhere(model, others, crop))
+                for kind, truth, each in canopies(rest, others, random.Random(seed)):
+                    answer = model.predict(mosaic([photo.path for photo in each]), crop=crop)
+                    whole[kind].append((truth, answer))
             truths = [photo.label for photo in rest]
             rows["alone"].append(figures(truths, alone))
             rows["in mosaics"].append(figures(truths, list(map(with_leaves, tiles))))
@@ -157,6 +164,8 @@ def mosaics(bundle, folder, farms=FARMS, draws=DRAWS):
             rows["in mosaics, leaf by leaf"].append(figures(*zip(*leaves, strict=True)))
         for name, values in rows.items():
             show(f"{Path(farm).name}, {name}", np.ma.masked_invalid(values).mean(0).filled(np.nan))
+        for kind, pairs in whole.items():
+            show(f"{Path(farm).name}, a whole mosaic, {kind}", figures(*zip(*pairs, strict=True)))
 
 
 def shrunk(image, scale):

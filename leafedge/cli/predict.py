@@ -181,6 +181,8 @@ def _described_leaves(prediction: LeafPrediction) -> str:
     guess = f"; best guess {prediction.label}" if prediction.reason else ""
     details = Counter(f"unsure: {box.reason}" if box.reason else box.label for box in boxes)
     lines = "".join(f"\n    {count} {text}" for text, count in details.most_common())
+    if prediction.reason and all(box.reason != prediction.reason for box in boxes):
+        lines += f"\n    {prediction.reason}"
     return f"{prediction.status}: {counts}{guess}{lines}"
 
 

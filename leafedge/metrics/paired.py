@@ -110,8 +110,9 @@ def paired_verdict(old: Answered, new: Answered) -> Verdict | None:
     deciding = [change for change in losses or gains if change.region == region]
     main = next(change for change in changes if change.region == region)
     where = f" in {region}," if len(regions) > 1 else ""
+    photos = "the one photo" if main.photos == 1 else f"{main.photos} photos"
     reason = (
-        f"On {main.photos} photos that neither model had learned,{where} "
+        f"On {photos} that neither model had learned,{where} "
         f"{', and '.join(map(str, deciding or [main]))}."
     )
     return Verdict(word, reason, tuple(changes))

@@ -45,7 +45,7 @@ class LeafPrediction(Prediction):
             confidence=leaf.confidence or 0,
             site=site_of(site, leaf.label),
         )
-        return stated(answer, reason_of(leaf))
+        return stated(answer, reason_of(leaf) or _doubt_of_disease(leaf, shown))
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"counts": self.counts}
@@ -115,6 +115,15 @@ def _telling_leaf(boxes: Sequence[Box]) -> Box:
     label = max(votes, key=votes.__getitem__)
     leaves = (box for box in voters if box.label == label)
     return max(leaves, key=lambda box: (box.status == "ok", _weight(box)))
+
+
+def _doubt_of_disease(leaf: Box, boxes: Sequence[Box]) -> Reason | None:
+    """Each healthy leaf was a chance for a false alarm, so this is Bonferroni's correction."""
+    if leaf_kind(leaf) != "diseased":
+        return None
+    chances = 1 + sum(disease_of(box.label) == HEALTHY for box in boxes)
+    surest = max(b.confidence or 0 for b in boxes if b.status == "ok" and b.label == leaf.label)
+    return reason("few_sick_leaves") if (1 - surest) * chances > 0.5 else None
 
 
 def _weight(box: Box) -> float:

@@ -101,15 +101,17 @@ def test_a_new_site_takes_ok_from_every_leaf(packed):
     assert answer.counts["unsure"] == 2 and answer.reason_code == "new_site"
 
 
-def leaf(label, status="ok", side=100):
+def leaf(label, status="ok", side=100, confidence=0.9):
     reason = None if status == "ok" else "doubt"
-    return Box(label, (0, 0, side, side), status, 0.9, reason, reason, score=0.8)
+    return Box(label, (0, 0, side, side), status, confidence, reason, reason, score=0.8)
 
 
 @pytest.mark.parametrize(
     ("leaves", "expected"),
     [
-        ([leaf(GREEN)] * 9 + [leaf(RED, side=10)], ("ok", RED)),
+        ([leaf(GREEN)] * 9 + [leaf(RED, side=10, confidence=0.96)], ("ok", RED)),
+        ([leaf(GREEN)] * 9 + [leaf(RED, confidence=0.94)] * 2, ("unsure", RED)),
+        ([leaf(GREEN)] * 3 + [leaf(RED)], ("ok", RED)),
         ([leaf(GREEN)] * 9 + [leaf(RED, "unsure")], ("ok", GREEN)),
         ([leaf(GREEN, side=30), leaf(RED, "unsure")], ("unsure", RED)),
         ([leaf(GREEN, "unsure")] * 3, ("unsure", GREEN)),

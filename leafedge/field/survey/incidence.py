@@ -189,7 +189,7 @@ def _notes(field: Field, histories: Sequence[Sequence[PlotDay]]) -> tuple[str, .
     if number := findings(rows.is_new_site & ~rows.is_labelled):
         notes.append(
             f"Findings from a site where the model is not validated: {number:,}. Their answers "
-            "are not used until you check some with `leafedge review LOG --check 40`."
+            "are not used until you check some with `leafedge review --check`."
         )
     if rows.is_thinned.any():
         notes.append(

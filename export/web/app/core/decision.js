@@ -109,7 +109,19 @@ function leavesAtSite(answer, site) {
   const leaf = tellingLeaf(boxes);
   if (!leaf) return { ...answer, ...stated(fault ?? "no_leaves") };
   const { label, confidence = 0, reason } = leaf;
-  return { ...answer, boxes, label, confidence, ...stated(reason) };
+  return { ...answer, boxes, label, confidence, ...stated(reason ?? doubtOfDisease(label, boxes)) };
+}
+
+/**
+ * Each healthy leaf was a chance for a false alarm, so this is Bonferroni's correction.
+ * @param {string} label of a leaf that is `ok` @param {Box[]} boxes
+ */
+function doubtOfDisease(label, boxes) {
+  if (isHealthy(label)) return null;
+  const chances = 1 + boxes.filter((box) => isHealthy(box.label)).length;
+  const sure = boxes.filter((box) => !box.reason && box.label === label);
+  const surest = Math.max(...sure.map((box) => box.confidence ?? 0));
+  return (1 - surest) * chances > 0.5 ? "few_sick_leaves" : null;
 }
 
 /**

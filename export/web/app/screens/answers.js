@@ -141,7 +141,8 @@ export function overlay([width, height], answer, seen) {
     mark.textContent = isNamed ? number(labels.indexOf(label) + 1) : "?";
     const tone = isHealthy(label) ? "healthy" : "sick";
     // In a canopy, a mark on each doubtful leaf would hide the picture.
-    if (answer.leaves && !isNamed) drawing.append(outline(xyxy, "box faint"));
+    const isSuspect = !reason && !isHealthy(label);
+    if (answer.leaves && !isNamed && !isSuspect) drawing.append(outline(xyxy, "box faint"));
     else drawing.append(outline(xyxy, isNamed ? `box ${tone}` : "box"), mark);
   }
   return drawing;
