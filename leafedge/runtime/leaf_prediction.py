@@ -21,7 +21,8 @@ class LeafPrediction(Prediction):
     """Each of `boxes` is a leaf, with its own status. `seen` has an entry for each.
 
     `label` is the main disease among the `ok` leaves, or else the best guess for most of the leaf
-    area. The picture is `ok` only if a leaf with that label is.
+    area. The picture is `ok` only if a leaf with that label is, and never `ok` and healthy if a
+    leaf looks sick.
     """
 
     fault: Reason | None = field(default=None, repr=False)  # of the picture as a whole
@@ -45,7 +46,7 @@ class LeafPrediction(Prediction):
             confidence=leaf.confidence or 0,
             site=site_of(site, leaf.label),
         )
-        return stated(answer, reason_of(leaf) or _doubt_of_disease(leaf, shown))
+        return stated(answer, reason_of(leaf) or _doubt_among_healthy(leaf, shown))
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"counts": self.counts}
@@ -101,6 +102,11 @@ def leaf_kind(box: Box | Prediction) -> str:
     return "healthy" if disease_of(box.label) == HEALTHY else "diseased"
 
 
+def looks_sick(box: Box) -> bool:
+    """By its best guess, however unsure. A leaf that was not judged has none."""
+    return disease_of(box.label) not in ("", HEALTHY)
+
+
 def leaf_counts(boxes: Iterable[Box]) -> dict[str, int]:
     kinds = list(map(leaf_kind, boxes))
     return {kind: kinds.count(kind) for kind in KINDS}
@@ -117,10 +123,11 @@ def _telling_leaf(boxes: Sequence[Box]) -> Box:
     return max(leaves, key=lambda box: (box.status == "ok", _weight(box)))
 
 
-def _doubt_of_disease(leaf: Box, boxes: Sequence[Box]) -> Reason | None:
-    """Each healthy leaf was a chance for a false alarm, so this is Bonferroni's correction."""
-    if leaf_kind(leaf) != "diseased":
-        return None
+def _doubt_among_healthy(leaf: Box, boxes: Sequence[Box]) -> Reason | None:
+    """For a picture whose telling leaf is `ok`."""
+    if not looks_sick(leaf):
+        return reason("few_sick_leaves") if any(map(looks_sick, boxes)) else None
+    # Each healthy leaf was a chance for a false alarm, so this is Bonferroni's correction.
     chances = 1 + sum(disease_of(box.label) == HEALTHY for box in boxes)
     surest = max(b.confidence or 0 for b in boxes if b.status == "ok" and b.label == leaf.label)
     return reason("few_sick_leaves") if (1 - surest) * chances > 0.5 else None

@@ -11,7 +11,7 @@ from leafedge.imaging.boxes import Box, scaled
 from leafedge.imaging.decode import decode
 from leafedge.imaging.draw import Mark, draw_boxes
 from leafedge.imaging.signatures import encode_signed, is_signed
-from leafedge.runtime.leaf_prediction import leaf_kind
+from leafedge.runtime.leaf_prediction import leaf_kind, looks_sick
 from leafedge.runtime.prediction import Prediction, box_caption, sureness
 
 _SUFFIX, _SIGNATURE, _QUALITY = ".answer.jpg", "leafedge predict", 90
@@ -51,19 +51,24 @@ def save_picture(image: Path, prediction: Prediction, path: Path) -> None:
     marks = [(box.xyxy, box.label, box_caption(box)) for box in boxes or ()]
     if boxes and boxes[0].confidence is not None:
         judged = [box for box in boxes if box.reason_code != "faint_leaf"]
-        marks, legend = leaf_marks(judged), leaf_legend(boxes)
+        is_in_doubt = prediction.reason_code == "few_sick_leaves"
+        marks, legend = leaf_marks(judged, is_in_doubt), leaf_legend(boxes)
     marks = [(scaled(xyxy, *scale), label, text) for xyxy, label, text in marks]
     drawn = draw_boxes(pixels, marks, heading, legend)
     write_atomically(path, encode_signed(drawn, "JPEG", _SIGNATURE, _QUALITY))
 
 
-def leaf_marks(boxes: Sequence[Box]) -> list[Mark]:
-    """Coloured by status, sick leaves on top. A disease is written only if there are several."""
+def leaf_marks(boxes: Sequence[Box], asks: bool = False) -> list[Mark]:
+    """Coloured by status, sick leaves on top. A disease is written only if there are several.
+
+    `asks` puts a question mark on each unsure leaf that looks sick, for the user to check.
+    """
     sick = [box for box in boxes if leaf_kind(box) == "diseased"]
     needs_names = len({box.label for box in sick}) > 1
     marks = [(box.xyxy, "diseased", disease_of(box.label) * needs_names) for box in sick]
     for kind in ("healthy", "unsure"):
-        marks += [(box.xyxy, kind, "") for box in boxes if leaf_kind(box) == kind]
+        others = (box for box in boxes if leaf_kind(box) == kind)
+        marks += [(box.xyxy, kind, "?" * (asks and looks_sick(box))) for box in others]
     return marks
 
 

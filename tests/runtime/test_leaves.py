@@ -112,12 +112,13 @@ def leaf(label, status="ok", side=100, confidence=0.9):
         ([leaf(GREEN)] * 9 + [leaf(RED, side=10, confidence=0.96)], ("ok", RED)),
         ([leaf(GREEN)] * 9 + [leaf(RED, confidence=0.94)] * 2, ("unsure", RED)),
         ([leaf(GREEN)] * 3 + [leaf(RED)], ("ok", RED)),
-        ([leaf(GREEN)] * 9 + [leaf(RED, "unsure")], ("ok", GREEN)),
+        ([leaf(GREEN)] * 9 + [leaf(RED, "unsure", confidence=0.4)], ("unsure", GREEN)),
+        ([leaf(GREEN), leaf(GREEN, "unsure"), leaf("leaf", "unsure", side=30)], ("ok", GREEN)),
         ([leaf(GREEN, side=30), leaf(RED, "unsure")], ("unsure", RED)),
         ([leaf(GREEN, "unsure")] * 3, ("unsure", GREEN)),
     ],
 )
-def test_a_picture_is_healthy_only_if_most_of_it_is_and_no_leaf_is_surely_sick(leaves, expected):
+def test_a_picture_is_healthy_only_if_no_leaf_looks_sick(leaves, expected):
     answer = with_leaves(leaves)
     assert (answer.status, answer.label) == expected
 
@@ -160,6 +161,12 @@ def test_a_crowd_is_drawn_with_few_words():
     assert [text for _, text in leaf_legend(leaves)] == [f"20 {RED}", f"20 {GREEN}", "10 unsure"]
     captions = {caption for _, _, caption in leaf_marks([*leaves, leaf(BLUE)])}
     assert captions == {"", "rust", "angular_leaf_spot"}
+
+
+def test_the_leaves_to_check_are_marked():
+    leaves = [leaf(GREEN), leaf(GREEN, "unsure"), leaf(RED, "unsure")]
+    assert with_leaves(leaves).reason_code == "few_sick_leaves"
+    assert [caption for _, _, caption in leaf_marks(leaves, asks=True)] == ["", "", "?"]
 
 
 def test_predict_prints_counts_and_writes_a_row_for_each_leaf(packed, tmp_path):

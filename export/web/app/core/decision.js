@@ -109,15 +109,17 @@ function leavesAtSite(answer, site) {
   const leaf = tellingLeaf(boxes);
   if (!leaf) return { ...answer, ...stated(fault ?? "no_leaves") };
   const { label, confidence = 0, reason } = leaf;
-  return { ...answer, boxes, label, confidence, ...stated(reason ?? doubtOfDisease(label, boxes)) };
+  const doubt = reason ?? doubtAmongHealthy(label, boxes);
+  return { ...answer, boxes, label, confidence, ...stated(doubt) };
 }
 
-/**
- * Each healthy leaf was a chance for a false alarm, so this is Bonferroni's correction.
- * @param {string} label of a leaf that is `ok` @param {Box[]} boxes
- */
-function doubtOfDisease(label, boxes) {
-  if (isHealthy(label)) return null;
+/** By its best guess, however unsure. A leaf that was not judged has none. @param {Box} box */
+export const looksSick = ({ label }) => label.includes("/") && !isHealthy(label);
+
+/** @param {string} label of a leaf that is `ok` @param {Box[]} boxes */
+function doubtAmongHealthy(label, boxes) {
+  if (isHealthy(label)) return boxes.some(looksSick) ? "few_sick_leaves" : null;
+  // Each healthy leaf was a chance for a false alarm, so this is Bonferroni's correction.
   const chances = 1 + boxes.filter((box) => isHealthy(box.label)).length;
   const sure = boxes.filter((box) => !box.reason && box.label === label);
   const surest = Math.max(...sure.map((box) => box.confidence ?? 0));

@@ -1,7 +1,7 @@
 // How an answer looks. Only one that is `ok` has a disease in large type, boxes or advice.
 
 import { cropOf, diseaseOf, isHealthy } from "../core/bundle.js";
-import { atSite, leafSide } from "../core/decision.js";
+import { atSite, leafSide, looksSick } from "../core/decision.js";
 import { imageOf, make } from "./dom.js";
 import {
   adviceFor,
@@ -133,7 +133,8 @@ export function overlay([width, height], answer, seen) {
   const labels = labelsOf(answer);
   // Leaves are outlined also when none is sure, so that the user sees what was looked at.
   const isDrawn = labels.length || (answer.leaves && answer.status !== "retake");
-  for (const { label, xyxy, reason } of isDrawn ? (answer.boxes ?? []) : []) {
+  for (const box of isDrawn ? (answer.boxes ?? []) : []) {
+    const { label, xyxy, reason } = box;
     if (reason === "faint_leaf") continue;
     const isNamed = !reason && labels.includes(label);
     const size = Math.min(Math.max(width / 17, height / 12), 0.7 * leafSide(xyxy));
@@ -141,7 +142,7 @@ export function overlay([width, height], answer, seen) {
     mark.textContent = isNamed ? number(labels.indexOf(label) + 1) : "?";
     const tone = isHealthy(label) ? "healthy" : "sick";
     // In a canopy, a mark on each doubtful leaf would hide the picture.
-    const isSuspect = !reason && !isHealthy(label);
+    const isSuspect = answer.reason === "few_sick_leaves" && looksSick(box);
     if (answer.leaves && !isNamed && !isSuspect) drawing.append(outline(xyxy, "box faint"));
     else drawing.append(outline(xyxy, isNamed ? `box ${tone}` : "box"), mark);
   }
