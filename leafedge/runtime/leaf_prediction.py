@@ -127,10 +127,12 @@ def _doubt_among_healthy(leaf: Box, boxes: Sequence[Box]) -> Reason | None:
     """For a picture whose telling leaf is `ok`."""
     if not looks_sick(leaf):
         return reason("few_sick_leaves") if any(map(looks_sick, boxes)) else None
-    # Each healthy leaf was a chance for a false alarm, so this is Bonferroni's correction.
+    # Each healthy leaf was a chance for a false alarm, so this is Simes' test.
     chances = 1 + sum(disease_of(box.label) == HEALTHY for box in boxes)
-    surest = max(b.confidence or 0 for b in boxes if b.status == "ok" and b.label == leaf.label)
-    return reason("few_sick_leaves") if (1 - surest) * chances > 0.5 else None
+    sure = (box for box in boxes if box.status == "ok" and box.label == leaf.label)
+    risks = sorted(1 - (box.confidence or 0) for box in sure)
+    is_shown = any(risk * chances <= 0.5 * rank for rank, risk in enumerate(risks, 1))
+    return None if is_shown else reason("few_sick_leaves")
 
 
 def _weight(box: Box) -> float:

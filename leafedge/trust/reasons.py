@@ -10,7 +10,7 @@ _TEXTS = {
     "blurred_leaf": "the leaf is too blurred to judge: come closer, or move more slowly",
     "faint_leaf": "this may be background or part of a leaf, so it was not judged",
     "no_leaves": "no leaf was found",
-    "few_sick_leaves": "most leaves look healthy, but some may be diseased: check them yourself",
+    "few_sick_leaves": "some leaves may be diseased: check them yourself",
     "unfamiliar": "this looks unlike the leaf photos it was trained on",
     "new_site": "the model has not been validated at this site",
     "not_adapted": "the model knows {crop} only from public photos, and must be adapted to this "

@@ -110,7 +110,9 @@ def leaf(label, status="ok", side=100, confidence=0.9):
     ("leaves", "expected"),
     [
         ([leaf(GREEN)] * 9 + [leaf(RED, side=10, confidence=0.96)], ("ok", RED)),
-        ([leaf(GREEN)] * 9 + [leaf(RED, confidence=0.94)] * 2, ("unsure", RED)),
+        ([leaf(GREEN)] * 9 + [leaf(RED, confidence=0.94)], ("unsure", RED)),
+        ([leaf(GREEN)] * 9 + [leaf(RED, confidence=0.89)] * 2, ("unsure", RED)),
+        ([leaf(GREEN)] * 9 + [leaf(RED, confidence=0.91)] * 2, ("ok", RED)),
         ([leaf(GREEN)] * 3 + [leaf(RED)], ("ok", RED)),
         ([leaf(GREEN)] * 9 + [leaf(RED, "unsure", confidence=0.4)], ("unsure", GREEN)),
         ([leaf(GREEN), leaf(GREEN, "unsure"), leaf("leaf", "unsure", side=30)], ("ok", GREEN)),

@@ -119,11 +119,11 @@ export const looksSick = ({ label }) => label.includes("/") && !isHealthy(label)
 /** @param {string} label of a leaf that is `ok` @param {Box[]} boxes */
 function doubtAmongHealthy(label, boxes) {
   if (isHealthy(label)) return boxes.some(looksSick) ? "few_sick_leaves" : null;
-  // Each healthy leaf was a chance for a false alarm, so this is Bonferroni's correction.
+  // Each healthy leaf was a chance for a false alarm, so this is Simes' test.
   const chances = 1 + boxes.filter((box) => isHealthy(box.label)).length;
   const sure = boxes.filter((box) => !box.reason && box.label === label);
-  const surest = Math.max(...sure.map((box) => box.confidence ?? 0));
-  return (1 - surest) * chances > 0.5 ? "few_sick_leaves" : null;
+  const risks = sure.map((box) => 1 - (box.confidence ?? 0)).sort((a, b) => a - b);
+  return risks.some((risk, at) => risk * chances <= 0.5 * (at + 1)) ? null : "few_sick_leaves";
 }
 
 /**
