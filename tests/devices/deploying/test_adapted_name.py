@@ -28,7 +28,7 @@ def test_the_devices_status_shows_it(adapted, board):
     (adapted / "wheels").mkdir()
     (adapted / "wheels/runtime.whl").write_text("a stand-in")
     board.enable_service(board.install_by_hand(adapted))
-    assert f"({NAME}, adapted" in board.deploy("--status").stdout
+    assert f"({NAME}; made on the device)" in board.deploy("--status").stdout
 
 
 def test_the_report_shows_it(adapted, tmp_path):
